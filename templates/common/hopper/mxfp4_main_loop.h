@@ -1,0 +1,120 @@
+// The consumers' main loop for MXFP4 weights: each lane decodes its codes in registers, as wgmma's
+// 64-row operand, against activations that lie in shared memory in the order of mxfp4_operands.h.
+#pragma once
+
+#include "common/hopper/mxfp4_operands.h"
+#include "common/hopper/pipeline.h"
+#include "common/hopper/scheduler.h"
+#include "common/hopper/swizzled_tile.h"
+#include "prelude/hopper/overlap.h"
+
+namespace pyhip_aot::device::hopper {
+
+template <i32 block_m, i32 block_n>
+struct Mxfp4Stage {
+  using Activations = SwizzledTile<bf16, block_m, mxfp4_step>;
+  Activations activations;
+  Chunk codes[block_n][4];  // a quad reads a whole row, so this needs no swizzle
+};
+
+// The scales of one lane's blocks in one row of the weights. Rows of scales are seldom aligned well
+// enough for TMA, so they come a byte at a time, a batch ahead of their use.
+class ScaleStream {
+ public:
+  static constexpr i32 batch_steps = 4;
+
+  PYHIP_DEVICE ScaleStream(const u8* row, i32 row_blocks, Steps steps)
+      : next_(row + 4 * steps.first + lane_id() % 4),
+        blocks_left_(min(row_blocks, 4 * steps.end) - 4 * steps.first - lane_id() % 4) {}
+
+  // The quad asks L2 for the next 256 bytes of its row.
+  PYHIP_DEVICE void prefetch() const {
+    const i32 ahead = min(lane_id() % 4 * 64, blocks_left_ - 1);
+    if (ahead >= 0) prefetch_line(next_ + ahead);
+  }
+
+  // Starts to load a batch. Past the end of K the codes are zeros, which any finite scale keeps.
+  PYHIP_DEVICE void request() {
+    PYHIP_UNROLL
+    for (i32 i = 0; i < batch_steps; ++i) requested_[i] = 4 * i < blocks_left_ ? next_[4 * i] : 0;
+    next_ += 4 * batch_steps;
+    blocks_left_ -= 4 * batch_steps;
+  }
+
+  PYHIP_DEVICE void next_batch() {
+    batch_ = requested_[0] | requested_[1] << 8 | requested_[2] << 16 | requested_[3] << 24;
+    request();
+  }
+
+  PYHIP_DEVICE u32 next_pair() {
+    const u32 scale = batch_ & 0xFF;
+    batch_ >>= 8;
+    return scale_pair(scale);
+  }
+
+ private:
+  const u8* next_;
+  i32 blocks_left_;
+  u32 requested_[batch_steps] = {};
+  u32 batch_ = 0;
+};
+
+// One block of the weights.
+struct ScaledCodes {
+  Chunk codes;
+  u32 scales;  // from scale_pair()
+};
+
+// For a warpgroup: starts to add half a step's product, and waits for the half before it.
+template <i32 half, class Activations, i32 width>
+PYHIP_DEVICE void multiply_half(const ScaledCodes& upper, const ScaledCodes& lower,
+                                const Activations& activations, bool add,
+                                Accumulator<width>& accumulator) {
+  RegisterOperand weights[4];
+  PYHIP_UNROLL
+  for (i32 word = 0; word < 2; ++word) {
+    const Chunk above = decode_pairs(upper.codes[2 * half + word], upper.scales);
+    const Chunk below = decode_pairs(lower.codes[2 * half + word], lower.scales);
+    weights[2 * word] = {above[0], below[0], above[1], below[1]};
+    weights[2 * word + 1] = {above[2], below[2], above[3], below[3]};
+    pin(weights[2 * word]);
+    pin(weights[2 * word + 1]);
+  }
+  wgmma_begin();
+  PYHIP_UNROLL
+  for (i32 i = 0; i < 4; ++i) {
+    wgmma<bf16>(accumulator, weights[i], activations.operand(0, 4 * half + i), add || i > 0);
+  }
+  wgmma_commit();
+  wgmma_wait<1>();
+}
+
+// For a warpgroup: overwrites the accumulator with the product over `steps` steps, at least one.
+// The lane's rows of the tile are `row` and `row + 8`, whose streams have their first batch
+// requested.
+template <class Ring, i32 width>
+PYHIP_DEVICE void multiply_mxfp4(Ring& ring, i32 row, ScaleStream& upper_scales,
+                                 ScaleStream& lower_scales, i32 steps,
+                                 Accumulator<width>& accumulator) {
+  typename Ring::Cursor at;
+  typename Ring::Cursor previous;
+  pin(accumulator);
+  for (i32 batch = 0; batch < steps; batch += ScaleStream::batch_steps) {
+    upper_scales.next_batch();
+    lower_scales.next_batch();
+    const i32 end = min(steps, batch + ScaleStream::batch_steps);
+#pragma unroll 1
+    for (i32 step = batch; step < end; ++step, previous = at, at.advance()) {
+      const auto& stage = ring.wait_until_filled(at);
+      const ScaledCodes upper{stage.codes[row][lane_id() % 4], upper_scales.next_pair()};
+      const ScaledCodes lower{stage.codes[row + 8][lane_id() % 4], lower_scales.next_pair()};
+      multiply_half<0>(upper, lower, stage.activations, step > 0, accumulator);
+      if (step > 0) ring.release(previous);
+      multiply_half<1>(upper, lower, stage.activations, true, accumulator);
+    }
+  }
+  wgmma_wait<0>();
+  pin(accumulator);
+}
+
+}  // namespace pyhip_aot::device::hopper

@@ -1,0 +1,50 @@
+// Which tile, and which part of K, a block works on.
+#pragma once
+
+#include "prelude/hopper/cluster.h"
+#include "prelude/hopper/tma.h"
+
+namespace pyhip_aot::device::hopper {
+
+// A range of K, in steps of a tile's depth.
+struct Steps {
+  i32 first;
+  i32 end;
+};
+
+// This block's share when a cluster of `splits` divides the steps. Shares differ by one at most.
+template <i32 splits>
+PYHIP_DEVICE Steps split_steps(i32 steps) {
+  const i32 rank = splits == 1 ? 0 : cluster_rank();
+  return {steps * rank / splits, steps * (rank + 1) / splits};
+}
+
+// Deals tiles of c to the clusters of a persistent grid, of any size. They go down a band of rows
+// before they go across, so the tiles in flight form a near square and share their operands in L2.
+template <i32 tile_m, i32 tile_n>
+class BandScheduler {
+ public:
+  PYHIP_DEVICE BandScheduler(i32 m, i32 n)
+      : tiles_m_(cdiv(m, tile_m)), tiles_n_(cdiv(n, tile_n)), index_(cluster_x()) {}
+
+  PYHIP_DEVICE bool has_tile() const { return index_ < tiles_m_ * tiles_n_; }
+  PYHIP_DEVICE void advance() { index_ += clusters_in_x(); }
+
+  PYHIP_DEVICE Corner corner() const {
+    const i32 band = index_ / (band_tiles * tiles_n_);
+    const i32 within = index_ % (band_tiles * tiles_n_);
+    const i32 height = min(i32{band_tiles}, tiles_m_ - band * band_tiles);
+    // Odd bands run backwards, starting on the columns that are still in L2.
+    const i32 across = band % 2 == 0 ? within / height : tiles_n_ - 1 - within / height;
+    return {(band * band_tiles + within % height) * tile_m, across * tile_n};
+  }
+
+ private:
+  static constexpr i32 band_tiles = 2048 / tile_m;
+
+  i32 tiles_m_;
+  i32 tiles_n_;
+  i32 index_;
+};
+
+}  // namespace pyhip_aot::device::hopper

@@ -1,0 +1,129 @@
+// Stores accumulators that hold c transposed, as they do when the weights are wgmma's 64-row
+// operand. The unit is a piece: a warp's 16 columns of c by 8 rows.
+#pragma once
+
+#include "prelude/hopper/tma.h"
+#include "prelude/hopper/warp.h"
+#include "prelude/hopper/wgmma.h"
+
+namespace pyhip_aot::device::hopper {
+
+// One lane's view of c from a block's corner on. It may have any alignment and stride.
+template <class T>
+class SwappedOutput {
+ public:
+  PYHIP_DEVICE SwappedOutput(T* c, i64 stride, i32 m, i32 n, Corner corner)
+      : stride_(stride), aligned_(stride % 4 == 0 && bit_cast<u64>(c) % 8 == 0) {
+    const i32 row = corner.row + lane_id() / 4;
+    const i32 column = corner.column + (lane_id() & 1) * 8 + (lane_id() & 2) * 2;
+    start_ = c + row * stride + column;
+    rows_ = m - row;
+    columns_ = n - column;
+  }
+
+  // For a whole warp: piece `j` of the accumulator of warp `warp`.
+  PYHIP_DEVICE void store(const Vector<f32, 4>& piece, i32 warp, i32 j) const {
+    // After the transposes a lane has two columns in each half of the piece. Neighbours trade a
+    // half, so that each stores four columns and a row fills a whole sector.
+    const u32 low = transpose_matrix(pack_pair<T>(piece[0], piece[1]));
+    const u32 high = transpose_matrix(pack_pair<T>(piece[2], piece[3]));
+    const bool odd = lane_id() % 2 != 0;
+    const u32 traded = shuffle_xor<1>(odd ? low : high);
+    const Vector<u32, 2> pairs{odd ? traded : low, odd ? high : traded};
+
+    const i32 columns = 8 * j < rows_ ? columns_ - 16 * warp : 0;
+    T* to = start_ + 8 * j * stride_ + 16 * warp;
+    if (aligned_ && columns >= 4) {
+      *reinterpret_cast<Vector<u32, 2>*>(to) = pairs;
+      return;
+    }
+    PYHIP_UNROLL
+    for (i32 i = 0; i < 4; ++i) {
+      if (i < columns) to[i] = T{static_cast<u16>(pairs[i / 2] >> i % 2 * 16)};
+    }
+  }
+
+ private:
+  static_assert(sizeof(T) == 2);
+
+  T* start_;
+  i64 stride_;
+  bool aligned_;
+  i32 rows_;
+  i32 columns_;
+};
+
+// The epilogue of a cluster that splits K. One thread calls init(), and all call start() after a
+// block barrier. The first `warps` warps end with store(), and the others with skip().
+//
+// Each block owns a run of pieces. All send it their f32 partial sums, which it adds in rank order.
+// Nothing is read remotely, so a block may leave as soon as it has stored its own.
+template <i32 width, i32 warps, i32 splits>
+class SwappedEpilogue {
+ public:
+  PYHIP_DEVICE void init() {
+    received_.init(1);
+    received_.arrive_expecting(owned() * splits * i32{sizeof(inbox_[0][0])});
+  }
+
+  static PYHIP_DEVICE void start() { cluster_arrive(); }
+  static PYHIP_DEVICE void skip() { cluster_wait(); }
+
+  template <class Output>
+  PYHIP_DEVICE void store(const Accumulator<width>& accumulator, const Output& output, i32 warp) {
+    cluster_wait();  // the peers have started and set up their barriers
+    PYHIP_UNROLL
+    for (i32 j = 0; j < warp_pieces; ++j) send(accumulator.piece(j), warp * warp_pieces + j);
+    received_.wait_for_peers(0);
+    PYHIP_UNROLL
+    for (i32 first = 0; first < run; first += warps) {
+      const i32 slot = first + warp;
+      const u32 piece = cluster_rank() * run + slot;
+      if (slot < owned()) output.store(add_up(slot), piece / warp_pieces, piece % warp_pieces);
+    }
+  }
+
+ private:
+  static constexpr i32 warp_pieces = width / 8;
+  static constexpr i32 pieces = warps * warp_pieces;
+  static constexpr i32 run = cdiv(pieces, splits);
+
+  static PYHIP_DEVICE i32 owned() { return max(0, min(run, pieces - cluster_rank() * run)); }
+
+  PYHIP_DEVICE void send(const Vector<f32, 4>& partial, u32 piece) {
+    const i32 owner = static_cast<i32>(piece / run);
+    send_to_peer(peer_address(&inbox_[cluster_rank()][piece % run][lane_id()], owner), partial,
+                 peer_address(&received_, owner));
+  }
+
+  PYHIP_DEVICE Vector<f32, 4> add_up(i32 slot) const {
+    Vector<f32, 4> total = inbox_[0][slot][lane_id()];
+    PYHIP_UNROLL
+    for (i32 rank = 1; rank < splits; ++rank) {
+      const Vector<f32, 4> partial = inbox_[rank][slot][lane_id()];
+      PYHIP_UNROLL
+      for (i32 i = 0; i < 4; ++i) total[i] += partial[i];
+    }
+    return total;
+  }
+
+  Vector<f32, 4> inbox_[splits][run][wave_size];
+  MBarrier received_;
+};
+
+// A block that has all of K stores straight from its registers.
+template <i32 width, i32 warps>
+class SwappedEpilogue<width, warps, 1> {
+ public:
+  PYHIP_DEVICE void init() {}
+  static PYHIP_DEVICE void start() {}
+  static PYHIP_DEVICE void skip() {}
+
+  template <class Output>
+  PYHIP_DEVICE void store(const Accumulator<width>& accumulator, const Output& output, i32 warp) {
+    PYHIP_UNROLL
+    for (i32 j = 0; j < width / 8; ++j) output.store(accumulator.piece(j), warp, j);
+  }
+};
+
+}  // namespace pyhip_aot::device::hopper

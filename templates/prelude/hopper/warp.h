@@ -1,0 +1,33 @@
+// Instructions that a whole warp executes together. In an 8x8 matrix of 16-bit values, lane l holds
+// row l / 4, columns 2 * (l % 4) and the next.
+#pragma once
+
+#include "prelude/prelude.h"
+
+namespace pyhip_aot::device::hopper {
+
+// True in one lane, always the same. The compiler then knows that TMA's operands are uniform.
+PYHIP_DEVICE bool elect_one() {
+  u32 elected;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }"
+               : "=r"(elected));
+  return elected != 0;
+}
+
+PYHIP_DEVICE void sync_warp() { __syncwarp(); }
+
+// Lane l gives the address in shared memory of row l % 8 of matrix l / 8.
+PYHIP_DEVICE void store_matrices(void* row, const Chunk& matrices) {
+  asm volatile(
+      "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_address(row)),
+      "r"(matrices[0]), "r"(matrices[1]), "r"(matrices[2]), "r"(matrices[3])
+      : "memory");
+}
+
+PYHIP_DEVICE u32 transpose_matrix(u32 matrix) {
+  u32 transposed;
+  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %1;" : "=r"(transposed) : "r"(matrix));
+  return transposed;
+}
+
+}  // namespace pyhip_aot::device::hopper
