@@ -1,0 +1,1 @@
+"""Times a package beside cuBLASLt and Triton on an NVIDIA GPU. Needs PyTorch and Triton."""
