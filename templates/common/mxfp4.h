@@ -42,6 +42,9 @@ PYHIP_DEVICE u32 encode_magnitude(f32 magnitude) {
 
 // Eight bf16 values of a block with this scale, as codes.
 PYHIP_DEVICE u32 encode(const Chunk& values, u32 scale) {
+#if defined(PYHIP_AOT_HAS_FP4)
+  const u32 codes = convert_to_fp4(values, scale);
+#else
   const f32 inverse = bit_cast<f32>((254 - scale) << 23);
   u32 codes = 0;
   PYHIP_UNROLL
@@ -51,6 +54,7 @@ PYHIP_DEVICE u32 encode(const Chunk& values, u32 scale) {
     const u32 signs = (values[i] >> 12 & 0x08) | (values[i] >> 24 & 0x80);
     codes |= (low | high << 4 | signs) << 8 * i;
   }
+#endif
   return scale == nan_scale ? 0 : codes;
 }
 
@@ -68,6 +72,20 @@ PYHIP_DEVICE Block quantise(const Vector<Chunk, 4>& values) {
   PYHIP_UNROLL
   for (i32 i = 0; i < 4; ++i) block.codes[i] = encode(values[i], block.scale);
   return block;
+}
+
+struct Quarter {
+  u32 codes;
+  u32 scale;
+};
+
+// Q of a block that four neighbouring lanes hold a quarter each of. The whole wave calls this.
+PYHIP_DEVICE Quarter quantise_across_lanes(const Chunk& values) {
+  u32 largest = largest_magnitude(values);
+  largest = max(largest, shuffle_xor<1>(largest));
+  largest = max(largest, shuffle_xor<2>(largest));
+  const u32 scale = scale_for(largest);
+  return {encode(values, scale), scale};
 }
 
 // Turns the codes of one block into bf16, by looking up each byte of its eight scaled magnitudes.

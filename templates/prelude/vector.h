@@ -9,6 +9,7 @@
 #else
 #define PYHIP_UNROLL _Pragma("unroll")
 #endif
+#define PYHIP_NO_UNROLL _Pragma("unroll 1")
 
 namespace pyhip_aot::device {
 
@@ -24,5 +25,17 @@ struct alignas(sizeof(T) * count < 16 ? sizeof(T) * count : 16) Vector {
 // The widest access of every target: 16 bytes, such as eight 16-bit values or 32 FP4 codes.
 using Chunk = Vector<u32, 4>;
 inline constexpr i32 chunk_bytes = 16;
+
+// Four results that lie side by side in one row.
+using Run = Vector<f32, 4>;
+
+// A position inside a tile.
+struct Place {
+  u32 row;
+  u32 column;
+};
+
+// load_if() and copy_if() reach this far past their base.
+inline constexpr u32 window_bytes = 0x7FFFFFFF;
 
 }  // namespace pyhip_aot::device

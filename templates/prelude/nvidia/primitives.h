@@ -7,6 +7,7 @@
 namespace pyhip_aot::device {
 
 inline constexpr i32 wave_size = 32;
+inline constexpr u32 xcds = 1;
 
 PYHIP_DEVICE i32 thread_id() { return static_cast<i32>(threadIdx.x); }
 PYHIP_DEVICE i32 lane_id() { return static_cast<i32>(threadIdx.x % wave_size); }
@@ -25,6 +26,13 @@ PYHIP_DEVICE u32 shuffle_xor(u32 value) {
 PYHIP_DEVICE i32 wave_id() { return static_cast<i32>(shuffle(threadIdx.x / wave_size, 0)); }
 
 PYHIP_DEVICE void barrier() { __syncthreads(); }
+PYHIP_DEVICE void wave_barrier() { __syncwarp(); }
+PYHIP_DEVICE void keep_order() {}
+
+template <class T>
+PYHIP_DEVICE void pin(T& value) {
+  if constexpr (is_same<T, u32>) asm volatile("" : "+r"(value));
+}
 
 // Byte i of the result is byte `indices.byte[i]` (0 to 7) of high:low.
 PYHIP_DEVICE u32 permute_bytes(u32 low, u32 high, u32 indices) {

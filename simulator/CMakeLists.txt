@@ -1,0 +1,30 @@
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost 1.71 REQUIRED COMPONENTS context)
+
+# The simulator's own tests link these objects.
+add_library(pyhip_aot_sim_objects OBJECT
+  architecture.cpp
+  banks.cpp
+  block.cpp
+  driver.cpp
+  formats.cpp
+  global_memory.cpp
+  lds.cpp
+  matrix_unit.cpp
+  module.cpp
+  stacks.cpp)
+target_compile_features(pyhip_aot_sim_objects PUBLIC cxx_std_20)
+target_include_directories(pyhip_aot_sim_objects PUBLIC
+  ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(pyhip_aot_sim_objects PUBLIC Boost::context ${CMAKE_DL_LIBS})
+set_target_properties(pyhip_aot_sim_objects PROPERTIES
+  POSITION_INDEPENDENT_CODE ON
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON)
+# Kernel tests spend their time in these loops, in every build type.
+set_source_files_properties(banks.cpp formats.cpp lds.cpp matrix_unit.cpp
+  PROPERTIES COMPILE_OPTIONS -O2)
+
+add_library(pyhip_aot_sim SHARED)
+target_link_libraries(pyhip_aot_sim PRIVATE pyhip_aot_sim_objects)
+target_link_options(pyhip_aot_sim PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)

@@ -1,0 +1,23 @@
+// The AMD targets that can be simulated, and what differs between them.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace pyhip_aot::simulator {
+
+inline constexpr int kMaxWaveSize = 64;
+
+enum class Generation : uint8_t { kCdna2, kCdna3, kCdna4, kRdna3, kRdna4 };
+
+struct Architecture {
+  std::string_view target;
+  Generation generation;
+  int wave_size;
+  uint32_t lds_bytes;
+};
+
+// Throws Error, listing the known targets, for any other.
+const Architecture& find_architecture(std::string_view target);
+
+}  // namespace pyhip_aot::simulator

@@ -1,0 +1,159 @@
+#include "simulator/matrix_unit.h"
+
+#include <cstdint>
+#include <cstring>
+
+#include "simulator/fault.h"
+#include "simulator/formats.h"
+
+namespace pyhip_aot::simulator {
+namespace {
+
+using Lanes = std::span<const sim_abi::Matrix* const>;
+using sim_abi::Format;
+
+// In every instruction lane l holds row l % size of A, and column l % size of B and of the result.
+// Its group is l / size, and group g holds k = values * g + e as its element e.
+template <int size, int values, int groups>
+struct Operands {
+  static constexpr int kDepth = values * groups;
+  float a[kDepth][size];
+  float b[kDepth][size];
+
+  Operands(Format format, Lanes lanes) {
+    for (int lane = 0; lane < size * groups; ++lane) {
+      decode(format, lanes[lane]->a, a, lane);
+      decode(format, lanes[lane]->b, b, lane);
+    }
+  }
+
+  static void decode(Format format, const void* registers, float (&matrix)[kDepth][size],
+                     int lane) {
+    const int first = values * (lane / size);
+    if (format == Format::kScaledFp4) {
+      const auto* bytes = static_cast<const uint8_t*>(registers);
+      for (int e = 0; e < values; ++e) {
+        matrix[first + e][lane % size] = e2m1_value(bytes[e / 2] >> 4 * (e % 2));
+      }
+      return;
+    }
+    uint16_t bits[values];
+    std::memcpy(bits, registers, sizeof(bits));
+    for (int e = 0; e < values; ++e) {
+      matrix[first + e][lane % size] =
+          format == Format::kBf16 ? bf16_value(bits[e]) : fp16_value(bits[e]);
+    }
+  }
+
+  // Sets sums[column] to the sum over `count` values of k, from `first`.
+  void row_product(int row, int first, int count, float (&sums)[size]) const {
+    float local[size] = {};
+    for (int k = first; k < first + count; ++k) {
+#pragma GCC unroll 32
+      for (int column = 0; column < size; ++column) local[column] += a[k][row] * b[k][column];
+    }
+    std::memcpy(sums, local, sizeof(local));
+  }
+};
+
+template <int size, class RowOf>
+void accumulate(const float (&product)[size][size], Lanes lanes, const RowOf& row_of) {
+  const int wave_size = static_cast<int>(lanes.size());
+  const int results = size * size / wave_size;
+  for (int lane = 0; lane < wave_size; ++lane) {
+    float* c = lanes[lane]->c;
+    for (int r = 0; r < results; ++r) c[r] += product[row_of(lane, r)][lane % size];
+  }
+}
+
+template <int size, int values, int groups, class RowOf>
+void dense(Format format, Lanes lanes, const RowOf& row_of) {
+  const Operands<size, values, groups> operands(format, lanes);
+  float product[size][size];
+  for (int row = 0; row < size; ++row) operands.row_product(row, 0, values * groups, product[row]);
+  accumulate(product, lanes, row_of);
+}
+
+template <int size>
+constexpr auto kMfmaRow =
+    [](int lane, int r) { return 4 * (lane / size) + 4 * (64 / size) * (r / 4) + r % 4; };
+
+// Lane l gives the scale of its own row or column, for the block l / size.
+template <int size>
+void scaled_mfma(Lanes lanes) {
+  constexpr int kGroups = 64 / size;
+  const Operands<size, 32, kGroups> operands(Format::kScaledFp4, lanes);
+  double a_scales[64];
+  double b_scales[64];
+  for (int lane = 0; lane < 64; ++lane) {
+    a_scales[lane] = e8m0_value(lanes[lane]->a_scale);
+    b_scales[lane] = e8m0_value(lanes[lane]->b_scale);
+  }
+  float product[size][size] = {};
+  for (int row = 0; row < size; ++row) {
+    for (int group = 0; group < kGroups; ++group) {
+      float sums[size];
+      operands.row_product(row, 32 * group, 32, sums);
+      for (int column = 0; column < size; ++column) {
+        product[row][column] += static_cast<float>(sums[column] * a_scales[size * group + row] *
+                                                   b_scales[size * group + column]);
+      }
+    }
+  }
+  accumulate(product, lanes, kMfmaRow<size>);
+}
+
+template <int size>
+bool try_mfma(Generation generation, Format format, int operand_bytes, Lanes lanes) {
+  const bool wide = operand_bytes == 16 && generation == Generation::kCdna4;
+  if (format == Format::kScaledFp4) {
+    if (!wide) return false;
+    scaled_mfma<size>(lanes);
+  } else if (wide) {
+    dense<size, 8, 64 / size>(format, lanes, kMfmaRow<size>);
+  } else if (operand_bytes == 8) {
+    dense<size, 4, 64 / size>(format, lanes, kMfmaRow<size>);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void require_repeated_halves(Lanes lanes, int operand_bytes) {
+  for (int lane = 0; lane < 16; ++lane) {
+    if (std::memcmp(lanes[lane]->a, lanes[lane + 16]->a, operand_bytes) != 0 ||
+        std::memcmp(lanes[lane]->b, lanes[lane + 16]->b, operand_bytes) != 0) {
+      fault("wrong WMMA layout: on gfx1100 lane ", lane + 16, " must repeat lane ", lane);
+    }
+  }
+}
+
+bool try_wmma(Generation generation, Format format, int operand_bytes, Lanes lanes) {
+  if (format == Format::kScaledFp4) return false;
+  if (generation == Generation::kRdna3 && operand_bytes == 32) {
+    require_repeated_halves(lanes, operand_bytes);
+    dense<16, 16, 1>(format, lanes, [](int lane, int r) { return 2 * r + lane / 16; });
+  } else if (generation == Generation::kRdna4 && operand_bytes == 16) {
+    dense<16, 8, 2>(format, lanes, [](int lane, int r) { return 8 * (lane / 16) + r; });
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+void run_matrix_instruction(const Architecture& architecture, int detail, Lanes lanes) {
+  const auto format = static_cast<Format>(detail >> 16);
+  const int size = detail >> 8 & 255;
+  const int operand_bytes = detail & 255;
+  const Generation generation = architecture.generation;
+  const bool mfma = architecture.wave_size == 64;
+  if (mfma && size == 16 && try_mfma<16>(generation, format, operand_bytes, lanes)) return;
+  if (mfma && size == 32 && try_mfma<32>(generation, format, operand_bytes, lanes)) return;
+  if (!mfma && size == 16 && try_wmma(generation, format, operand_bytes, lanes)) return;
+  fault(architecture.target, " has no ", size, "x", size, " matrix instruction for ", operand_bytes,
+        " bytes of this type in a lane");
+}
+
+}  // namespace pyhip_aot::simulator

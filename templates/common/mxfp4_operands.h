@@ -1,0 +1,168 @@
+// MXFP4 as a GEMM operand: its matrix, shared tile, loaders and atom. A cell is one block of 32.
+#pragma once
+
+#include "common/loader.h"
+#include "common/mxfp4.h"
+#include "prelude/atoms.h"
+
+namespace pyhip_aot::device::mxfp4 {
+
+// Columns count values, in whole blocks.
+struct PackedMatrix {
+  const u8* code_bytes;
+  const u8* scale_bytes;
+  i64 code_stride;
+  i64 scale_stride;
+  i32 rows;
+  i32 columns;
+
+  PYHIP_DEVICE Matrix<const u8> codes() const {
+    return {code_bytes, code_stride, rows, columns / 2};
+  }
+  PYHIP_DEVICE Matrix<const u8> scales() const {
+    return {scale_bytes, scale_stride, rows, columns / block_values};
+  }
+
+  PYHIP_DEVICE PackedMatrix block(i32 row, i32 column, i32 height, i32 width) const {
+    return {code_bytes + row * code_stride + column / 2,
+            scale_bytes + row * scale_stride + column / block_values,
+            code_stride,
+            scale_stride,
+            min(rows - row, height),
+            min(columns - column, width)};
+  }
+};
+
+template <u32 rows, u32 width, u32 threads>
+struct PackedTile {
+  static constexpr u32 columns = width / block_values;
+  using Codes = SharedTile<Chunk, rows, columns, threads>;
+  using Scales = SharedTile<u8, rows, columns, threads>;
+
+  Codes codes;
+  Scales scales;
+
+  PYHIP_DEVICE Block read(Place place) const { return {codes.read(place), scales.read(place)}; }
+};
+
+// Loads an operand that is already quantised.
+template <i32 rows, i32 width, i32 threads, template <class, i32> class Reader>
+class PackedLoader {
+  using Codes = PlainLoader<u8, rows, width / 2, threads, Reader>;
+  using Scales = PlainLoader<u8, rows, width / block_values, threads, Reader, u8>;
+
+ public:
+  using Source = PackedMatrix;
+  using Tile = PackedTile<rows, width, threads>;
+  static constexpr i32 copies = Codes::copies + Scales::copies;
+
+  PYHIP_DEVICE explicit PackedLoader(const Source& band)
+      : codes_(band.codes()), scales_(band.scales()) {}
+
+  PYHIP_DEVICE void fetch() {
+    codes_.fetch();
+    scales_.fetch();
+  }
+
+  PYHIP_DEVICE void store(Tile& tile) const {
+    codes_.store(tile.codes);
+    scales_.store(tile.scales);
+  }
+
+  PYHIP_DEVICE void copy(Tile& tile) {
+    codes_.copy(tile.codes);
+    scales_.copy(tile.scales);
+  }
+
+ private:
+  Codes codes_;
+  Scales scales_;
+};
+
+// Loads bf16 and quantises it on the way, four lanes to a block.
+template <i32 rows, i32 width, i32 threads, template <class, i32> class Reader>
+class QuantisingLoader {
+ public:
+  using Source = Matrix<const bf16>;
+  using Tile = PackedTile<rows, width, threads>;
+
+  PYHIP_DEVICE explicit QuantisingLoader(const Source& band) : reader_(band) {}
+
+  PYHIP_DEVICE void fetch() {
+    reader_.template read<Chunk>(fetched_, [](i32 round) {
+      const Place block = block_of(round);
+      return Place{block.row, 4 * block.column + quarter()};
+    });
+  }
+
+  PYHIP_DEVICE void store(Tile& tile) const {
+    PYHIP_UNROLL
+    for (i32 round = 0; round < rounds; ++round) {
+      const Place block = block_of(round);
+      const Quarter part = quantise_across_lanes(fetched_[round]);
+      Chunk& codes = tile.codes.slots[Tile::Codes::slot_of(block)];
+      store_shared(&codes[quarter()], part.codes);
+      if (quarter() == 0)
+        store_shared(&tile.scales.slots[Tile::Scales::slot_of(block)], part.scale);
+    }
+  }
+
+ private:
+  static constexpr i32 rounds = cdiv<i32>(4 * rows * Tile::columns, threads);
+
+  static PYHIP_DEVICE u32 quarter() { return static_cast<u32>(thread_id()) % 4; }
+  static PYHIP_DEVICE Place block_of(i32 round) {
+    const u32 index = static_cast<u32>(round * threads + thread_id()) / 4;
+    return {index / Tile::columns, index % Tile::columns};
+  }
+
+  Reader<bf16, width> reader_;
+  Chunk fetched_[rounds];
+};
+
+#if defined(PYHIP_AOT_HAS_FP4)
+
+template <i32 size>
+struct Atom : MfmaLayout<size> {
+  using Cell = Block;
+  using Operand = Block;
+  using typename MfmaLayout<size>::Result;
+
+  static PYHIP_DEVICE Operand prepare(const Vector<Cell, 1>& cells) { return cells[0]; }
+
+  static PYHIP_DEVICE void multiply(Result& c, const Operand& a, const Operand& b) {
+    mfma_scaled_fp4<size>(b.codes, b.scale, a.codes, a.scale, c);
+  }
+};
+
+#else
+
+// Decodes in registers: each quarter of a lane's blocks is one operand of the bf16 atom.
+template <i32 size>
+struct Atom : MatrixAtom<bf16, size> {
+  using Dense = MatrixAtom<bf16, size>;
+  using Cell = Block;
+  using Operand = Vector<typename Dense::Operand, 4>;
+  using typename Dense::Result;
+
+  static PYHIP_DEVICE Operand prepare(const Vector<Cell, Dense::lane_cells>& cells) {
+    Vector<Chunk, Dense::lane_cells> quarters[4];
+    PYHIP_UNROLL
+    for (i32 cell = 0; cell < Dense::lane_cells; ++cell) {
+      const Decoder decode(cells[cell].scale);
+      PYHIP_UNROLL
+      for (i32 i = 0; i < 4; ++i) quarters[i][cell] = decode(cells[cell].codes[i]);
+    }
+    return {{Dense::prepare(quarters[0]), Dense::prepare(quarters[1]), Dense::prepare(quarters[2]),
+             Dense::prepare(quarters[3])}};
+  }
+
+  static PYHIP_DEVICE void multiply(Result& c, const Operand& a, const Operand& b) {
+    PYHIP_UNROLL
+    for (i32 i = 0; i < 4; ++i) Dense::multiply(c, a[i], b[i]);
+  }
+};
+
+#endif
+
+}  // namespace pyhip_aot::device::mxfp4

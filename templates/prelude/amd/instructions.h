@@ -1,0 +1,91 @@
+// AMD's matrix instructions, one function a family: c += a * b. They are builtins and never inline
+// assembly, which would get no wait states.
+#pragma once
+
+#include "prelude/prelude.h"
+
+namespace pyhip_aot::device {
+
+#if defined(PYHIP_AOT_CDNA)
+
+// size x size x depth, where a lane's operand is four 16-bit values or, on gfx950, eight.
+template <class T, i32 size, class Operand, class Result>
+PYHIP_DEVICE void mfma(const Operand& a, const Operand& b, Result& c) {
+  constexpr i32 values = sizeof(Operand) / sizeof(T);
+  if constexpr (is_same<T, fp16>) {
+    const auto x = bit_cast<Native<_Float16, values>>(a);
+    const auto y = bit_cast<Native<_Float16, values>>(b);
+    if constexpr (values == 4 && size == 16) {
+      c = __builtin_amdgcn_mfma_f32_16x16x16f16(x, y, c, 0, 0, 0);
+    } else if constexpr (values == 4) {
+      c = __builtin_amdgcn_mfma_f32_32x32x8f16(x, y, c, 0, 0, 0);
+    } else if constexpr (size == 16) {
+      c = __builtin_amdgcn_mfma_f32_16x16x32_f16(x, y, c, 0, 0, 0);
+    } else {
+      c = __builtin_amdgcn_mfma_f32_32x32x16_f16(x, y, c, 0, 0, 0);
+    }
+  } else if constexpr (values == 4) {
+    const auto x = bit_cast<Native<short, values>>(a);
+    const auto y = bit_cast<Native<short, values>>(b);
+    if constexpr (size == 16) {
+      c = __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(x, y, c, 0, 0, 0);
+    } else {
+      c = __builtin_amdgcn_mfma_f32_32x32x8bf16_1k(x, y, c, 0, 0, 0);
+    }
+  } else {
+    const auto x = bit_cast<Native<__bf16, values>>(a);
+    const auto y = bit_cast<Native<__bf16, values>>(b);
+    if constexpr (size == 16) {
+      c = __builtin_amdgcn_mfma_f32_16x16x32_bf16(x, y, c, 0, 0, 0);
+    } else {
+      c = __builtin_amdgcn_mfma_f32_32x32x16_bf16(x, y, c, 0, 0, 0);
+    }
+  }
+}
+
+#if defined(PYHIP_AOT_HAS_FP4)
+// 16x16x128 or 32x32x64 on E2M1 codes; a lane gives 32 of them and their E8M0 scale.
+template <i32 size, class Result>
+PYHIP_DEVICE void mfma_scaled_fp4(const Chunk& a, u32 a_scale, const Chunk& b, u32 b_scale,
+                                  Result& c) {
+  constexpr i32 e2m1 = 4;
+  const auto x = bit_cast<Native<i32, 8>>(Vector<Chunk, 2>{{a, {}}});
+  const auto y = bit_cast<Native<i32, 8>>(Vector<Chunk, 2>{{b, {}}});
+  if constexpr (size == 16) {
+    c = __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(x, y, c, e2m1, e2m1, 0, a_scale, 0,
+                                                         b_scale);
+  } else {
+    c = __builtin_amdgcn_mfma_scale_f32_32x32x64_f8f6f4(x, y, c, e2m1, e2m1, 0, a_scale, 0,
+                                                        b_scale);
+  }
+}
+#endif
+
+#else
+
+// 16x16x16, where a lane's operand is sixteen 16-bit values on gfx1100 and eight on gfx1201.
+template <class T, class Operand>
+PYHIP_DEVICE void wmma(const Operand& a, const Operand& b, Native<f32, 8>& c) {
+  constexpr i32 values = sizeof(Operand) / sizeof(T);
+  if constexpr (is_same<T, fp16>) {
+    const auto x = bit_cast<Native<_Float16, values>>(a);
+    const auto y = bit_cast<Native<_Float16, values>>(b);
+    if constexpr (values == 16) {
+      c = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(x, y, c);
+    } else {
+      c = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(x, y, c);
+    }
+  } else {
+    const auto x = bit_cast<Native<short, values>>(a);
+    const auto y = bit_cast<Native<short, values>>(b);
+    if constexpr (values == 16) {
+      c = __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(x, y, c);
+    } else {
+      c = __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32_gfx12(x, y, c);
+    }
+  }
+}
+
+#endif
+
+}  // namespace pyhip_aot::device

@@ -1,0 +1,70 @@
+// What a kernel's simulator form and libpyhip_aot_sim.so know of each other. Packages store
+// compiled kernels, so any change here needs a new abi_version.
+#pragma once
+
+namespace pyhip_aot::sim_abi {
+
+inline constexpr unsigned abi_version = 1;
+
+// Exported beside each kernel as `<name>_info`. These fields never move.
+struct KernelInfo {
+  unsigned argument_bytes;
+  unsigned shared_bytes;
+  unsigned threads;
+  char target[20];
+  unsigned version;
+};
+
+// What the lanes of a wave do together. Each must come with the same kind, detail and line.
+enum class Collective : unsigned char {
+  kBarrier,  // detail: how many copies may stay in flight, or -1 for all
+  kWaveBarrier,
+  kShuffle,  // payload: Shuffle
+  kCopy,     // payload: Copy; detail: bytes a lane
+  kMatrix,   // payload: Matrix; detail: matrix_detail()
+};
+
+struct Shuffle {
+  unsigned value;
+  int from_lane;
+  unsigned result;
+};
+
+struct Copy {
+  const void* base;
+  unsigned offset;
+  bool wanted;
+  void* destination;
+};
+
+enum class Format : unsigned char { kBf16, kFp16, kScaledFp4 };
+
+// One lane's registers, in the instruction's own order of operands.
+struct Matrix {
+  const void* a;
+  const void* b;
+  float* c;
+  unsigned a_scale;
+  unsigned b_scale;
+};
+
+constexpr int matrix_detail(Format format, int size, int operand_bytes) {
+  return static_cast<int>(format) << 16 | size << 8 | operand_bytes;
+}
+
+// The running lane's view of the simulator. A call that finds a fault does not return.
+struct Machine {
+  int thread;
+  int block[3];
+  void* shared;
+  void (*check_global)(Machine*, const void* address, unsigned bytes, unsigned alignment,
+                       bool write);
+  void (*check_window)(Machine*, const void* base, unsigned offset, unsigned bytes);
+  void (*check_shared)(Machine*, const void* address, unsigned bytes, bool write);
+  void (*collective)(Machine*, Collective kind, int detail, int line, void* payload);
+  unsigned (*convert_to_fp4)(const void* eight_bf16, unsigned scale);
+};
+
+using KernelEntry = void(const void* arguments, Machine* machine);
+
+}  // namespace pyhip_aot::sim_abi

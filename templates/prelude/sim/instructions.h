@@ -1,0 +1,41 @@
+// The matrix instructions as host code. They hand over raw registers: only the simulator knows
+// which lane holds what.
+#pragma once
+
+#include "prelude/prelude.h"
+
+namespace pyhip_aot::device {
+
+template <class Operand, class Result>
+void matrix_instruction(sim_abi::Format format, i32 size, const Operand& a, u32 a_scale,
+                        const Operand& b, u32 b_scale, Result& c) {
+  sim_abi::Matrix registers{&a, &b, reinterpret_cast<f32*>(&c), a_scale, b_scale};
+  collective(sim_abi::Collective::kMatrix, sim_abi::matrix_detail(format, size, sizeof(Operand)), 0,
+             &registers);
+}
+
+template <class T>
+inline constexpr auto format_of =
+    is_same<T, bf16> ? sim_abi::Format::kBf16 : sim_abi::Format::kFp16;
+
+#if defined(PYHIP_AOT_CDNA)
+template <class T, i32 size, class Operand>
+void mfma(const Operand& a, const Operand& b, Native<f32, size * size / wave_size>& c) {
+  matrix_instruction(format_of<T>, size, a, 0, b, 0, c);
+}
+#else
+template <class T, class Operand>
+void wmma(const Operand& a, const Operand& b, Native<f32, 8>& c) {
+  matrix_instruction(format_of<T>, 16, a, 0, b, 0, c);
+}
+#endif
+
+#if defined(PYHIP_AOT_HAS_FP4)
+template <i32 size>
+void mfma_scaled_fp4(const Chunk& a, u32 a_scale, const Chunk& b, u32 b_scale,
+                     Native<f32, size * size / wave_size>& c) {
+  matrix_instruction(sim_abi::Format::kScaledFp4, size, a, a_scale, b, b_scale, c);
+}
+#endif
+
+}  // namespace pyhip_aot::device

@@ -1,0 +1,111 @@
+// The device primitives as host code: a lane is a fiber of the simulator.
+#pragma once
+
+#include "prelude/amd/target.h"
+#include "prelude/sim/abi.h"
+#include "prelude/types.h"
+#include "prelude/vector.h"
+
+namespace pyhip_aot::device {
+
+// All the lanes of a launch run on the thread that launched it.
+inline thread_local sim_abi::Machine* machine = nullptr;
+
+inline void collective(sim_abi::Collective kind, i32 detail, i32 line, void* payload) {
+  machine->collective(machine, kind, detail, line, payload);
+}
+
+inline i32 thread_id() { return machine->thread; }
+inline i32 lane_id() { return thread_id() % wave_size; }
+inline i32 wave_id() { return thread_id() / wave_size; }
+inline i32 block_x() { return machine->block[0]; }
+inline i32 block_y() { return machine->block[1]; }
+inline i32 block_z() { return machine->block[2]; }
+
+inline u32 shuffle(u32 value, i32 from_lane, i32 line = __builtin_LINE()) {
+  sim_abi::Shuffle exchange{value, from_lane, 0};
+  collective(sim_abi::Collective::kShuffle, 0, line, &exchange);
+  return exchange.result;
+}
+
+template <i32 mask>
+u32 shuffle_xor(u32 value, i32 line = __builtin_LINE()) {
+  return shuffle(value, lane_id() ^ mask, line);
+}
+
+inline void barrier(i32 line = __builtin_LINE()) {
+  collective(sim_abi::Collective::kBarrier, -1, line, nullptr);
+}
+
+inline void wave_barrier(i32 line = __builtin_LINE()) {
+  collective(sim_abi::Collective::kWaveBarrier, 0, line, nullptr);
+}
+
+inline void keep_order() {}
+
+template <class T>
+void pin(T& /*value*/) {}
+
+inline u32 permute_bytes(u32 low, u32 high, u32 indices) {
+  const u64 bytes = u64{high} << 32 | low;
+  const auto pick = [&](u32 at) {
+    return static_cast<u32>(bytes >> (indices >> at & 7) * 8 & 0xFF) << at;
+  };
+  return pick(0) | pick(8) | pick(16) | pick(24);
+}
+
+inline f32 to_f32(bf16 value) { return bit_cast<f32>(u32{value.bits} << 16); }
+
+inline f32 to_f32(fp16 value) {
+  const u32 shifted = (value.bits & 0x7FFFU) << 13;
+  const u32 magnitude = shifted >= 0x0F800000 ? shifted | 0x7F800000
+                                              : bit_cast<u32>(bit_cast<f32>(shifted) * 0x1p112F);
+  return bit_cast<f32>((value.bits & 0x8000U) << 16 | magnitude);
+}
+
+// By hand, because the compiler's own conversions need a runtime library that a host may lack.
+template <class T>
+u32 rounded_bits(f32 value) {
+  const u32 sign = bit_cast<u32>(value) >> 16 & 0x8000;
+  const u32 bits = bit_cast<u32>(value) & 0x7FFFFFFF;
+  if (bits > 0x7F800000) return 0x7FFF;
+  if constexpr (is_same<T, bf16>) {
+    return sign | (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+  } else {
+    static_assert(is_same<T, fp16>);
+    // Beside 0.5, an f32 has the spacing of fp16's subnormals.
+    if (bits < 0x38800000) return sign | (bit_cast<u32>(bit_cast<f32>(bits) + 0.5F) & 0x7FF);
+    return sign | min((bits - 0x38000000 + 0xFFF + (bits >> 13 & 1)) >> 13, 0x7C00U);
+  }
+}
+
+template <class T>
+u32 pack_pair(f32 low, f32 high) {
+  return rounded_bits<T>(low) | rounded_bits<T>(high) << 16;
+}
+
+#if defined(PYHIP_AOT_HAS_FP4)
+inline u32 convert_to_fp4(const Chunk& values, u32 scale) {
+  return machine->convert_to_fp4(&values, scale);
+}
+#endif
+
+template <class Config, class Kernel>
+void run_lane(const void* argument_bytes, sim_abi::Machine* lane_machine) {
+  machine = lane_machine;
+  typename Config::Arguments arguments;
+  __builtin_memcpy(&arguments, argument_bytes, sizeof(arguments));
+  Kernel::run(arguments, *static_cast<typename Kernel::Shared*>(lane_machine->shared));
+}
+
+}  // namespace pyhip_aot::device
+
+#define PYHIP_AOT_KERNEL(name, Config, Kernel)                                       \
+  extern "C" __attribute__((visibility("default")))                                  \
+  const pyhip_aot::sim_abi::KernelInfo name##_info = {                               \
+      sizeof(Config::Arguments), pyhip_aot::device::shared_bytes_of<Kernel::Shared>, \
+      Config::threads, PYHIP_AOT_TARGET_NAME, pyhip_aot::sim_abi::abi_version};      \
+  extern "C" __attribute__((visibility("default"))) void name(                       \
+      const void* arguments, pyhip_aot::sim_abi::Machine* machine) {                 \
+    pyhip_aot::device::run_lane<Config, Kernel>(arguments, machine);                 \
+  }
