@@ -89,7 +89,7 @@ template <class Sums, class TileA, class TileB>
 PYHIP_DEVICE void mma(Sums& sums, const TileA& a, const TileB& b) {
   static_assert(TileA::columns == TileB::columns && TileA::columns % Sums::Atom::depth_cells == 0);
   constexpr i32 depths = TileA::columns / Sums::Atom::depth_cells;
-  PYHIP_UNROLL
+  PYHIP_UNROLL_BY_8
   for (i32 depth = 0; depth < depths; ++depth) {
     sums.add_product([&](i32 atom, i32 cell) { return a.read(Sums::a_place(atom, depth, cell)); },
                      [&](i32 atom, i32 cell) { return b.read(Sums::b_place(atom, depth, cell)); });

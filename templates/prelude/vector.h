@@ -6,8 +6,10 @@
 // The simulator gains nothing from unrolling, and compiles much faster without it.
 #if defined(PYHIP_AOT_SIM)
 #define PYHIP_UNROLL
+#define PYHIP_UNROLL_BY_8
 #else
 #define PYHIP_UNROLL _Pragma("unroll")
+#define PYHIP_UNROLL_BY_8 _Pragma("unroll 8")  // where each round would hold a register
 #endif
 #define PYHIP_NO_UNROLL _Pragma("unroll 1")
 
