@@ -102,8 +102,9 @@ class QuantisingLoader {
       const Quarter part = quantise_across_lanes(fetched_[round]);
       Chunk& codes = tile.codes.slots[Tile::Codes::slot_of(block)];
       store_shared(&codes[quarter()], part.codes);
-      if (quarter() == 0)
-        store_shared(&tile.scales.slots[Tile::Scales::slot_of(block)], part.scale);
+      // Only the slot's first byte is read, but writing all four needs no branch.
+      u8* scales = reinterpret_cast<u8*>(&tile.scales.slots[Tile::Scales::slot_of(block)]);
+      store_shared(scales + quarter(), static_cast<u8>(part.scale));
     }
   }
 
