@@ -2,7 +2,7 @@
  *
  * Every function may be called from any thread. A function that can fail returns a status and,
  * unless `error` is NULL, writes the cause and the remedy there. Nothing here compiles, spawns a
- * process, writes a file, throws or aborts. */
+ * process, throws or aborts, and nothing but a miss log is ever written. */
 #ifndef PYHIP_AOT_PYHIP_AOT_H_
 #define PYHIP_AOT_PYHIP_AOT_H_
 
@@ -60,6 +60,17 @@ PYHIP_AOT_API void pyhip_aot_close(pyhip_aot_package* package);
 
 typedef struct pyhip_aot_device pyhip_aot_device;
 
+typedef enum pyhip_aot_match {
+  PYHIP_AOT_MATCH_EXACT = 0,   /* the table has this problem, at this CU count */
+  PYHIP_AOT_MATCH_NEAREST = 1, /* a row for a similar problem */
+  PYHIP_AOT_MATCH_GENERAL = 2,
+  PYHIP_AOT_MATCH_NAMED = 3 /* from pyhip_aot_select_config */
+} pyhip_aot_match;
+
+/* Called from inside pyhip_aot_select. `problem` reads "m=3 n=4096 k=4096 dtype=bf16". */
+typedef void (*pyhip_aot_miss_callback)(void* user_data, const char* op, const char* problem,
+                                        pyhip_aot_match match);
+
 /* Start from PYHIP_AOT_DEVICE_OPTIONS_INIT: later releases add fields at the end. */
 typedef struct pyhip_aot_device_options {
   size_t struct_size;
@@ -68,9 +79,15 @@ typedef struct pyhip_aot_device_options {
   uint64_t max_workspace_bytes; /* kernels that need more are passed over */
   const char* const* banned;    /* names of kernels or configurations never to select */
   size_t banned_count;
+  /* Each distinct problem with no exact row is reported once, up to 65536 of them. */
+  pyhip_aot_miss_callback on_miss;
+  void* user_data;
+  const char* miss_log;        /* a file to append them to, for `pyhip-aot db import` */
+  uint64_t max_miss_log_bytes; /* 0 for 1 MiB */
 } pyhip_aot_device_options;
 
-#define PYHIP_AOT_DEVICE_OPTIONS_INIT {sizeof(pyhip_aot_device_options), 0, 0, UINT64_MAX, NULL, 0}
+#define PYHIP_AOT_DEVICE_OPTIONS_INIT \
+  {sizeof(pyhip_aot_device_options), 0, 0, UINT64_MAX, NULL, 0, NULL, NULL, NULL, 0}
 
 /* Binds a package to a device: "hip:N", "cuda:N", "sim:gfx950" (the simulator), "target:gfx942"
  * (selection only, with no driver) or NULL for the first GPU. `options` may be NULL, and is copied.
@@ -129,13 +146,6 @@ PYHIP_AOT_API int pyhip_aot_tensor_index(const pyhip_aot_op* op, const char* ten
 
 /* ---- Selecting and launching ---- */
 
-typedef enum pyhip_aot_match {
-  PYHIP_AOT_MATCH_EXACT = 0,   /* the table has this problem, at this CU count */
-  PYHIP_AOT_MATCH_NEAREST = 1, /* a row for a similar problem */
-  PYHIP_AOT_MATCH_GENERAL = 2,
-  PYHIP_AOT_MATCH_NAMED = 3 /* from pyhip_aot_select_config */
-} pyhip_aot_match;
-
 /* Plain data: copy it, and launch it from any thread, for as long as its device is open. */
 typedef struct pyhip_aot_selection {
   const char* kernel; /* the kernel that does most of the work */
@@ -146,10 +156,13 @@ typedef struct pyhip_aot_selection {
   int64_t internal[PYHIP_AOT_MAX_FIELDS + 16];
 } pyhip_aot_selection;
 
-/* Takes no lock and allocates nothing. */
+/* Takes no lock and, unless it reports a miss, allocates nothing. */
 PYHIP_AOT_API pyhip_aot_status pyhip_aot_select(pyhip_aot_op* op, const pyhip_aot_problem* problem,
                                                 pyhip_aot_selection* selection,
                                                 pyhip_aot_error* error);
+
+/* How many calls of pyhip_aot_select on this op handle have ended in `match`. */
+PYHIP_AOT_API uint64_t pyhip_aot_selection_count(const pyhip_aot_op* op, pyhip_aot_match match);
 
 /* Selects the named configuration, or says which of its requirements the problem breaks. */
 PYHIP_AOT_API pyhip_aot_status pyhip_aot_select_config(pyhip_aot_op* op,

@@ -1,0 +1,1 @@
+"""Renders a plan as kernel sources, typed op headers and a Ninja file."""

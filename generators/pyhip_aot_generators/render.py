@@ -1,0 +1,63 @@
+"""Renders one plan. Files that would not change are left alone, so nothing is rebuilt for them."""
+
+import os
+from pathlib import Path
+
+import jinja2
+
+from .escaping import line_comment, ninja_command, ninja_path
+from .plan import Argument, Plan
+
+
+def argument_type(argument: Argument) -> str:
+    name = "TensorMap" if argument["type"] == "tensor_map" else argument["type"]
+    if not argument["pointer"]:
+        return name
+    return f"const {name}*" if argument["const"] else f"{name}*"
+
+
+def constant_value(value: int | str) -> str:
+    return f'symbol("{value}")' if isinstance(value, str) else str(value)
+
+
+def camel_case(name: str) -> str:
+    return "".join(word.capitalize() for word in name.split("_"))
+
+
+def update_file(path: Path, text: str) -> None:
+    contents = text.encode()
+    if path.exists() and path.read_bytes() == contents:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f"{path.name}.{os.getpid()}.tmp")
+    temporary.write_bytes(contents)
+    temporary.replace(path)
+
+
+class Renderer:
+    def __init__(self) -> None:
+        self._environment = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+        )
+        self._environment.filters.update(
+            argument_type=argument_type,
+            camel_case=camel_case,
+            constant_value=constant_value,
+            line_comment=line_comment,
+            ninja_command=ninja_command,
+            ninja_path=ninja_path,
+        )
+
+    def render(self, plan: Plan, folder: Path, headers: Path) -> None:
+        kernel_source = self._environment.get_template("kernel.cpp.j2")
+        op_header = self._environment.get_template("op.hpp.j2")
+        for op in plan["ops"]:
+            update_file(headers / "pyhip_aot" / "ops" / f"{op['name']}.hpp", op_header.render(op=op))
+            for kernel in op["kernels"]:
+                update_file(folder / kernel["source"], kernel_source.render(kernel=kernel))
+        ninja_file = self._environment.get_template("build.ninja.j2")
+        update_file(folder / "build.ninja", ninja_file.render(plan=plan))

@@ -1,0 +1,57 @@
+find_program(PYHIP_AOT_FLATC flatc REQUIRED)
+find_path(PYHIP_AOT_FLATBUFFERS_INCLUDE flatbuffers/flatbuffers.h REQUIRED)
+find_path(PYHIP_AOT_XXHASH_INCLUDE xxhash.h REQUIRED)
+find_path(PYHIP_AOT_ZSTD_INCLUDE zstd.h REQUIRED)
+find_library(PYHIP_AOT_ZSTD zstd REQUIRED)
+
+add_library(pyhip_aot_headers INTERFACE)
+add_library(pyhip_aot::headers ALIAS pyhip_aot_headers)
+target_include_directories(pyhip_aot_headers INTERFACE "${PROJECT_SOURCE_DIR}/include")
+
+add_custom_command(
+  OUTPUT format_generated.h
+  COMMAND "${PYHIP_AOT_FLATC}" --cpp --scoped-enums --gen-object-api -o "${CMAKE_CURRENT_BINARY_DIR}"
+          "${CMAKE_CURRENT_SOURCE_DIR}/package/format.fbs"
+  DEPENDS package/format.fbs
+  VERBATIM)
+
+# What the runtime's own headers need, for the tools and tests that use them.
+add_library(pyhip_aot_internals INTERFACE "${CMAKE_CURRENT_BINARY_DIR}/format_generated.h")
+target_include_directories(pyhip_aot_internals INTERFACE "${PROJECT_SOURCE_DIR}")
+target_include_directories(pyhip_aot_internals SYSTEM INTERFACE
+  "${CMAKE_CURRENT_BINARY_DIR}" "${PYHIP_AOT_FLATBUFFERS_INCLUDE}" "${PYHIP_AOT_XXHASH_INCLUDE}"
+  "${PYHIP_AOT_ZSTD_INCLUDE}")
+target_link_libraries(pyhip_aot_internals INTERFACE pyhip_aot_headers)
+
+add_library(pyhip_aot_objects OBJECT
+  c_api.cpp
+  device.cpp
+  op.cpp
+  problem.cpp
+  program.cpp
+  drivers/cuda_driver.cpp
+  drivers/driver.cpp
+  drivers/hip_driver.cpp
+  drivers/library.cpp
+  launch/kernel_loader.cpp
+  launch/launcher.cpp
+  package/checksum.cpp
+  package/index_faults.cpp
+  package/package.cpp
+  package/section.cpp
+  select/miss_reporter.cpp
+  select/row_tree.cpp
+  select/selector.cpp)
+target_link_libraries(pyhip_aot_objects PRIVATE pyhip_aot_internals)
+target_compile_definitions(pyhip_aot_objects PRIVATE PYHIP_AOT_VERSION="${PROJECT_VERSION}")
+target_compile_options(pyhip_aot_objects PRIVATE -ffunction-sections -fdata-sections $<$<CONFIG:Release>:-O2>)
+
+add_library(pyhip_aot STATIC $<TARGET_OBJECTS:pyhip_aot_objects>)
+add_library(pyhip_aot_shared SHARED $<TARGET_OBJECTS:pyhip_aot_objects>)
+add_library(pyhip_aot::pyhip_aot ALIAS pyhip_aot)
+add_library(pyhip_aot::shared ALIAS pyhip_aot_shared)
+set_target_properties(pyhip_aot_shared PROPERTIES OUTPUT_NAME pyhip_aot SOVERSION 1)
+target_link_options(pyhip_aot_shared PRIVATE "LINKER:--gc-sections,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+foreach(library IN ITEMS pyhip_aot pyhip_aot_shared)
+  target_link_libraries(${library} PUBLIC pyhip_aot_headers PRIVATE "${PYHIP_AOT_ZSTD}" ${CMAKE_DL_LIBS})
+endforeach()

@@ -1,0 +1,199 @@
+// The C ABI: checks for nulls, calls the runtime, and turns exceptions into statuses.
+#include <cstdio>
+#include <cstring>
+
+#include "pyhip_aot/pyhip_aot.h"
+#include "runtime/device.h"
+
+namespace runtime = pyhip_aot::runtime;
+
+struct pyhip_aot_package {
+  std::shared_ptr<const runtime::Package> package;
+};
+
+namespace {
+
+pyhip_aot_status report(pyhip_aot_error* error, pyhip_aot_status status, const char* message) {
+  if (error != nullptr) {
+    error->status = status;
+    std::snprintf(error->message, sizeof(error->message), "%s", message);
+  }
+  return status;
+}
+
+[[gnu::cold]] pyhip_aot_status report_current_exception(pyhip_aot_error* error) {
+  try {
+    throw;
+  } catch (const runtime::Error& failure) {
+    return report(error, failure.status(), failure.what());
+  } catch (const std::bad_alloc&) {
+    return report(error, PYHIP_AOT_OUT_OF_MEMORY, "out of host memory; free some and call again");
+  } catch (const std::exception& failure) {
+    return report(error, PYHIP_AOT_INTERNAL_ERROR, failure.what());
+  } catch (...) {
+    return report(error, PYHIP_AOT_INTERNAL_ERROR, "a driver or a callback threw an exception");
+  }
+}
+
+template <class Body>
+pyhip_aot_status guarded(pyhip_aot_error* error, Body body) noexcept {
+  try {
+    body();
+    return PYHIP_AOT_OK;
+  } catch (...) {
+    return report_current_exception(error);
+  }
+}
+
+template <class T>
+T* required(T* pointer, const char* name) {
+  if (pointer == nullptr) runtime::fail(PYHIP_AOT_INVALID_ARGUMENT, "`", name, "` must not be null");
+  return pointer;
+}
+
+runtime::Op& op_of(pyhip_aot_op* op) { return *static_cast<runtime::Op*>(required(op, "op")); }
+
+const runtime::Op& op_of(const pyhip_aot_op* op) {
+  return *static_cast<const runtime::Op*>(required(op, "op"));
+}
+
+// Fields that the caller's release does not have keep their defaults.
+pyhip_aot_device_options with_defaults(const pyhip_aot_device_options* given) {
+  pyhip_aot_device_options options = PYHIP_AOT_DEVICE_OPTIONS_INIT;
+  if (given == nullptr) return options;
+  if (given->struct_size < sizeof(size_t) || given->struct_size > sizeof(options)) {
+    runtime::fail(PYHIP_AOT_INVALID_ARGUMENT, "the device options have struct_size ",
+                  given->struct_size,
+                  "; start from PYHIP_AOT_DEVICE_OPTIONS_INIT, in a header no newer than the library");
+  }
+  std::memcpy(&options, given, given->struct_size);
+  return options;
+}
+
+}  // namespace
+
+const char* pyhip_aot_version() { return PYHIP_AOT_VERSION; }
+
+pyhip_aot_status pyhip_aot_open(const char* path, pyhip_aot_package** package,
+                                pyhip_aot_error* error) {
+  return guarded(error, [&] {
+    *required(package, "package") = nullptr;
+    *package = new pyhip_aot_package{runtime::Package::open(required(path, "path"))};
+  });
+}
+
+pyhip_aot_status pyhip_aot_open_memory(const void* data, size_t bytes, pyhip_aot_package** package,
+                                       pyhip_aot_error* error) {
+  return guarded(error, [&] {
+    *required(package, "package") = nullptr;
+    const runtime::Bytes contents(static_cast<const std::byte*>(required(data, "data")), bytes);
+    *package = new pyhip_aot_package{runtime::Package::open_memory(contents)};
+  });
+}
+
+void pyhip_aot_close(pyhip_aot_package* package) { delete package; }
+
+pyhip_aot_status pyhip_aot_device_open(const pyhip_aot_package* package, const char* name,
+                                       const pyhip_aot_device_options* options,
+                                       pyhip_aot_device** device, pyhip_aot_error* error) {
+  return guarded(error, [&] {
+    *required(device, "device") = nullptr;
+    *device = new runtime::Device(required(package, "package")->package,
+                                  runtime::open_driver(name != nullptr ? name : ""),
+                                  with_defaults(options));
+  });
+}
+
+void pyhip_aot_device_close(pyhip_aot_device* device) {
+  delete static_cast<runtime::Device*>(device);
+}
+
+const char* pyhip_aot_device_target(const pyhip_aot_device* device) {
+  return device != nullptr ? static_cast<const runtime::Device*>(device)->target().c_str() : "";
+}
+
+pyhip_aot_status pyhip_aot_find_op(pyhip_aot_device* device, const char* name, pyhip_aot_op** op,
+                                   pyhip_aot_error* error) {
+  return guarded(error, [&] {
+    *required(op, "op") = nullptr;
+    *op = &static_cast<runtime::Device*>(required(device, "device"))->op(required(name, "name"));
+  });
+}
+
+pyhip_aot_status pyhip_aot_problem_init(const pyhip_aot_op* op, pyhip_aot_problem* problem,
+                                        const char* text, pyhip_aot_error* error) {
+  return guarded(error, [&] {
+    *required(problem, "problem") = op_of(op).type().parse(text != nullptr ? text : "");
+  });
+}
+
+pyhip_aot_status pyhip_aot_problem_set(const pyhip_aot_op* op, pyhip_aot_problem* problem,
+                                       const char* field, int64_t value, pyhip_aot_error* error) {
+  return guarded(error, [&] {
+    op_of(op).type().set(*required(problem, "problem"), required(field, "field"), value);
+  });
+}
+
+pyhip_aot_status pyhip_aot_problem_set_text(const pyhip_aot_op* op, pyhip_aot_problem* problem,
+                                            const char* field, const char* value,
+                                            pyhip_aot_error* error) {
+  return guarded(error, [&] {
+    op_of(op).type().set_text(*required(problem, "problem"), required(field, "field"),
+                              required(value, "value"));
+  });
+}
+
+int pyhip_aot_field_index(const pyhip_aot_op* op, const char* field) {
+  return op != nullptr && field != nullptr ? op_of(op).type().find_field(field) : -1;
+}
+
+int pyhip_aot_tensor_index(const pyhip_aot_op* op, const char* tensor) {
+  return op != nullptr && tensor != nullptr ? op_of(op).type().find_tensor(tensor) : -1;
+}
+
+pyhip_aot_status pyhip_aot_select(pyhip_aot_op* op, const pyhip_aot_problem* problem,
+                                  pyhip_aot_selection* selection, pyhip_aot_error* error) {
+  return guarded(error, [&] {
+    op_of(op).select(*required(problem, "problem"), *required(selection, "selection"));
+  });
+}
+
+pyhip_aot_status pyhip_aot_select_config(pyhip_aot_op* op, const pyhip_aot_problem* problem,
+                                         const char* config, pyhip_aot_selection* selection,
+                                         pyhip_aot_error* error) {
+  return guarded(error, [&] {
+    op_of(op).select_config(*required(problem, "problem"), required(config, "config"),
+                            *required(selection, "selection"));
+  });
+}
+
+pyhip_aot_status pyhip_aot_launch(const pyhip_aot_selection* selection, const void* const* tensors,
+                                  size_t tensor_count, void* workspace, uint64_t workspace_bytes,
+                                  void* stream, pyhip_aot_error* error) {
+  return guarded(error, [&] {
+    const runtime::Buffers buffers = {
+        {tensors, tensors != nullptr ? tensor_count : 0}, workspace, workspace_bytes};
+    runtime::Op::launch(*required(selection, "selection"), buffers, stream);
+  });
+}
+
+pyhip_aot_status pyhip_aot_preload(pyhip_aot_op* op, const pyhip_aot_problem* problem,
+                                   const char* dim, int64_t first, int64_t last,
+                                   pyhip_aot_error* error) {
+  return guarded(error,
+                 [&] { op_of(op).preload(*required(problem, "problem"), {dim, first, last}); });
+}
+
+pyhip_aot_status pyhip_aot_max_workspace(pyhip_aot_op* op, const pyhip_aot_problem* problem,
+                                         const char* dim, int64_t first, int64_t last,
+                                         uint64_t* bytes, pyhip_aot_error* error) {
+  return guarded(error, [&] {
+    *required(bytes, "bytes") =
+        op_of(op).max_workspace(*required(problem, "problem"), {dim, first, last});
+  });
+}
+
+uint64_t pyhip_aot_selection_count(const pyhip_aot_op* op, pyhip_aot_match match) {
+  const bool counted = match >= PYHIP_AOT_MATCH_EXACT && match <= PYHIP_AOT_MATCH_GENERAL;
+  return op != nullptr && counted ? op_of(op).selections(match) : 0;
+}

@@ -1,0 +1,238 @@
+// NVIDIA GPUs, through the CUDA driver API. No CUDA header is needed: the few layouts are here.
+#include <array>
+#include <atomic>
+#include <bit>
+#include <mutex>
+
+#include "runtime/drivers/gpu_drivers.h"
+#include "runtime/drivers/library.h"
+
+namespace pyhip_aot::runtime {
+namespace {
+
+constexpr int kErrorNoDevice = 100;
+constexpr int kDeviceCuCount = 16;
+constexpr int kDeviceMajor = 75;
+constexpr int kDeviceMinor = 76;
+constexpr int kFunctionMaxDynamicShared = 8;
+constexpr int kFunctionLargeClusters = 14;
+constexpr int kLaunchCluster = 4;
+constexpr int kLaunchOverlapsPrevious = 6;
+constexpr int kFirstDriverToLoadInCapture = 12030;
+
+struct LaunchAttribute {  // CUlaunchAttribute
+  int id;
+  alignas(8) std::array<uint32_t, 16> value;
+};
+
+struct LaunchConfig {  // CUlaunchConfig
+  std::array<uint32_t, 3> grid;
+  std::array<uint32_t, 3> block;
+  uint32_t dynamic_shared_bytes;
+  void* stream;
+  LaunchAttribute* attributes;
+  uint32_t attribute_count;
+};
+
+struct CudaApi {
+  template <class... Arguments>
+  using Function = DriverFunction<Arguments...>;
+
+  Library library = Library::cuda();
+  Function<int, const char**> error_name{library, "cuGetErrorName"};
+  Function<unsigned> init{library, "cuInit"};
+  Function<int*> driver_version{library, "cuDriverGetVersion"};
+  Function<int*> device_count{library, "cuDeviceGetCount"};
+  Function<int*, int> device{library, "cuDeviceGet"};
+  Function<char*, int, int> device_name{library, "cuDeviceGetName"};
+  Function<int*, int, int> attribute{library, "cuDeviceGetAttribute"};
+  Function<void**, int> retain_primary{library, "cuDevicePrimaryCtxRetain"};
+  Function<int> release_primary{library, "cuDevicePrimaryCtxRelease_v2"};
+  Function<void**> current_context{library, "cuCtxGetCurrent"};
+  Function<int*> context_device{library, "cuCtxGetDevice"};
+  Function<void*, uint64_t*> context_id{library, "cuCtxGetId"};
+  Function<void*> push_context{library, "cuCtxPushCurrent_v2"};
+  Function<void**> pop_context{library, "cuCtxPopCurrent_v2"};
+  Function<int*> exchange_capture_mode{library, "cuThreadExchangeStreamCaptureMode"};
+  Function<void*, int*> is_capturing{library, "cuStreamIsCapturing"};
+  Function<void**, const void*> load_module{library, "cuModuleLoadData"};
+  Function<void*> unload_module{library, "cuModuleUnload"};
+  Function<void**, void*, const char*> get_function{library, "cuModuleGetFunction"};
+  Function<void*, int, int> set_function_attribute{library, "cuFuncSetAttribute"};
+  Function<void*, unsigned char, size_t, void*> memset{library, "cuMemsetD8Async"};
+  Function<const LaunchConfig*, void*, void**, void**> launch{library, "cuLaunchKernelEx"};
+  Function<void*, int, uint32_t, void*, const uint64_t*, const uint64_t*, const uint32_t*,
+           const uint32_t*, int, int, int, int>
+      encode_tensor_map{library, "cuTensorMapEncodeTiled"};
+};
+
+class CudaDriver final : public Driver {
+ public:
+  explicit CudaDriver(int ordinal) : ordinal_(ordinal) {
+    int count = 0;
+    int status = cuda_.init(0);
+    if (status == 0) status = cuda_.device_count(&count);
+    if (status != 0 || ordinal >= count) {
+      fail(PYHIP_AOT_MISSING_DRIVER, "there is no cuda:", ordinal, ": CUDA finds ", count,
+           " devices (", name_of(status != 0 ? status : kErrorNoDevice),
+           "); check `nvidia-smi` and CUDA_VISIBLE_DEVICES");
+    }
+    call(cuda_.device, &device_, ordinal);
+    std::array<char, 256> name = {};
+    call(cuda_.device_name, name.data(), static_cast<int>(name.size() - 1), device_);
+    call(cuda_.driver_version, &version_);
+    info_ = {.name = name.data(),
+             .target_id = concat("sm_", attribute(kDeviceMajor), attribute(kDeviceMinor)),
+             .driver = concat("CUDA driver ", version_ / 1000, ".", version_ / 10 % 100),
+             .cus = attribute(kDeviceCuCount)};
+  }
+  CudaDriver(const CudaDriver&) = delete;
+  CudaDriver& operator=(const CudaDriver&) = delete;
+  ~CudaDriver() override {
+    if (primary_ != nullptr) cuda_.release_primary(device_);
+  }
+
+  const DeviceInfo& info() const override { return info_; }
+
+  Context enter() override {
+    Context context;
+    call(cuda_.current_context, &context.handle);
+    int current_device = -1;
+    if (context.handle != nullptr) call(cuda_.context_device, &current_device);
+    const bool switches = current_device != device_;
+    if (switches) context.handle = primary_context();
+    // A handle may be used again after a device reset, but an id never is.
+    call(cuda_.context_id, context.handle, &context.id);
+    if (switches) {
+      call(cuda_.push_context, context.handle);
+      context.restore = 0;
+    }
+    return context;
+  }
+
+  void leave(const Context& /*context*/) noexcept override { pop_context(); }
+
+  LoadedKernel load(const KernelImage& image, void* stream) override {
+    int capturing = 0;
+    if (version_ < kFirstDriverToLoadInCapture && stream != nullptr) {
+      call(cuda_.is_capturing, stream, &capturing);
+    }
+    if (capturing != 0) {
+      fail(PYHIP_AOT_NEEDS_PRELOAD, info_.driver, " cannot load ", image.symbol,
+           " while a graph is captured; call pyhip_aot_preload before the capture");
+    }
+    const RelaxedCapture relaxed(cuda_.exchange_capture_mode);
+    LoadedKernel kernel;
+    int status = cuda_.load_module(&kernel.module, image.code.data());
+    if (status == 0) {
+      status = prepare_function(image, kernel);
+      if (status == 0) return kernel;
+      cuda_.unload_module(kernel.module);
+    }
+    fail(PYHIP_AOT_DRIVER_ERROR, info_.driver, " refuses ", image.symbol, " (", name_of(status),
+         "), built by ", image.compiler, "; upgrade the driver, or rebuild with an nvcc as old as it");
+  }
+
+  void unload(const LoadedKernel& kernel, const Context& context) noexcept override {
+    // After a device reset the module has gone with its context.
+    uint64_t id = 0;
+    if (cuda_.context_id(context.handle, &id) != 0 || id != context.id) return;
+    if (cuda_.push_context(context.handle) != 0) return;
+    const RelaxedCapture relaxed(cuda_.exchange_capture_mode);
+    cuda_.unload_module(kernel.module);
+    pop_context();
+  }
+
+  void launch(const KernelLaunch& launch, void* stream) override {
+    std::array<LaunchAttribute, 2> attributes;  // NOLINT(*-member-init)
+    uint32_t count = 0;
+    if (const auto [x, y, z] = launch.cluster; x * y * z > 1) {
+      attributes[count++] = {kLaunchCluster, {x, y, z}};
+    }
+    if (launch.overlaps_previous) attributes[count++] = {kLaunchOverlapsPrevious, {1}};
+    const LaunchConfig config = {launch.grid, {launch.threads, 1, 1}, launch.dynamic_shared_bytes,
+                                 stream,      attributes.data(),      count};
+    void* arguments = launch.arguments.data();
+    if (const int status = cuda_.launch(&config, launch.function, &arguments, nullptr); status != 0) {
+      fail(PYHIP_AOT_DRIVER_ERROR, "CUDA cannot launch ", launch.symbol, " (", name_of(status),
+           "); check that the stream belongs to the current context, on cuda:", ordinal_);
+    }
+  }
+
+  void fill(void* address, uint8_t value, uint64_t bytes, void* stream) override {
+    call(cuda_.memset, address, value, bytes, stream);
+  }
+
+  void encode_tensor_map(const TensorMapRequest& request, std::byte* map) override {
+    // Copies move bits, so the unsigned type of each width serves: UINT8, UINT16, UINT32, UINT64.
+    const int type = request.element_bytes == 8 ? 4 : std::countr_zero(request.element_bytes);
+    const int swizzle = request.swizzle_bytes == 0 ? 0 : std::countr_zero(request.swizzle_bytes / 16);
+    const int promotion =
+        request.l2_promotion_bytes == 0 ? 0 : std::countr_zero(request.l2_promotion_bytes / 32);
+    static constexpr std::array<uint32_t, 5> kUnitSteps = {1, 1, 1, 1, 1};
+    call(cuda_.encode_tensor_map, map, type, request.rank, request.base, request.shape.data(),
+         request.stride_bytes.data(), request.box.data(), kUnitSteps.data(), /*interleave=*/0,
+         swizzle, promotion, /*fill with zeros=*/0);
+  }
+
+ private:
+  const char* name_of(int status) const {
+    const char* name = nullptr;
+    cuda_.error_name(status, &name);
+    return name != nullptr ? name : "an unknown error";
+  }
+
+  template <class Function, class... Arguments>
+  void call(const Function& function, Arguments... arguments) const {
+    if (const int status = function(arguments...); status != 0) {
+      fail(PYHIP_AOT_DRIVER_ERROR, function.name(), " failed on cuda:", ordinal_, " with ",
+           name_of(status));
+    }
+  }
+
+  int attribute(int which) const {
+    int value = 0;
+    call(cuda_.attribute, &value, which, device_);
+    return value;
+  }
+
+  void pop_context() const {
+    void* popped = nullptr;
+    cuda_.pop_context(&popped);
+  }
+
+  // Retained only when needed, since that makes a context for callers who have their own.
+  void* primary_context() {
+    if (void* context = primary_.load()) return context;
+    const std::scoped_lock lock(primary_mutex_);
+    if (primary_ == nullptr) {
+      void* context = nullptr;
+      call(cuda_.retain_primary, &context, device_);
+      primary_ = context;
+    }
+    return primary_;
+  }
+
+  int prepare_function(const KernelImage& image, LoadedKernel& kernel) const {
+    int status = cuda_.get_function(&kernel.function, kernel.module, image.symbol);
+    if (status != 0) return status;
+    status = cuda_.set_function_attribute(kernel.function, kFunctionMaxDynamicShared,
+                                          static_cast<int>(image.dynamic_shared_bytes));
+    if (status != 0) return status;
+    return cuda_.set_function_attribute(kernel.function, kFunctionLargeClusters, 1);
+  }
+
+  CudaApi cuda_;
+  int ordinal_;
+  int device_ = 0;
+  int version_ = 0;
+  DeviceInfo info_;
+  std::mutex primary_mutex_;
+  std::atomic<void*> primary_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Driver> open_cuda(int ordinal) { return std::make_unique<CudaDriver>(ordinal); }
+
+}  // namespace pyhip_aot::runtime

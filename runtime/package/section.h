@@ -1,0 +1,40 @@
+// One (target, op) of a package: its verified index, and its code objects on demand.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/package/package.h"
+
+namespace pyhip_aot::runtime {
+
+class Section {
+ public:
+  Section(std::shared_ptr<const Package> package, const format::SectionEntry& entry);
+
+  std::string_view target() const { return view(entry_->target()); }
+  std::string_view op() const { return view(entry_->op()); }
+  std::string title() const;  // "gemm on gfx942"
+  const format::Index& index() const { return *index_; }
+  const format::Signature& signature() const { return *index_->signature(); }
+  Bytes bytes() const { return package_->bytes().subspan(entry_->offset(), entry_->bytes()); }
+  uint64_t index_bytes() const { return entry_->index_bytes(); }
+
+  std::vector<std::byte> unpack_frame(uint32_t frame) const;
+  std::vector<std::byte> unpack_image(uint32_t image) const;
+
+  // Indexes into the index's lists, or -1.
+  int find_config(std::string_view name) const;
+  int find_kernel(std::string_view name) const;
+
+ private:
+  std::shared_ptr<const Package> package_;
+  const format::SectionEntry* entry_;
+  const format::Index* index_ = nullptr;
+};
+
+// What is wrong with an index that is a sound FlatBuffer, or null. Once it passes, selecting and
+// launching can trust every position and count in it.
+const char* find_index_fault(const format::Index& index, uint64_t frame_bytes);
+
+}  // namespace pyhip_aot::runtime

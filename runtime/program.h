@@ -1,0 +1,96 @@
+// Evaluates the expressions of a package. A program is straight-line code over 64-bit registers.
+// Overflow and division by zero give kUndefined, which spreads through all that needs it.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "format_generated.h"
+#include "pyhip_aot/pyhip_aot.h"
+#include "runtime/symbols.h"
+
+namespace pyhip_aot::runtime {
+
+inline constexpr int64_t kUndefined = PYHIP_AOT_UNSET;
+inline constexpr uint32_t kMaxRegisters = 1024;
+
+using CheckList = flatbuffers::Vector<flatbuffers::Offset<format::Check>>;
+
+constexpr bool holds(int64_t value) { return value != 0 && value != kUndefined; }
+
+[[gnu::always_inline]] inline int64_t apply(format::Opcode opcode, int64_t a, int64_t b, int64_t c) {
+  using enum format::Opcode;
+  const bool defined = a != kUndefined && b != kUndefined;
+  const auto truth = [defined](bool value) { return defined ? int64_t{value} : kUndefined; };
+  int64_t result = 0;
+  switch (opcode) {
+    case Add:
+      return defined && !__builtin_add_overflow(a, b, &result) ? result : kUndefined;
+    case Subtract:
+      return defined && !__builtin_sub_overflow(a, b, &result) ? result : kUndefined;
+    case Multiply:
+      return defined && !__builtin_mul_overflow(a, b, &result) ? result : kUndefined;
+    case Divide:
+      return defined && b != 0 ? a / b : kUndefined;
+    case Remainder:
+      return defined && b != 0 ? a % b : kUndefined;
+    case CeilDivide:
+      return defined && b > 0 ? (a / b) + int64_t{a % b > 0} : kUndefined;
+    case Min:
+      return defined ? std::min(a, b) : kUndefined;
+    case Max:
+      return defined ? std::max(a, b) : kUndefined;
+    case Less:
+      return truth(a < b);
+    case LessEqual:
+      return truth(a <= b);
+    case Equal:
+      return truth(a == b);
+    case NotEqual:
+      return truth(a != b);
+    case And:
+      return a == 0 || b == 0 ? 0 : truth(true);
+    case Or:
+      return holds(a) || holds(b) ? 1 : truth(false);
+    case Choose:
+      if (a == kUndefined) return kUndefined;
+      return a != 0 ? b : c;
+    case OrElse:
+      return a != kUndefined ? a : b;
+    case Bytes: {
+      const Dtype* dtype = find_dtype(a);
+      return dtype != nullptr ? dtype->bytes : kUndefined;
+    }
+  }
+  return kUndefined;
+}
+
+// One run of a verified program. It lives on the stack.
+class Evaluation {
+ public:
+  Evaluation(const format::Program& program, std::span<const int64_t> fields, int64_t cus,
+             const flatbuffers::Vector<int64_t>& constants);
+
+  // Runs on until `instructions` of them have run in all.
+  void run_to(uint32_t instructions);
+  void run_all() { run_to(instructions_.size()); }
+
+  int64_t operator[](uint16_t reg) const { return registers_[reg]; }
+
+  const format::Check* first_broken(const CheckList& checks) const;
+  std::string message(const format::Check& check, const format::Signature& signature);
+
+ private:
+  std::span<const format::Instruction> instructions_;
+  uint32_t first_result_;
+  uint32_t done_ = 0;
+  std::array<int64_t, kMaxRegisters> registers_;
+};
+
+// A symbol's name, or else the number.
+std::string spell(int64_t value, const format::Signature& signature);
+
+}  // namespace pyhip_aot::runtime

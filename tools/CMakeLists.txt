@@ -1,0 +1,35 @@
+# All are used as headers alone, so that the tool can be copied to a machine without them.
+find_path(PYHIP_AOT_CLI11_INCLUDE CLI/CLI.hpp REQUIRED)
+find_path(PYHIP_AOT_FMT_INCLUDE fmt/format.h REQUIRED)
+find_path(PYHIP_AOT_JSON_INCLUDE nlohmann/json.hpp REQUIRED)
+find_path(PYHIP_AOT_TOML_INCLUDE toml++/toml.h REQUIRED)
+find_package(Threads REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+add_library(pyhip_aot_tools STATIC ${sources})
+target_link_libraries(pyhip_aot_tools PUBLIC pyhip_aot pyhip_aot_internals Threads::Threads)
+target_include_directories(pyhip_aot_tools SYSTEM PUBLIC
+  "${PYHIP_AOT_CLI11_INCLUDE}" "${PYHIP_AOT_FMT_INCLUDE}" "${PYHIP_AOT_JSON_INCLUDE}"
+  "${PYHIP_AOT_TOML_INCLUDE}")
+# These two halve the time that the tool takes to build, and it is no slower to speak of.
+target_compile_options(pyhip_aot_tools PUBLIC $<$<CONFIG:Release>:-O1>)
+target_precompile_headers(pyhip_aot_tools PRIVATE
+  <algorithm> <filesystem> <functional> <list> <map> <set> <variant> <fmt/core.h> <format_generated.h>)
+
+add_executable(pyhip_aot_tool main.cpp)
+add_executable(pyhip_aot::tool ALIAS pyhip_aot_tool)
+target_link_libraries(pyhip_aot_tool PRIVATE pyhip_aot_tools)
+set_target_properties(pyhip_aot_tool PROPERTIES OUTPUT_NAME pyhip-aot BUILD_RPATH "$ORIGIN/../lib")
+add_dependencies(pyhip_aot_tool pyhip_aot_sim)
+pyhip_aot_add_references(pyhip_aot_tool "${PROJECT_SOURCE_DIR}/templates"
+                         "${PROJECT_BINARY_DIR}/lib/pyhip_aot/references")
+
+# The tool finds its data under ../share, in the build tree as in an installed one.
+set(share "${PROJECT_BINARY_DIR}/share/pyhip_aot")
+file(MAKE_DIRECTORY "${share}")
+file(REAL_PATH "${share}" real_share)
+file(REAL_PATH "${PROJECT_SOURCE_DIR}" real_source)
+foreach(folder IN ITEMS generators templates tuning_db)
+  file(RELATIVE_PATH source "${real_share}" "${real_source}/${folder}")
+  file(CREATE_LINK "${source}" "${share}/${folder}" SYMBOLIC)
+endforeach()

@@ -1,0 +1,55 @@
+// Takes plans to a package: plan.json, the generators, then Ninja in a folder for each target.
+#pragma once
+
+#include <set>
+#include <span>
+#include <vector>
+
+#include "tools/build/toolchains.h"
+
+namespace pyhip_aot::tools {
+
+struct BuildSettings {
+  fs::path work_dir;
+  ToolchainChoices toolchains;
+  int jobs = 0;  // 0 follows this machine's limits
+};
+
+class Builder {
+ public:
+  // Holds the work folder's lock for as long as it lives.
+  Builder(const Catalog& catalog, const BuildSettings& settings);
+
+  Toolchains& toolchains() { return toolchains_; }
+
+  // `ops` are all for one target. Returns the path of plan.json.
+  fs::path plan(std::span<const OpPlan* const> ops);
+
+  // Renders the sources and Ninja files of what was planned, where they are out of date.
+  void generate();
+
+  // Compiles and packs. The package of the target is then at package_of(target).
+  void build(const Target& target);
+  fs::path package_of(const Target& target) const { return folder_of(target) / "target.pkg"; }
+
+  // Compiles what it can, and names the plan's kernels that did not compile.
+  std::set<std::string> try_compiling(const OpPlan& plan);
+
+ private:
+  fs::path folder_of(const Target& target) const { return settings_.work_dir / target.name; }
+  std::vector<std::string> ninja_command(const Target& target) const;
+
+  const Catalog& catalog_;
+  BuildSettings settings_;
+  Toolchains toolchains_;
+  FolderLock lock_;
+  std::vector<fs::path> planned_;
+};
+
+// One package with every section of the given ones.
+void combine_packages(const std::vector<fs::path>& inputs, const fs::path& output);
+
+// Where kernels are built when there is no output to build them beside.
+fs::path cache_folder(const fs::path& db, std::string_view purpose);
+
+}  // namespace pyhip_aot::tools

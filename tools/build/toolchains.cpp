@@ -1,0 +1,107 @@
+#include "tools/build/toolchains.h"
+
+#include "tools/support/process.h"
+
+namespace pyhip_aot::tools {
+namespace {
+
+constexpr int kNewestClangTried = 30;
+constexpr int kOldestClangTried = 20;
+
+Command clang_candidates() {
+  Command names;
+  for (int major = kNewestClangTried; major >= kOldestClangTried; --major) {
+    names.push_back(sprint("clang++-{}", major));
+  }
+  names.insert(names.end(), {"clang++", "amdclang++"});
+  for (const std::string& rocm : {environment("ROCM_PATH"), std::string("/opt/rocm")}) {
+    if (!rocm.empty()) names.insert(names.end(), {rocm + "/llvm/bin/clang++", rocm + "/lib/llvm/bin/clang++"});
+  }
+  return names;
+}
+
+Command nvcc_candidates() {
+  Command names = {"nvcc"};
+  for (const std::string& cuda : {environment("CUDA_HOME"), std::string("/usr/local/cuda")}) {
+    if (!cuda.empty()) names.push_back(cuda + "/bin/nvcc");
+  }
+  return names;
+}
+
+// "22.1.8" from "Debian clang version 22.1.8 (1)" or "release 13.0, V13.0.88".
+std::string version_in(std::string_view banner) {
+  for (const std::string_view lead : {"clang version ", ", V"}) {
+    const size_t at = banner.find(lead);
+    if (at == banner.npos) continue;
+    const std::string_view rest = banner.substr(at + lead.size());
+    return std::string(rest.substr(0, rest.find_first_not_of("0123456789.")));
+  }
+  return "";
+}
+
+int64_t rank_of(const std::string& version) {
+  const std::vector<std::string> parts = split(version, ".");
+  if (parts.size() < 2) return 0;
+  return (parse_integer(parts[0]).value_or(0) * 100) + parse_integer(parts[1]).value_or(0);
+}
+
+const char* compiler_name(const Target& target) {
+  return target.toolchain == Toolchain::kNvidia ? "nvcc" : "clang";
+}
+
+}  // namespace
+
+Toolchains::Toolchains(ToolchainChoices choices) : choices_(std::move(choices)) {
+  if (choices_.clang.empty()) choices_.clang = environment("PYHIP_AOT_CLANG");
+  if (choices_.nvcc.empty()) choices_.nvcc = environment("PYHIP_AOT_NVCC");
+  if (choices_.python.empty()) choices_.python = environment("PYHIP_AOT_PYTHON");
+}
+
+std::optional<Compiler> Toolchains::find_compiler(const Target& target) {
+  const bool is_nvidia = target.toolchain == Toolchain::kNvidia;
+  const std::string& chosen = is_nvidia ? choices_.nvcc : choices_.clang;
+  if (chosen == "none") return std::nullopt;
+  Command names = {chosen};
+  if (chosen.empty()) names = is_nvidia ? nvcc_candidates() : clang_candidates();
+  for (const std::string& name : names) {
+    const std::optional<fs::path> program = find_program(name);
+    if (!program) continue;
+    const auto [known, is_new] = versions_.try_emplace(*program);
+    if (is_new) known->second = version_in(capture({*program, "--version"}).output);
+    if (rank_of(known->second) >= target.oldest_compiler) {
+      return Compiler{*program, sprint("{} {}", compiler_name(target), known->second)};
+    }
+  }
+  return std::nullopt;
+}
+
+Compiler Toolchains::compiler(const Target& target) {
+  if (const std::optional<Compiler> found = find_compiler(target)) return *found;
+  refuse("{} needs {}, and none was found; install it, or name it with --{}", target.name,
+         compiler_needed(target), compiler_name(target));
+}
+
+std::string Toolchains::compiler_needed(const Target& target) {
+  return sprint("{} {}.{} or later", compiler_name(target), target.oldest_compiler / 100,
+                target.oldest_compiler % 100);
+}
+
+std::vector<std::string> Toolchains::launcher() const { return split(choices_.launcher, " ;"); }
+
+fs::path Toolchains::python() const {
+  const Command names = choices_.python.empty() ? Command{"python3", "/usr/bin/python3"} : Command{choices_.python};
+  for (const std::string& name : names) {
+    const std::optional<fs::path> program = find_program(name);
+    if (program && capture({*program, "-c", "import jinja2"}).succeeded) return *program;
+  }
+  refuse("no Python with Jinja2 was found (tried {}); install python3-jinja2, or give --python", join(names));
+}
+
+fs::path Toolchains::ninja() {
+  for (const char* name : {"ninja", "ninja-build"}) {
+    if (const std::optional<fs::path> program = find_program(name)) return *program;
+  }
+  refuse("Ninja was not found; install ninja-build");
+}
+
+}  // namespace pyhip_aot::tools

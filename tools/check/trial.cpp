@@ -1,0 +1,62 @@
+#include "tools/check/trial.h"
+
+#include "tools/support/text.h"
+
+namespace pyhip_aot::tools {
+
+pyhip_aot_selection select_on(runtime::Op& op, const runtime::Problem& problem, const std::string& config) {
+  pyhip_aot_selection selection;
+  if (config.empty()) {
+    op.select(problem, selection);
+  } else {
+    op.select_config(problem, config, selection);
+  }
+  return selection;
+}
+
+Trial::Trial(Workbench& bench, runtime::Op& op, const runtime::Problem& problem,
+             const std::vector<fs::path>& references, Inputs inputs)
+    : op_(op),
+      problem_(problem),
+      resolved_(op.type(), problem.values),
+      reference_(references, resolved_, inputs),
+      device_(bench, resolved_, reference_.tensors()) {
+  bool is_sampled = false;
+  for (size_t i = 0; i < reference_.tensors().size(); ++i) {
+    const HostTensor& tensor = reference_.tensors()[i];
+    if (tensor.access == format::Access::In || tensor.elements == 0) continue;
+    outputs_.push_back({i, reference_.expect(tensor)});
+    is_sampled |= std::ssize(outputs_.back().expectation.elements) < tensor.elements;
+  }
+  if (is_sampled) make_baselines();
+}
+
+void Trial::make_baselines() {
+  const runtime::Controls controls = {.cus = op_.selector().cus(), .force_general = true, .banned = {}};
+  const runtime::Choice general = runtime::Selector(op_.section(), controls).choose(resolved_);
+  const std::string name = op_.section().index().configs()->Get(general.config)->name()->str();
+  const Verdict verdict = check(select(name));
+  if (!verdict.fault.empty()) refuse("{}, which the others are compared with, is wrong: {}", name, verdict.fault);
+  for (Output& output : outputs_) device_.download(output.tensor, output.baseline);
+}
+
+Verdict Trial::check(const pyhip_aot_selection& selection) {
+  device_.run(selection);
+  Verdict worst;
+  for (const Output& output : outputs_) {
+    const HostTensor& tensor = reference_.tensors()[output.tensor];
+    device_.download(output.tensor, downloaded_);
+    Verdict verdict = compare_with_reference(tensor, downloaded_, output.expectation);
+    if (verdict.fault.empty() && !output.baseline.empty()) {
+      verdict.fault = compare_with_baseline(tensor, downloaded_, output.baseline, output.expectation).fault;
+    }
+    if (!verdict.fault.empty()) return verdict;
+    worst.error = std::max(worst.error, verdict.error);
+  }
+  if (const std::string stray = device_.find_stray_write(); !stray.empty()) {
+    worst.fault = "it wrote outside " + stray;
+  }
+  return worst;
+}
+
+}  // namespace pyhip_aot::tools

@@ -1,0 +1,91 @@
+// `build`, and its first and last steps by themselves: `plan` and `pack`.
+#include <list>
+
+#include "tools/commands/common.h"
+#include "tools/pack/pack.h"
+
+namespace pyhip_aot::tools {
+namespace {
+
+std::vector<Target> buildable_targets(const Options& options, const Catalog& catalog, Toolchains& toolchains) {
+  std::vector<Target> targets;
+  std::vector<Target> skipped;
+  for (const std::string& name : options.targets) {
+    if (find_named(targets, name) != nullptr) continue;
+    const Target target = catalog.target(name);
+    const bool may_skip = options.skips_nvidia && target.toolchain == Toolchain::kNvidia && name != options.only_target;
+    (may_skip && !toolchains.find_compiler(target) ? skipped : targets).push_back(target);
+  }
+  if (targets.empty()) toolchains.compiler(skipped.at(0));
+  if (!skipped.empty()) {
+    print_note(sprint("skipping {}: {} was not found", names_of(skipped), Toolchains::compiler_needed(skipped[0])));
+  }
+  return targets;
+}
+
+// Every table is checked before any plan is written.
+void plan_targets(const Options& options, Catalog& catalog, const std::vector<Target>& targets, Builder& builder) {
+  const fs::path db = tuning_db(options);
+  if (!fs::is_directory(db)) refuse("the tuning tables' folder {} does not exist; check --db", shown(db));
+  const std::vector<std::string> listed = chosen_ops(options, catalog.ops());
+  const std::set<std::string> names(listed.begin(), listed.end());
+  if (names.empty()) refuse("no folder of the templates has an op.toml");
+
+  std::list<CompiledOp> ops;
+  std::list<OpPlan> plans;
+  std::vector<std::vector<const OpPlan*>> by_target;
+  Faults faults;
+  for (const Target& target : targets) {
+    by_target.emplace_back();
+    for (const std::string& name : names) {
+      by_target.back().push_back(&plans.emplace_back(plan_table(ops.emplace_back(catalog, name, target), db, faults)));
+    }
+  }
+  faults.throw_if_any();
+  for (const std::vector<const OpPlan*>& target_plans : by_target) builder.plan(target_plans);
+}
+
+}  // namespace
+
+bool plan_command(const Options& options) {
+  Catalog catalog = open_catalog(options);
+  Builder builder(catalog, build_settings(options, options.output));
+  const std::vector<Target> targets = buildable_targets(options, catalog, builder.toolchains());
+  plan_targets(options, catalog, targets, builder);
+  builder.generate();
+  for (const Target& target : targets) print_line(shown(builder.package_of(target).replace_filename("plan.json")));
+  return true;
+}
+
+bool pack_command(const Options& options) {
+  write_file(options.output, pack_target(options.package));
+  return true;
+}
+
+bool build_command(const Options& options) {
+  if (!options.only_target.empty() && !contains(options.targets, options.only_target)) {
+    throw UsageError(sprint("--only {} is not among the targets", options.only_target));
+  }
+  if (fs::is_directory(options.output)) throw UsageError(sprint("-o {} is a folder; name a .pkg file", options.output));
+  Catalog catalog = open_catalog(options);
+  Builder builder(catalog, build_settings(options, options.output + ".build"));
+  const std::vector<Target> targets = buildable_targets(options, catalog, builder.toolchains());
+  std::vector<Target> rebuilt = targets;
+  if (!options.only_target.empty()) rebuilt = {catalog.target(options.only_target)};
+  plan_targets(options, catalog, rebuilt, builder);
+  builder.generate();
+  for (const Target& target : rebuilt) builder.build(target);
+
+  std::vector<fs::path> parts;
+  std::vector<std::string> held;
+  for (const Target& target : targets) {
+    if (!fs::exists(builder.package_of(target))) continue;  // left out by --only, and never built
+    parts.push_back(builder.package_of(target));
+    held.push_back(target.name);
+  }
+  combine_packages(parts, options.output);
+  print_line(sprint("{}: {} KiB for {}", shown(options.output), (fs::file_size(options.output) + 1023) / 1024, join(held)));
+  return true;
+}
+
+}  // namespace pyhip_aot::tools

@@ -1,0 +1,99 @@
+#include "tools/commands/common.h"
+
+#include <algorithm>
+#include <array>
+
+#include "tools/support/installation.h"
+
+namespace pyhip_aot::tools {
+
+std::vector<runtime::Section> chosen_sections(const PackagePointer& package, const Options& options) {
+  std::vector<std::string> targets;
+  targets.reserve(options.targets.size());
+  for (const std::string& target : options.targets) targets.emplace_back(package->target_for(target));
+  std::vector<runtime::Section> sections;
+  for (const format::SectionEntry* entry : package->entries()) {
+    if ((targets.empty() || contains(targets, runtime::view(entry->target()))) &&
+        (options.ops.empty() || contains(options.ops, runtime::view(entry->op())))) {
+      sections.emplace_back(package, *entry);
+    }
+  }
+  for (const std::string& op : options.ops) {
+    if (std::ranges::any_of(sections, [&](const runtime::Section& s) { return s.op() == op; })) continue;
+    if (package->entries().size() == 0) refuse("{} is empty", package->name());
+    package->entry(targets.empty() ? package->entries().Get(0)->target()->str() : targets[0], op);
+  }
+  return sections;
+}
+
+std::unique_ptr<runtime::Device> open_device(const PackagePointer& package, const std::string& device,
+                                             const Options& options) {
+  std::vector<const char*> banned;
+  banned.reserve(options.banned.size());
+  for (const std::string& name : options.banned) banned.push_back(name.c_str());
+  pyhip_aot_device_options controls = PYHIP_AOT_DEVICE_OPTIONS_INIT;
+  controls.max_cus = options.cus;
+  controls.force_general = options.force_general ? 1 : 0;
+  controls.max_workspace_bytes = options.max_workspace;
+  controls.banned = banned.data();
+  controls.banned_count = banned.size();
+  return std::make_unique<runtime::Device>(package, runtime::open_driver(device), controls);
+}
+
+std::unique_ptr<runtime::Device> open_stand_in(const PackagePointer& package, const DeviceDescription& device,
+                                               Options options) {
+  if (device.info.cus > 0 && (options.cus == 0 || options.cus > device.info.cus)) options.cus = device.info.cus;
+  return open_device(package, "target:" + device.info.target_id, options);
+}
+
+runtime::Problem parse_problem(const runtime::ProblemType& type, const std::vector<std::string>& words) {
+  try {
+    return type.parse(join({words.begin() + 1, words.end()}, " "));
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+}
+
+std::vector<std::string> chosen_ops(const Options& options, std::vector<std::string> all) {
+  if (options.words.empty()) return options.ops.empty() ? std::move(all) : options.ops;
+  const std::string& op = options.words[0];
+  if (op.find('=') != op.npos) throw UsageError(sprint("a problem starts with its op, as in: gemm {}", join(options.words, " ")));
+  if (!options.ops.empty() && !contains(options.ops, op)) {
+    throw UsageError(sprint("the problem is for {}, but --op says {}", op, join(options.ops)));
+  }
+  return {op};
+}
+
+std::vector<std::string> ops_for(const runtime::Package& package, std::string_view target) {
+  std::vector<std::string> ops;
+  for (const format::SectionEntry* entry : package.entries()) {
+    if (runtime::view(entry->target()) == target) ops.push_back(entry->op()->str());
+  }
+  return ops;
+}
+
+std::string_view name_of(pyhip_aot_match match) {
+  static constexpr std::array<std::string_view, 4> kNames = {"exact", "nearest", "general", "named"};
+  return kNames.at(match);
+}
+
+fs::path tuning_db(const Options& options) {
+  if (!options.db.empty()) return options.db;
+  return fs::is_directory("tuning_db") ? fs::path("tuning_db") : installation::tuning_db();
+}
+
+Catalog open_catalog(const Options& options) {
+  return Catalog({options.templates.begin(), options.templates.end()});
+}
+
+BuildSettings build_settings(const Options& options, const fs::path& default_work_dir) {
+  return {fs::absolute(options.work_dir.empty() ? default_work_dir : fs::path(options.work_dir)),
+          {options.clang, options.nvcc, options.python, options.launcher},
+          options.jobs};
+}
+
+LabSettings lab_settings(const Options& options, const DeviceDescription& device) {
+  return {device.name, {options.references.begin(), options.references.end()}, options.cus, options.timeout_seconds};
+}
+
+}  // namespace pyhip_aot::tools

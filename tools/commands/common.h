@@ -1,0 +1,42 @@
+// What several commands make of their options.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/device.h"
+#include "tools/build/builder.h"
+#include "tools/check/lab.h"
+#include "tools/commands/commands.h"
+
+namespace pyhip_aot::tools {
+
+using PackagePointer = std::shared_ptr<const runtime::Package>;
+
+// Those that --target and --op leave. A name that the package lacks is an error.
+std::vector<runtime::Section> chosen_sections(const PackagePointer& package, const Options& options);
+
+// With the controls that the options set.
+std::unique_ptr<runtime::Device> open_device(const PackagePointer& package, const std::string& device,
+                                             const Options& options);
+
+// A device that selects as `device` would, but opens no driver.
+std::unique_ptr<runtime::Device> open_stand_in(const PackagePointer& package, const DeviceDescription& device,
+                                               Options options);
+
+// `words` are OP and then key=value pairs. Bad ones are usage errors.
+runtime::Problem parse_problem(const runtime::ProblemType& type, const std::vector<std::string>& words);
+
+// The op of the PROBLEM, else those of --op, else `all`.
+std::vector<std::string> chosen_ops(const Options& options, std::vector<std::string> all);
+std::vector<std::string> ops_for(const runtime::Package& package, std::string_view target);
+
+std::string_view name_of(pyhip_aot_match match);
+
+// --db, else ./tuning_db, else the stock tables.
+fs::path tuning_db(const Options& options);
+Catalog open_catalog(const Options& options);
+BuildSettings build_settings(const Options& options, const fs::path& default_work_dir);
+LabSettings lab_settings(const Options& options, const DeviceDescription& device);
+
+}  // namespace pyhip_aot::tools

@@ -1,0 +1,187 @@
+// Commands that look inside a package: info, list, describe, verify and extract.
+#include <map>
+#include <set>
+
+#include "tools/commands/common.h"
+#include "tools/pack/code_object.h"
+
+namespace pyhip_aot::tools {
+namespace {
+
+using runtime::Section;
+using runtime::view;
+
+template <class List>
+std::vector<std::string> strings_of(const List& list) {
+  std::vector<std::string> strings;
+  for (const flatbuffers::String* item : list) strings.push_back(item->str());
+  return strings;
+}
+
+void add_kernels(const Section& section, Listing& listing) {
+  const format::Index& index = section.index();
+  for (const format::Kernel* kernel : *index.kernels()) {
+    listing.rows.push_back({section.target(), section.op(), view(kernel->name()), kernel->threads(),
+                            kernel->registers(), kernel->static_shared_bytes() + kernel->dynamic_shared_bytes(),
+                            kernel->spills(), kernel->scratch_bytes(), index.images()->Get(kernel->image())->bytes()});
+  }
+}
+
+void add_configs(const Section& section, Listing& listing) {
+  const format::Index& index = section.index();
+  std::map<uint32_t, int> rows;
+  std::set<uint32_t> generals;
+  for (const format::Row* row : *index.rows()) ++rows[row->config()];
+  for (const format::General* general : *index.generals()) generals.insert(general->config());
+  for (uint32_t i = 0; i < index.configs()->size(); ++i) {
+    const format::Config& config = *index.configs()->Get(i);
+    std::vector<std::string> kernels;
+    for (const int32_t kernel : *config.kernels()) {
+      if (kernel >= 0) kernels.push_back(index.kernels()->Get(kernel)->name()->str());
+    }
+    listing.rows.push_back({section.target(), section.op(), view(config.name()), rows[i], generals.contains(i), kernels});
+  }
+}
+
+Listing describe_fields(const Section& section) {
+  Listing fields = {{"field", "kind", "default", "values"}};
+  for (const format::Field* field : *section.signature().fields()) {
+    std::vector<std::string> values;
+    for (const int64_t value : *field->choices()) values.push_back(runtime::spell(value, section.signature()));
+    fields.rows.push_back({view(field->name()), lower(EnumNameFieldKind(field->kind())), view(field->default_text()), values});
+  }
+  return fields;
+}
+
+Listing describe_tensor_list(const Section& section) {
+  Listing tensors = {{"tensor", "access", "dtype", "shape", "optional", "summary"}};
+  for (const format::Tensor* tensor : *section.signature().tensors()) {
+    tensors.rows.push_back({view(tensor->name()), lower(EnumNameAccess(tensor->access())), view(tensor->dtype_text()),
+                            sprint("[{}]", join(strings_of(*tensor->shape_text()))), tensor->optional(),
+                            view(tensor->summary())});
+  }
+  return tensors;
+}
+
+Listing describe_variants(const std::vector<Section>& sections) {
+  std::map<std::string, std::pair<const format::Variant*, std::vector<std::string>>> variants;
+  for (const Section& section : sections) {
+    for (const format::Variant* variant : *section.index().variants()) {
+      auto& [first, targets] = variants[variant->name()->str()];
+      first = variant;
+      targets.emplace_back(section.target());
+    }
+  }
+  Listing listing = {{"variant", "targets", "summary"}};
+  for (const auto& [name, use] : variants) listing.rows.push_back({name, use.second, view(use.first->summary())});
+  return listing;
+}
+
+// Calls visit(kernel, code) for each kernel, unpacking each frame once.
+template <class Visit>
+void for_each_kernel(const Section& section, Visit visit) {
+  std::vector<std::byte> plain;
+  std::optional<uint32_t> unpacked;
+  for (const format::Kernel* kernel : *section.index().kernels()) {
+    const format::Image& image = *section.index().images()->Get(kernel->image());
+    if (unpacked != image.frame()) plain = section.unpack_frame(unpacked.emplace(image.frame()));
+    visit(*kernel, text_of(plain).substr(image.offset(), image.bytes()));
+  }
+}
+
+// Names in a package become file names.
+std::string safe_file_name(std::string_view name) {
+  if (name.empty() || name.starts_with('.') || name.find('/') != name.npos) {
+    refuse("the package has the name \"{}\", which cannot be a file's", name);
+  }
+  return std::string(name);
+}
+
+}  // namespace
+
+bool info_command(const Options& options) {
+  const PackagePointer package = runtime::Package::open(options.package);
+  Listing sections = {{"target", "op", "rows", "configs", "kernels", "bytes", "compiler", "source_digest"}};
+  const bool shows_flags = options.format == Format::kJson;  // too long for a table
+  if (shows_flags) sections.columns.emplace_back("flags");
+  std::vector<std::string> targets;
+  std::set<std::string> ops;
+  int64_t kernels = 0;
+  for (const Section& section : chosen_sections(package, options)) {
+    const format::Index& index = section.index();
+    sections.rows.push_back({section.target(), section.op(), index.rows()->size(), index.configs()->size(),
+                             index.kernels()->size(), section.bytes().size(), view(index.provenance()->compiler()),
+                             sprint("{:016x}", index.provenance()->source_digest())});
+    if (shows_flags) sections.rows.back().emplace_back(view(index.provenance()->flags()));
+    if (!contains(targets, section.target())) targets.emplace_back(section.target());
+    ops.emplace(section.op());
+    kernels += index.kernels()->size();
+  }
+  Report report;
+  report.add("package", package->name()).add("format_version", package->version()).add("bytes", package->bytes().size());
+  report.add("targets", targets).add("ops", std::vector(ops.begin(), ops.end())).add("kernels", kernels);
+  print_line(report.add("sections", sections).render(options.format));
+  return true;
+}
+
+bool list_command(const Options& options) {
+  Listing listing = {{"target", "op", "kernel", "threads", "registers", "lds_bytes", "spills", "scratch_bytes", "code_bytes"}};
+  if (options.lists_configs) listing.columns = {"target", "op", "config", "rows", "general", "kernels"};
+  for (const Section& section : chosen_sections(runtime::Package::open(options.package), options)) {
+    (options.lists_configs ? add_configs : add_kernels)(section, listing);
+  }
+  print_line(listing.render(options.format));
+  return true;
+}
+
+bool describe_command(const Options& options) {
+  const std::vector<Section> sections = chosen_sections(runtime::Package::open(options.package), options);
+  const Section& section = sections.at(0);
+  Report report;
+  report.add("op", section.op()).add("summary", view(section.signature().summary()));
+  report.add("fields", describe_fields(section)).add("tensors", describe_tensor_list(section));
+  print_line(report.add("variants", describe_variants(sections)).render(options.format));
+  return true;
+}
+
+bool verify_command(const Options& options) {
+  const PackagePointer package = runtime::Package::open(options.package);
+  Faults faults;
+  int64_t kernels = 0;
+  for (const format::SectionEntry* entry : package->entries()) {
+    faults.attempt("", [&] {
+      const Section section(package, *entry);
+      for (uint32_t frame = 0; frame < section.index().frames()->size(); ++frame) section.unpack_frame(frame);
+      for_each_kernel(section, [&](const format::Kernel& kernel, std::string_view code) {
+        const KernelFacts facts = at_place(sprint("{}: {}", section.title(), view(kernel.name())),
+                                           [&] { return inspect_kernel(code, kernel.name()->str()); });
+        if (facts.digest != kernel.digest()) {
+          package->fail_damaged(sprint("{} is not the code that its index describes", view(kernel.name())));
+        }
+        ++kernels;
+      });
+    });
+  }
+  faults.throw_if_any();
+  Report report;
+  report.add("package", package->name()).add("ok", true).add("sections", package->entries().size());
+  print_line(report.add("kernels", kernels).render(options.format));
+  return true;
+}
+
+bool extract_command(const Options& options) {
+  std::set<fs::path> written;
+  for (const Section& section : chosen_sections(runtime::Package::open(options.package), options)) {
+    const fs::path folder = fs::path(options.output) / safe_file_name(section.target()) / safe_file_name(section.op());
+    for_each_kernel(section, [&](const format::Kernel& kernel, std::string_view code) {
+      const std::string_view extension = extension_for(code);
+      const std::string_view name = extension == ".so" ? section.op() : view(kernel.name());
+      const fs::path file = folder / (safe_file_name(name) += extension);
+      if (written.insert(file).second) write_file(file, code);
+    });
+  }
+  print_line(sprint("wrote {} under {}", counted(std::ssize(written), "code object"), options.output));
+  return true;
+}
+
+}  // namespace pyhip_aot::tools

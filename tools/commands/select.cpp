@@ -1,0 +1,52 @@
+// `select`: which kernel the runtime would pick, with no device.
+#include "tools/commands/common.h"
+
+namespace pyhip_aot::tools {
+namespace {
+
+Listing explain(const runtime::Op& op, const runtime::Problem& problem) {
+  const format::Index& index = op.section().index();
+  const uint32_t dims = op.type().dim_count();
+  runtime::Explanation explanation;
+  op.selector().choose(runtime::ResolvedProblem(op.type(), problem.values), &explanation);
+  Listing listing = {{"row", "source", "distance", "config", "outcome"}};
+  for (const runtime::Considered& candidate : explanation) {
+    std::vector<Cell> cells = {"general entry", {}, {}};
+    if (candidate.row != runtime::kNoRow) {
+      const std::span key(index.row_keys()->data() + (size_t{candidate.row} * (dims + 1)), dims + 1);
+      cells = {sprint("{} cus={}", op.type().to_text(key, dims), key.back()),
+               name_of(index.rows()->Get(candidate.row)->source()),
+               static_cast<double>(candidate.distance) / runtime::kDoubling};
+    }
+    cells.emplace_back(runtime::view(index.configs()->Get(candidate.config)->name()));
+    cells.emplace_back(candidate.lost_because.empty() ? "chosen" : candidate.lost_because);
+    listing.rows.push_back(std::move(cells));
+  }
+  return listing;
+}
+
+}  // namespace
+
+bool select_command(const Options& options) {
+  if (options.targets.size() != 1) throw UsageError("select takes one --target");
+  const auto device = open_device(runtime::Package::open(options.package), "target:" + options.targets[0], options);
+  runtime::Op& op = device->op(chosen_ops(options, {}).at(0));
+  const runtime::Problem problem = parse_problem(op.type(), options.words);
+  pyhip_aot_selection selection;
+  op.select(problem, selection);
+
+  Report report;
+  report.add("kernel", selection.kernel).add("config", selection.config).add("match", name_of(selection.match));
+  report.add("source", *selection.source != '\0' ? Cell(selection.source) : Cell());
+  report.add("workspace_bytes", selection.workspace_bytes).add("target", device->target()).add("cus", device->cus());
+  if (options.explain) {
+    report.add("rule", sprint("of the rows with the same options and within {} doublings of the problem, the "
+                              "nearest for each configuration competes; then the general entries",
+                              runtime::kNearEnough / runtime::kDoubling));
+    report.add("considered", explain(op, problem));
+  }
+  print_line(report.render(options.format));
+  return true;
+}
+
+}  // namespace pyhip_aot::tools

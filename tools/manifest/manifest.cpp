@@ -1,0 +1,323 @@
+#include "tools/manifest/manifest.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "runtime/drivers/driver.h"
+#include "runtime/package/layout.h"
+#include "runtime/symbols.h"
+#include "tools/manifest/toml_table.h"
+#include "tools/support/text.h"
+
+namespace pyhip_aot::tools {
+namespace {
+
+using Kind = TomlValue::Kind;
+
+constexpr int64_t kManifestFormat = 1;
+
+Expression expression(const TomlValue& value) {
+  if (value.kind != Kind::kString && value.kind != Kind::kInteger && value.kind != Kind::kBoolean) {
+    value.refuse("expected an expression: a whole number or a string");
+  }
+  return {value.spelling, value.where};
+}
+
+Expression expression_or(const TomlRecord& record, std::string_view key, const char* otherwise) {
+  return record.find(key) != nullptr ? expression(record.at(key)) : Expression{otherwise};
+}
+
+std::vector<Expression> expressions(const TomlValue& list, size_t least, size_t most) {
+  if (list.array().size() < least || list.array().size() > most) {
+    list.refuse(least == most ? sprint("expected {}", counted(static_cast<int64_t>(least), "value"))
+                              : sprint("expected from {} to {} values", least, most));
+  }
+  std::vector<Expression> result;
+  for (const TomlValue& item : list.array()) result.push_back(expression(item));
+  return result;
+}
+
+Lets named_expressions(const TomlRecord& record, std::string_view key) {
+  Lets lets;
+  for (const auto& [name, value] : record.table(key)) lets.push_back({name, expression(value)});
+  return lets;
+}
+
+std::vector<Requirement> requirements(const TomlRecord& record, std::string_view key) {
+  std::vector<Requirement> result;
+  for (const TomlValue& item : record.array(key)) {
+    if (item.kind == Kind::kTable) {
+      const TomlRecord parts(item, {"that", "otherwise"});
+      result.push_back({expression(parts.at("that")), parts.at("otherwise").string()});
+    } else {
+      result.push_back({expression(item), "it requires " + item.string()});
+    }
+  }
+  return result;
+}
+
+std::vector<Choice> choices(const TomlValue& list) {
+  std::vector<Choice> result;
+  for (const TomlValue& item : list.array()) {
+    const int64_t value = item.kind == Kind::kInteger ? item.integer() : runtime::symbol(item.name());
+    if (contains(result, Choice{item.spelling, value})) item.refuse("this value is listed twice");
+    result.push_back({item.spelling, value});
+  }
+  if (result.empty()) list.refuse("list at least one value");
+  return result;
+}
+
+Dim read_dim(const TomlEntry& entry) {
+  const TomlRecord record(entry.value, {"min", "max", "multiple_of", "default"});
+  Dim dim = {entry.name, record.integer("min", 0), record.integer("max", INT32_MAX),
+             record.integer("multiple_of", 1), std::nullopt};
+  if (dim.min < 0 || dim.max < dim.min || dim.multiple_of < 1) {
+    entry.value.refuse("a dimension needs 0 <= min <= max and multiple_of >= 1");
+  }
+  if (const TomlValue* value = record.find("default")) dim.default_value = expression(*value);
+  return dim;
+}
+
+TensorSpec read_tensor(const TomlEntry& entry) {
+  const TomlRecord record(entry.value,
+                          {"summary", "dtype", "shape", "strides", "access", "optional", "when"});
+  TensorSpec tensor = {.name = entry.name,
+                       .summary = record.string("summary"),
+                       .dtype = expression(record.at("dtype")),
+                       .shape = expressions(record.at("shape"), 1, runtime::kMaxRank),
+                       .strides = {},
+                       .access = format::Access::In,
+                       .optional = record.flag("optional"),
+                       .when = expression_or(record, "when", "1")};
+  for (const TomlValue& stride : record.array("strides")) tensor.strides.push_back(stride.name());
+  if (!tensor.strides.empty() && tensor.strides.size() + 1 != tensor.shape.size()) {
+    entry.value.refuse("name a stride for every axis but the last, or for none");
+  }
+  const std::string access = record.string("access", "in");
+  if (access == "out") {
+    tensor.access = format::Access::Out;
+  } else if (access == "inout") {
+    tensor.access = format::Access::InOut;
+  } else if (access != "in") {
+    entry.value.refuse("access is in, out or inout");
+  }
+  return tensor;
+}
+
+ArgumentSpec read_argument(const TomlEntry& entry, const std::vector<std::string>& constants) {
+  using enum ArgumentSpec::Kind;
+  static const std::map<std::string_view, ArgumentSpec::Kind> kKinds = {
+      {"i32", kI32}, {"u32", kU32}, {"i64", kI64}, {"f32", kF32}, {"tensor_map", kTensorMap}};
+  std::string_view type = trim(entry.value.string());
+  if (const auto kind = kKinds.find(type); kind != kKinds.end()) {
+    return {entry.name, kind->second, std::string(type), false, 0};
+  }
+  const bool is_pointer = type.ends_with('*');
+  const bool is_const = type.starts_with("const ");
+  type.remove_prefix(is_const ? std::string_view("const ").size() : 0);
+  const std::string element(trim(type.substr(0, type.size() - 1)));
+  if (!is_pointer || (element != "void" && !contains(constants, element) &&
+                      find_named(runtime::kDtypes, element) == nullptr)) {
+    entry.value.refuse("an argument is i32, u32, i64, f32, tensor_map, or a pointer such as "
+                       "\"const bf16*\" to a dtype, to one of the kernel's constants or to void");
+  }
+  return {entry.name, kPointer, element, is_const, 0};
+}
+
+// As a C++ compiler would; the generated source asserts that it agrees.
+void lay_out_arguments(KernelSpec& kernel, const TomlValue& origin) {
+  using enum ArgumentSpec::Kind;
+  uint64_t end = 0;
+  uint64_t struct_alignment = 1;
+  for (ArgumentSpec& argument : kernel.arguments) {
+    uint64_t bytes = argument.kind == kI64 || argument.kind == kPointer ? 8 : 4;
+    if (argument.kind == kTensorMap) bytes = runtime::kTensorMapBytes;
+    const uint64_t alignment = std::min<uint64_t>(bytes, 64);
+    argument.offset = runtime::round_up(end, alignment);
+    end = argument.offset + bytes;
+    struct_alignment = std::max(struct_alignment, alignment);
+  }
+  kernel.argument_bytes = runtime::round_up(end, struct_alignment);
+  if (end == 0 || kernel.argument_bytes >= runtime::kMaxArgumentBytes - 8) {
+    origin.refuse(sprint("a kernel needs arguments, of under {} bytes", runtime::kMaxArgumentBytes - 8));
+  }
+}
+
+// The text goes into generated source, so it may hold letters, digits and `others` alone.
+std::string code_word(const TomlValue& value, std::string_view others) {
+  const std::string& word = value.string();
+  const auto is_allowed = [&](unsigned char c) { return std::isalnum(c) != 0 || contains(others, c); };
+  if (word.empty() || !std::ranges::all_of(word, is_allowed) || word.starts_with('/') ||
+      word.find("..") != word.npos) {
+    value.refuse(sprint("\"{}\" must be relative, and use only letters, digits and {}", word, others));
+  }
+  return word;
+}
+
+KernelSpec read_kernel(const TomlEntry& entry, const std::string& op) {
+  const TomlRecord record(entry.value, {"source", "template", "constants", "let", "threads",
+                                        "shared_bytes", "blocks_per_cu", "requires", "arguments"});
+  KernelSpec kernel = {.name = entry.name,
+                       .op = op,
+                       .source = code_word(record.at("source"), "_-./"),
+                       .template_name = code_word(record.at("template"), "_:"),
+                       .constants = {},
+                       .lets = named_expressions(record, "let"),
+                       .threads = expression(record.at("threads")),
+                       .shared_bytes = expression_or(record, "shared_bytes", "0"),
+                       .blocks_per_cu = expression_or(record, "blocks_per_cu", "1"),
+                       .requirements = requirements(record, "requires"),
+                       .arguments = {},
+                       .argument_bytes = 0};
+  for (const TomlValue& name : record.array("constants")) kernel.constants.push_back(name.name());
+  for (const TomlEntry& argument : record.table("arguments")) {
+    kernel.arguments.push_back(read_argument(argument, kernel.constants));
+  }
+  lay_out_arguments(kernel, entry.value);
+  return kernel;
+}
+
+Binding read_binding(const TomlEntry& entry) {
+  if (entry.value.kind != Kind::kTable) return {entry.name, expression(entry.value)};
+  const TomlRecord record(entry.value, {"base", "offset", "element_bytes", "shape", "stride_bytes",
+                                        "box", "swizzle_bytes", "l2_promotion_bytes"});
+  Binding binding = {entry.name, expression(record.at("base")), expression_or(record, "offset", "0")};
+  if (record.find("shape") == nullptr) return binding;
+  const std::vector<Expression> shape = expressions(record.at("shape"), 1, 5);
+  binding.tensor_map = {
+      .element_bytes = expression(record.at("element_bytes")),
+      .shape = shape,
+      .stride_bytes = expressions(record.at("stride_bytes"), shape.size() - 1, shape.size() - 1),
+      .box = expressions(record.at("box"), shape.size(), shape.size()),
+      .swizzle_bytes = expression_or(record, "swizzle_bytes", "0"),
+      .l2_promotion_bytes = expression_or(record, "l2_promotion_bytes", "0")};
+  return binding;
+}
+
+std::vector<Expression> extent(const TomlValue* list) {
+  std::vector<Expression> axes;
+  if (list != nullptr) axes = expressions(*list, 1, 3);
+  axes.resize(3, {"1"});
+  return axes;
+}
+
+StepSpec read_step(const TomlValue& value) {
+  StepSpec step = {};
+  step.where = value.where;
+  if (find_named(value.table(), "fill") != nullptr) {
+    const TomlRecord record(value, {"fill", "value", "when"});
+    step.when = expression_or(record, "when", "1");
+    step.fill = record.at("fill").name();
+    const int64_t byte = record.integer("value", 0);
+    if (byte < 0 || byte > UINT8_MAX) value.refuse("a fill's value is a byte, from 0 to 255");
+    step.fill_value = byte;
+    return step;
+  }
+  const TomlRecord record(value, {"kernel", "when", "grid", "cluster", "overlaps_previous",
+                                  "constants", "arguments", "work"});
+  step.when = expression_or(record, "when", "1");
+  step.kernel = record.at("kernel").string();
+  step.grid = extent(&record.at("grid"));
+  step.cluster = extent(record.find("cluster"));
+  step.overlaps_previous = record.flag("overlaps_previous");
+  step.constants = named_expressions(record, "constants");
+  step.work = named_expressions(record, "work");
+  for (const TomlEntry& entry : record.table("arguments")) step.arguments.push_back(read_binding(entry));
+  return step;
+}
+
+Parameter read_parameter(const TomlEntry& entry) {
+  if (entry.value.kind != Kind::kTable) return {entry.name, choices(entry.value), std::nullopt};
+  const TomlRecord record(entry.value, {"search", "min", "max"});
+  return {entry.name, choices(record.at("search")),
+          std::pair(record.at("min").integer(), record.at("max").integer())};
+}
+
+VariantSpec read_variant(const TomlEntry& entry) {
+  const TomlRecord record(entry.value, {"summary", "targets", "parameters", "let", "requires",
+                                        "prefers", "workspace", "steps"});
+  VariantSpec variant = {.name = entry.name,
+                         .summary = record.string("summary"),
+                         .targets = record.strings("targets"),
+                         .parameters = {},
+                         .lets = named_expressions(record, "let"),
+                         .requirements = requirements(record, "requires"),
+                         .preferences = requirements(record, "prefers"),
+                         .workspace = named_expressions(record, "workspace"),
+                         .steps = {}};
+  for (const TomlEntry& parameter : record.table("parameters")) {
+    variant.parameters.push_back(read_parameter(parameter));
+  }
+  for (const TomlValue& step : record.array("steps")) variant.steps.push_back(read_step(step));
+  if (variant.steps.empty() || variant.steps.size() > runtime::kMaxSteps) {
+    entry.value.refuse(sprint("a variant has from 1 to {} steps", runtime::kMaxSteps));
+  }
+  return variant;
+}
+
+GeneralSpec read_general(const TomlValue& value) {
+  const TomlRecord record(value, {"variant", "targets", "when", "parameters"});
+  GeneralSpec general = {value.where, record.at("variant").name(), record.strings("targets"),
+                         expression_or(record, "when", "1"), {}};
+  for (const NamedExpression& parameter : named_expressions(record, "parameters")) {
+    general.parameters[parameter.name] = parameter.value.text;
+  }
+  return general;
+}
+
+void read_implementations(const TomlRecord& record, Manifest& manifest) {
+  for (const TomlEntry& entry : record.table("kernels")) {
+    if (find_named(manifest.kernels, entry.name)) entry.value.refuse("this kernel is defined twice");
+    manifest.kernels.push_back(read_kernel(entry, manifest.name));
+  }
+  for (const TomlEntry& entry : record.table("variants")) {
+    if (find_named(manifest.variants, entry.name)) entry.value.refuse("this variant is defined twice");
+    manifest.variants.push_back(read_variant(entry));
+  }
+  for (const TomlValue& value : record.array("general")) manifest.generals.push_back(read_general(value));
+}
+
+void refuse_newer_format(const TomlValue& document) {
+  const TomlEntry* format = find_named(document.entries, "format");
+  if (format == nullptr) document.refuse("the manifest must start with format = 1");
+  if (format->value.integer() > kManifestFormat) {
+    format->value.refuse(sprint("manifest format {} is newer than this release reads ({}); upgrade pyhip-aot",
+                                format->value.integer(), kManifestFormat));
+  }
+}
+
+}  // namespace
+
+Manifest read_manifest(const fs::path& op_folder) {
+  Manifest manifest;
+  manifest.name = op_folder.filename().string();
+  manifest.file = op_folder / "op.toml";
+  const TomlValue document = read_toml(manifest.file);
+  refuse_newer_format(document);
+  const TomlRecord record(document,
+                          {"format", "summary", "include", "flops", "tests", "requires", "let", "dims",
+                           "options", "scalars", "tensors", "kernels", "variants", "general"});
+  manifest.summary = record.string("summary");
+  manifest.flops = expression_or(record, "flops", "0");
+  manifest.tests = record.strings("tests");
+  manifest.lets = named_expressions(record, "let");
+  manifest.requirements = requirements(record, "requires");
+  for (const TomlEntry& entry : record.at("dims").table()) manifest.dims.push_back(read_dim(entry));
+  for (const auto& [name, value] : record.table("options")) {
+    manifest.options.push_back({name, choices(value)});
+  }
+  for (const auto& [name, value] : record.table("scalars")) {
+    manifest.scalars.push_back({name, static_cast<float>(value.real())});
+  }
+  for (const TomlEntry& entry : record.at("tensors").table()) {
+    manifest.tensors.push_back(read_tensor(entry));
+  }
+  for (const TomlValue& file : record.array("include")) {
+    const TomlValue part = read_toml(op_folder / code_word(file, "_-./"));
+    read_implementations(TomlRecord(part, {"kernels", "variants", "general"}), manifest);
+  }
+  read_implementations(record, manifest);
+  return manifest;
+}
+
+}  // namespace pyhip_aot::tools

@@ -1,0 +1,171 @@
+// An op.toml as written; docs/manifest.md says what each part means. Expressions are still text.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format_generated.h"
+#include "tools/support/files.h"
+
+namespace pyhip_aot::tools {
+
+struct Expression {
+  std::string text;
+  std::string where = {};  // "file:line"
+};
+
+struct NamedExpression {
+  std::string name;
+  Expression value;
+};
+
+using Lets = std::vector<NamedExpression>;
+
+struct Requirement {
+  Expression condition;
+  std::string message;  // with {expressions}
+};
+
+// An option's or a parameter's value: an integer, or the symbol of a name.
+struct Choice {
+  std::string name;
+  int64_t value;
+
+  bool operator==(const Choice&) const = default;
+};
+
+struct Dim {
+  std::string name;
+  int64_t min;
+  int64_t max;
+  int64_t multiple_of;
+  std::optional<Expression> default_value;
+};
+
+struct Option {
+  std::string name;
+  std::vector<Choice> choices;
+};
+
+struct Scalar {
+  std::string name;
+  float default_value;
+};
+
+struct TensorSpec {
+  std::string name;
+  std::string summary;
+  Expression dtype;
+  std::vector<Expression> shape;
+  std::vector<std::string> strides;
+  format::Access access;
+  bool optional;
+  Expression when;
+};
+
+struct ArgumentSpec {
+  enum class Kind : uint8_t { kI32, kU32, kI64, kF32, kPointer, kTensorMap };
+  std::string name;
+  Kind kind;
+  std::string element;  // a pointer's: a dtype, a constant or "void"; a scalar's own type
+  bool is_const;
+  uint32_t offset;
+};
+
+struct KernelSpec {
+  std::string name;
+  std::string op;
+  std::string source;
+  std::string template_name;
+  std::vector<std::string> constants;
+  Lets lets;
+  Expression threads;
+  Expression shared_bytes;
+  Expression blocks_per_cu;
+  std::vector<Requirement> requirements;
+  std::vector<ArgumentSpec> arguments;
+  uint32_t argument_bytes;
+};
+
+struct TensorMapSpec {
+  Expression element_bytes;
+  std::vector<Expression> shape;
+  std::vector<Expression> stride_bytes;
+  std::vector<Expression> box;
+  Expression swizzle_bytes;
+  Expression l2_promotion_bytes;
+};
+
+// What a step gives an argument. For a pointer or a tensor map, `value` names the base.
+struct Binding {
+  std::string name;
+  Expression value;
+  Expression offset = {"0"};
+  std::optional<TensorMapSpec> tensor_map = {};
+};
+
+struct StepSpec {
+  std::string where;
+  Expression when;
+  std::string fill;  // a workspace slice; empty for a kernel
+  uint8_t fill_value;
+  std::string kernel;
+  std::vector<Expression> grid;
+  std::vector<Expression> cluster;
+  bool overlaps_previous;
+  Lets constants;
+  std::vector<Binding> arguments;
+  Lets work;
+};
+
+struct Parameter {
+  std::string name;
+  std::vector<Choice> search;
+  std::optional<std::pair<int64_t, int64_t>> range;  // what else is allowed
+};
+
+struct VariantSpec {
+  std::string name;
+  std::string summary;
+  std::vector<std::string> targets;
+  std::vector<Parameter> parameters;
+  Lets lets;
+  std::vector<Requirement> requirements;
+  std::vector<Requirement> preferences;
+  Lets workspace;
+  std::vector<StepSpec> steps;
+};
+
+using ParameterTexts = std::map<std::string, std::string>;
+
+struct GeneralSpec {
+  std::string where;
+  std::string variant;
+  std::vector<std::string> targets;
+  Expression when;
+  ParameterTexts parameters;
+};
+
+struct Manifest {
+  std::string name;
+  std::string summary;
+  fs::path file;
+  Expression flops;
+  std::vector<std::string> tests;
+  std::vector<Dim> dims;
+  std::vector<Option> options;
+  std::vector<Scalar> scalars;
+  std::vector<TensorSpec> tensors;
+  Lets lets;
+  std::vector<Requirement> requirements;
+  std::vector<KernelSpec> kernels;
+  std::vector<VariantSpec> variants;
+  std::vector<GeneralSpec> generals;
+};
+
+Manifest read_manifest(const fs::path& op_folder);
+
+}  // namespace pyhip_aot::tools

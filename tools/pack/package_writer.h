@@ -1,0 +1,29 @@
+// Writes sections and packages. The same inputs give the same bytes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/package/section.h"
+
+namespace pyhip_aot::tools {
+
+// A section says nothing of where it lies, so it moves between packages as it is.
+struct SectionBytes {
+  std::string target;
+  std::string op;
+  std::string index;
+  std::string frames;
+};
+
+std::string serialize(const format::IndexT& index);
+
+// Compresses `images` (neighbours together) and records in `index` where each one went.
+SectionBytes make_section(std::string target, std::string op, format::IndexT& index,
+                          const std::vector<std::string>& images);
+
+SectionBytes copy_section(const runtime::Section& section);
+
+std::string make_package(std::vector<SectionBytes> sections);
+
+}  // namespace pyhip_aot::tools

@@ -1,0 +1,189 @@
+#include "tools/plan/compiled_op.h"
+
+#include <algorithm>
+
+#include "tools/support/text.h"
+
+namespace pyhip_aot::tools {
+namespace {
+
+using runtime::holds;
+using runtime::kUndefined;
+
+constexpr size_t kMaxCombinations = size_t{1} << 20;
+
+// Each row followed by each of the choices, the first position changing slowest.
+std::vector<Key> extend(const std::vector<Key>& rows, const std::vector<Choice>& choices) {
+  if (rows.size() * choices.size() > kMaxCombinations) {
+    refuse("options, or a variant's parameters, combine in at most {} ways", kMaxCombinations);
+  }
+  std::vector<Key> extended;
+  for (const Key& row : rows) {
+    for (const Choice& choice : choices) extended.emplace_back(row).push_back(choice.value);
+  }
+  return extended;
+}
+
+int64_t predicted(const Variant& variant, const Values& values) {
+  const int64_t ns = values[variant.nodes().predicted_ns];
+  return ns == kUndefined ? INT64_MAX : ns;
+}
+
+}  // namespace
+
+CompiledOp::CompiledOp(Catalog& catalog, const std::string& op, Target target)
+    : manifest_(catalog.op(op)),
+      target_(std::move(target)),
+      variants_(compile_variants(catalog)),
+      signature_(build_signature()),
+      type_(op, *flatbuffers::GetRoot<format::Signature>(signature_.data())) {
+  for (const std::string& test : manifest_.tests) {
+    at_place(sprint("{}: test \"{}\"", shown(manifest_.file), test), [&] { key_of(type_.parse(test)); });
+  }
+}
+
+std::list<Variant> CompiledOp::compile_variants(Catalog& catalog) const {
+  std::list<Variant> variants;
+  for (const VariantSpec& spec : manifest_.variants) {
+    if (target_.is_among(spec.targets)) variants.emplace_back(catalog, manifest_, spec, target_);
+  }
+  return variants;
+}
+
+flatbuffers::DetachedBuffer CompiledOp::build_signature() {
+  std::vector<std::string> symbols;
+  for (const Variant& variant : variants_) {
+    for (const auto& [value, name] : variant.nodes().graph.symbols()) symbols.push_back(name);
+  }
+  const CompiledSignature compiled = compile_signature(manifest_, target_, symbols);
+  general_whens_ = compiled.general_whens;
+  flatbuffers::FlatBufferBuilder builder;
+  builder.Finish(format::Signature::Pack(builder, compiled.signature.get()));
+  return builder.Release();
+}
+
+const Variant& CompiledOp::variant(const std::string& name) const {
+  std::vector<std::string> names;
+  for (const Variant& variant : variants_) {
+    if (variant.spec().name == name) return variant;
+    names.push_back(variant.spec().name);
+  }
+  refuse("{} has no variant {} on {} (it has {})", manifest_.name, name, target_.architecture, join(names));
+}
+
+runtime::ResolvedProblem CompiledOp::resolve(const Key& key) const {
+  runtime::Problem problem = runtime::unset_problem();
+  std::ranges::copy(key, problem.values);
+  return {type_, problem.values};
+}
+
+Key CompiledOp::key_of(const runtime::Problem& problem) const {
+  const runtime::ResolvedProblem resolved(type_, problem.values);
+  if (!resolved.is_legal()) refuse("{}", resolved.fault());
+  return {resolved.fields().begin(), resolved.fields().begin() + type_.key_count()};
+}
+
+std::vector<int64_t> CompiledOp::inputs(const Key& key, int64_t cus) const {
+  const runtime::ResolvedProblem problem = resolve(key);
+  std::vector<int64_t> inputs(problem.fields().begin(), problem.fields().end());
+  inputs.push_back(cus);
+  return inputs;
+}
+
+Config CompiledOp::configure(const Variant& variant, std::span<const int64_t> parameters,
+                             const Key& key, int64_t cus) const {
+  Values values;
+  variant.nodes().graph.evaluate(inputs(key, cus), parameters, values);
+  if (const Check* broken = variant.first_broken(values)) {
+    refuse("{}", broken->explain(variant.nodes().graph, values));
+  }
+  return variant.configure(parameters, values);
+}
+
+std::optional<int64_t> CompiledOp::predict_ns(const Variant& variant,
+                                              std::span<const int64_t> parameters, const Key& key,
+                                              int64_t cus) const {
+  Values values;
+  variant.nodes().graph.evaluate(inputs(key, cus), parameters, values);
+  if (variant.first_broken(values) != nullptr) return std::nullopt;
+  return predicted(variant, values);
+}
+
+// The points that some problem could use: those that break no check whatever the problem is.
+const std::vector<Candidate>& CompiledOp::search_space() const {
+  if (!search_space_.empty()) return search_space_;
+  const std::vector<int64_t> unknown(type_.field_count() + 1, kUndefined);
+  Values values;
+  for (const Variant& variant : variants_) {
+    std::vector<Key> points = {{}};
+    for (const Parameter& parameter : variant.spec().parameters) points = extend(points, parameter.search);
+    for (const Key& point : points) {
+      variant.nodes().graph.evaluate(unknown, point, values);
+      const auto is_broken = [&](const Check& check) { return values[check.condition] == 0; };
+      if (std::ranges::none_of(variant.nodes().checks, is_broken)) search_space_.push_back({&variant, point, 0});
+    }
+  }
+  return search_space_;
+}
+
+std::vector<Candidate> CompiledOp::candidates(const Key& key, int64_t cus) const {
+  const std::vector<int64_t> problem = inputs(key, cus);
+  std::vector<Candidate> preferred;
+  std::vector<Candidate> others;
+  Values values;
+  for (const Candidate& point : search_space()) {
+    const Variant& variant = *point.variant;
+    variant.nodes().graph.evaluate(problem, point.parameters, values);
+    if (variant.first_broken(values) != nullptr) continue;
+    const bool is_preferred =
+        std::ranges::all_of(variant.nodes().preferences, [&](Node n) { return holds(values[n]); });
+    (is_preferred ? preferred : others).push_back({&variant, point.parameters, predicted(variant, values)});
+  }
+  if (preferred.empty()) preferred = std::move(others);
+  std::ranges::stable_sort(preferred, {}, &Candidate::predicted_ns);
+  return preferred;
+}
+
+std::vector<Key> CompiledOp::option_combinations() const {
+  std::vector<Key> keys = {Key(type_.dim_count(), kUndefined)};
+  for (const Option& option : manifest_.options) keys = extend(keys, option.choices);
+  return keys;
+}
+
+std::vector<GeneralEntry> CompiledOp::general_entries(const Key& options) const {
+  // With the dimensions undefined, whatever comes out 0 is 0 for every problem with these options.
+  const runtime::ResolvedProblem problem = resolve(options);
+  for (const format::Check* check : *type_.signature().checks()) {
+    if (problem[check->value()] == 0) return {};
+  }
+  std::vector<int64_t> unknown(type_.field_count() + 1, kUndefined);
+  std::ranges::copy(options, unknown.begin());
+
+  std::vector<GeneralEntry> entries;
+  std::string last_fault;
+  for (size_t i = 0; i < manifest_.generals.size(); ++i) {
+    const GeneralSpec& spec = manifest_.generals[i];
+    const uint16_t when = general_whens_[i];
+    if (!target_.is_among(spec.targets) || problem[when] == 0) continue;
+    const bool is_last = at_place(spec.where, [&] {
+      const Variant& chosen = variant(spec.variant);
+      const std::vector<int64_t> parameters = chosen.parse_parameters(spec.parameters);
+      Values values;
+      chosen.nodes().graph.evaluate(unknown, parameters, values);
+      if (const Check* broken = chosen.first_broken(values, /*lenient=*/true)) {
+        last_fault = broken->explain(chosen.nodes().graph, values);
+        if (chosen.nodes().graph.is_static(broken->condition)) refuse("{}", last_fault);
+        return false;
+      }
+      entries.push_back({chosen.configure(parameters, values), when});
+      return chosen.nodes().takes_any_problem && trim(spec.when.text) == "1";
+    });
+    if (is_last) return entries;
+  }
+  refuse("{}: no [[general]] entry takes every problem{} on {}{}; add one with no `when`, whose "
+         "variant has no workspace and requires nothing of the problem",
+         shown(manifest_.file), manifest_.options.empty() ? "" : " with " + to_text(options),
+         target_.architecture, last_fault.empty() ? "" : " (" + last_fault + ")");
+}
+
+}  // namespace pyhip_aot::tools

@@ -1,0 +1,75 @@
+// An op's manifest compiled for one target: it judges problems and turns rows into configurations.
+#pragma once
+
+#include <list>
+#include <optional>
+
+#include "runtime/problem.h"
+#include "tools/plan/signature.h"
+#include "tools/plan/variant.h"
+
+namespace pyhip_aot::tools {
+
+// A problem's dimensions and options.
+using Key = std::vector<int64_t>;
+
+struct Candidate {
+  const Variant* variant;
+  std::vector<int64_t> parameters;
+  int64_t predicted_ns;
+};
+
+struct GeneralEntry {
+  Config config;
+  uint16_t when;
+};
+
+class CompiledOp {
+ public:
+  CompiledOp(Catalog& catalog, const std::string& op, Target target);
+  CompiledOp(const CompiledOp&) = delete;
+  CompiledOp& operator=(const CompiledOp&) = delete;
+
+  const std::string& name() const { return manifest_.name; }
+  const Manifest& manifest() const { return manifest_; }
+  const Target& target() const { return target_; }
+  const runtime::ProblemType& type() const { return type_; }
+  const std::list<Variant>& variants() const { return variants_; }
+  const Variant& variant(const std::string& name) const;
+
+  // With dense strides; it may be illegal.
+  runtime::ResolvedProblem resolve(const Key& key) const;
+  Key key_of(const runtime::Problem& problem) const;  // refuses an illegal one
+  std::string to_text(const Key& key) const { return type_.to_text(key, key.size()); }
+
+  // Refuses, with the reason, parameters that cannot run the problem.
+  Config configure(const Variant& variant, std::span<const int64_t> parameters, const Key& key,
+                   int64_t cus) const;
+  // Nothing if they cannot.
+  std::optional<int64_t> predict_ns(const Variant& variant, std::span<const int64_t> parameters,
+                                    const Key& key, int64_t cus) const;
+
+  // Every point of the search spaces that can run the problem, the fastest by the model first.
+  // Those that their variant does not prefer are left out, unless no other remains.
+  std::vector<Candidate> candidates(const Key& key, int64_t cus) const;
+
+  // Every combination of options, as keys with no dimensions set, in the order of an index's groups.
+  std::vector<Key> option_combinations() const;
+  std::vector<GeneralEntry> general_entries(const Key& options) const;
+
+ private:
+  std::list<Variant> compile_variants(Catalog& catalog) const;
+  flatbuffers::DetachedBuffer build_signature();
+  std::vector<int64_t> inputs(const Key& key, int64_t cus) const;
+  const std::vector<Candidate>& search_space() const;
+
+  const Manifest& manifest_;
+  Target target_;
+  std::list<Variant> variants_;
+  std::vector<uint16_t> general_whens_;
+  flatbuffers::DetachedBuffer signature_;
+  runtime::ProblemType type_;
+  mutable std::vector<Candidate> search_space_;
+};
+
+}  // namespace pyhip_aot::tools

@@ -1,0 +1,130 @@
+#include "tools/plan/graph.h"
+
+#include <algorithm>
+
+#include "runtime/program.h"
+#include "tools/support/text.h"
+
+namespace pyhip_aot::tools {
+
+using enum format::Opcode;
+
+Node Graph::intern(const Definition& definition) {
+  const auto [entry, is_new] = interned_.try_emplace(definition, nodes_.size());
+  if (is_new) nodes_.push_back(definition);
+  return entry->second;
+}
+
+Node Graph::literal(int64_t value) {
+  return intern({Kind::kLiteral, {}, 0, 0, 0, value, Varies::kNever});
+}
+
+Node Graph::symbol(const std::string& name) {
+  const int64_t value = runtime::symbol(name);
+  const std::string& known = symbols_.try_emplace(value, name).first->second;
+  if (known != name) refuse("the symbols {} and {} have the same value; rename one", known, name);
+  return literal(value);
+}
+
+Node Graph::input(uint32_t position, Varies varies) {
+  return intern({Kind::kInput, {}, 0, 0, 0, position, varies});
+}
+
+Node Graph::parameter(uint32_t position) {
+  return intern({Kind::kParameter, {}, 0, 0, 0, position, Varies::kWithConfig});
+}
+
+Node Graph::baked(Node source) {
+  return intern({Kind::kBaked, {}, source, 0, 0, 0, Varies::kWithConfig});
+}
+
+bool Graph::is_literal(Node node, int64_t value) const {
+  return nodes_[node].kind == Kind::kLiteral && nodes_[node].number == value;
+}
+
+Node Graph::operation(format::Opcode opcode, Node a, Node b, Node c) {
+  const Varies varies = std::max({nodes_[a].varies, nodes_[b].varies, nodes_[c].varies});
+  if (varies == Varies::kNever) {
+    return literal(runtime::apply(opcode, nodes_[a].number, nodes_[b].number, nodes_[c].number));
+  }
+  if (opcode == Choose && nodes_[a].kind == Kind::kLiteral && !is_literal(a, runtime::kUndefined)) {
+    return is_literal(a, 0) ? c : b;
+  }
+  if (opcode == Add || opcode == Multiply) {
+    const int64_t identity = opcode == Add ? 0 : 1;
+    if (is_literal(a, identity)) return b;
+    if (is_literal(b, identity)) return a;
+    if (b < a) std::swap(a, b);
+    c = a;
+  }
+  if ((opcode == Divide || opcode == CeilDivide) && is_literal(b, 1)) return a;
+  if (opcode == And && (is_literal(a, 0) || is_literal(b, 0))) return literal(0);
+  if (opcode == Or && (is_literal(a, 1) || is_literal(b, 1))) return literal(1);
+  return intern({Kind::kOperation, opcode, a, b, c, 0, varies});
+}
+
+Node Graph::all(std::initializer_list<Node> conditions) {
+  Node result = literal(1);
+  for (const Node condition : conditions) {
+    if (is_literal(condition, 1)) continue;
+    result = is_literal(result, 1) ? condition : operation(And, result, condition);
+  }
+  return result;
+}
+
+Node Graph::implies(Node condition, Node consequence) {
+  if (is_literal(condition, 1)) return consequence;
+  return operation(Or, operation(Equal, condition, literal(0)), consequence);
+}
+
+Node Graph::between(Node value, Node least, Node most) {
+  return all({operation(LessEqual, least, value), operation(LessEqual, value, most)});
+}
+
+Node Graph::within(Node value, int64_t least, int64_t most) {
+  return between(value, literal(least), literal(most));
+}
+
+Node Graph::divides(Node divisor, Node value) {
+  if (is_literal(divisor, 1)) return literal(1);
+  return operation(Equal, operation(Remainder, value, divisor), literal(0));
+}
+
+void Graph::evaluate(std::span<const int64_t> inputs, std::span<const int64_t> parameters,
+                     Values& values) const {
+  values.resize(nodes_.size());
+  for (Node node = 0; node < nodes_.size(); ++node) {
+    const Definition& d = nodes_[node];
+    switch (d.kind) {
+      case Kind::kLiteral:
+        values[node] = d.number;
+        break;
+      case Kind::kInput:
+        values[node] = inputs[d.number];
+        break;
+      case Kind::kParameter:
+        values[node] = parameters[d.number];
+        break;
+      case Kind::kBaked:
+        values[node] = values[d.a];
+        break;
+      case Kind::kOperation:
+        values[node] = runtime::apply(d.opcode, values[d.a], values[d.b], values[d.c]);
+        break;
+    }
+  }
+}
+
+std::string Graph::spell(int64_t value) const {
+  if (value == runtime::kUndefined) return "undefined";
+  const auto symbol = symbols_.find(value);
+  return symbol != symbols_.end() ? symbol->second : std::to_string(value);
+}
+
+std::string Check::explain(const Graph& graph, const Values& values) const {
+  std::string text = message;
+  for (const Node operand : operands) text.replace(text.find("{}"), 2, graph.spell(values[operand]));
+  return text;
+}
+
+}  // namespace pyhip_aot::tools

@@ -1,0 +1,53 @@
+// Everything that one (target, op) of a package will hold but the code itself.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "tools/table/table.h"
+
+namespace pyhip_aot::tools {
+
+class OpPlan {
+ public:
+  // Starts with the op's general entries.
+  explicit OpPlan(const CompiledOp& op);
+
+  const CompiledOp& op() const { return op_; }
+  const std::map<std::string, KernelInstance>& kernels() const { return kernels_; }
+  size_t row_count() const { return row_count_; }
+
+  // A configuration with no row can only be selected by name.
+  void add(const Config& config);
+  void add(const Row& row, const Config& config);
+
+  // A format::Index whose kernels have names but, so far, no code.
+  std::string draft_index() const;
+
+ private:
+  struct PlannedRow {
+    std::vector<int64_t> point;  // the dimensions, then the CU count
+    std::string config;
+    format::Source source;
+    uint8_t split_axis = 0;
+  };
+
+  struct Group {
+    std::vector<PlannedRow> rows;
+    std::vector<GeneralEntry> generals;
+  };
+
+  static void arrange_as_tree(std::span<PlannedRow> rows);
+  void describe_configs(format::IndexT& index) const;
+
+  const CompiledOp& op_;
+  std::map<std::string, Config> configs_;
+  std::map<std::string, KernelInstance> kernels_;
+  std::vector<Group> groups_;
+  size_t row_count_ = 0;
+};
+
+// The plan for an op's table under `db`. Rows that cannot be right go to `faults`.
+OpPlan plan_table(const CompiledOp& op, const fs::path& db, Faults& faults);
+
+}  // namespace pyhip_aot::tools

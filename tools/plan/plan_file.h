@@ -1,0 +1,57 @@
+// plan.json: what the planner tells the generators and `pack` about one target. Paths in it that
+// are not absolute are relative to its folder.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tools/plan/op_plan.h"
+
+namespace pyhip_aot::tools {
+
+struct Compiler {
+  fs::path program;
+  std::string version;  // "clang 22.1.8"
+};
+
+struct PlanSettings {
+  Compiler compiler;
+  std::vector<std::string> launcher;  // such as ccache
+  std::vector<fs::path> templates;
+};
+
+// Writes `folder`/plan.json and each op's draft index, where they have changed.
+void write_plan(const fs::path& folder, const Target& target, std::span<const OpPlan* const> ops,
+                const PlanSettings& settings);
+
+// Relative to the plan's folder. The simulator's kernels are linked into one library an op.
+fs::path object_path(const Target& target, const std::string& op, const std::string& kernel);
+
+// What `pack` needs of a plan.
+struct PlannedKernel {
+  std::string name;
+  fs::path source;
+  fs::path image;
+  int64_t threads;
+  int64_t argument_bytes;
+  int64_t static_shared_bytes;
+  int64_t dynamic_shared_bytes;
+};
+
+struct PlannedOp {
+  std::string name;
+  fs::path draft_index;
+  std::vector<PlannedKernel> kernels;
+};
+
+struct PlannedTarget {
+  std::string name;
+  std::string compiler;
+  std::string flags;
+  std::vector<PlannedOp> ops;
+};
+
+PlannedTarget read_plan(const fs::path& plan_file);
+
+}  // namespace pyhip_aot::tools

@@ -1,0 +1,127 @@
+// A manifest's variant compiled for one target, and the configurations that it gives.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tools/plan/scope.h"
+
+namespace pyhip_aot::tools {
+
+struct NamedNode {
+  std::string name;
+  Node node;
+};
+
+struct PointerNodes {
+  format::Base base;
+  uint8_t tensor;
+  Node offset;
+};
+
+struct ArgumentNodes {
+  const ArgumentSpec* spec;
+  Node value = 0;  // of a scalar
+  PointerNodes pointer = {};
+  // Of a tensor map:
+  Node element_bytes = 0;
+  Node swizzle_bytes = 0;
+  Node l2_promotion_bytes = 0;
+  std::vector<Node> shape = {};
+  std::vector<Node> stride_bytes = {};
+  std::vector<Node> box = {};
+};
+
+struct SliceNodes {
+  std::string name;
+  Node offset;
+  Node bytes;
+};
+
+struct StepNodes {
+  const StepSpec* spec;
+  const KernelSpec* kernel;  // null for a fill
+  Node is_built;             // static: false where the configuration can never run the step
+  Node active;
+  SliceNodes filled;
+  std::vector<Node> constants;
+  Node threads;
+  Node shared_bytes;
+  Node blocks_per_cu;
+  std::vector<Node> grid;
+  std::vector<Node> cluster;
+  std::vector<ArgumentNodes> arguments;
+};
+
+// Its inputs are a resolved problem's fields, then the CU count.
+struct VariantGraph {
+  Graph graph;
+  uint32_t input_count = 0;
+  std::vector<NamedNode> baked;
+  std::vector<Check> checks;
+  std::vector<Node> preferences;
+  std::vector<SliceNodes> workspace;
+  Node workspace_bytes = 0;
+  std::vector<StepNodes> steps;
+  Node predicted_ns = 0;
+  bool takes_any_problem = true;
+};
+
+VariantGraph compile_variant(Catalog& catalog, const Manifest& manifest, const VariantSpec& spec,
+                             const Target& target);
+
+// One source file and one code object.
+struct KernelInstance {
+  std::string name;
+  const KernelSpec* spec;
+  std::vector<Choice> constants;  // each named by its value's spelling
+  int64_t threads;
+  int64_t shared_bytes;
+  int64_t blocks_per_cu;
+};
+
+class Variant;
+
+struct Config {
+  std::string name;
+  const Variant* variant;
+  std::vector<int64_t> parameters;
+  std::vector<int64_t> constants;
+  std::vector<std::optional<KernelInstance>> kernels;  // one a step
+  std::string main_kernel;
+};
+
+class Variant {
+ public:
+  Variant(Catalog& catalog, const Manifest& manifest, const VariantSpec& spec, const Target& target);
+
+  const VariantSpec& spec() const { return spec_; }
+  const VariantGraph& nodes() const { return nodes_; }
+
+  // Parameters that are not given take their defaults.
+  std::vector<int64_t> parse_parameters(const ParameterTexts& texts) const;
+  ParameterTexts spell_parameters(std::span<const int64_t> parameters) const;
+
+  // The first check that `values` break. With `lenient`, an undefined one does not count.
+  const Check* first_broken(const Values& values, bool lenient = false) const;
+
+  // `values` is the graph evaluated with `parameters`, and breaks no check.
+  Config configure(std::span<const int64_t> parameters, const Values& values) const;
+
+  std::unique_ptr<format::VariantT> describe() const;
+
+ private:
+  std::unique_ptr<format::VariantT> describe(std::vector<Node>& constants) const;
+  KernelInstance instantiate(const StepNodes& step, const Values& values) const;
+  std::string label(const std::string& name, int64_t value) const;
+
+  std::string op_;
+  const VariantSpec& spec_;
+  VariantGraph nodes_;
+  std::vector<Node> constants_;
+};
+
+}  // namespace pyhip_aot::tools
