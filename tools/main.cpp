@@ -119,6 +119,7 @@ class CommandLine {
     add_package_commands();
     add_device_commands();
     add_build_commands();
+    add_tuning_commands();
   }
 
   int run(int argc, char** argv) {
@@ -182,6 +183,17 @@ class CommandLine {
     add(app_, "pack", pack_command, "Check compiled kernels against their plan, and pack them")
         .text("PLAN", &Options::package, "A plan.json").required()
         .output("The package to write");
+  }
+
+  void add_tuning_commands() {
+    add(app_, "tune", tune_command, "Measure the best kernel for a problem, or for every row that needs it")
+        .problem().ops().lab().sources().toolchain()
+        .text("--budget", &Options::budget, "Stop after this long, such as 90s, 10m or 2h")
+        .number("--candidates", &Options::candidates, "How many of the model's favourites to try [64]")
+        .flag("--exhaustive", &Options::exhaustive, "Try the whole search space")
+        .flag("--retune", &Options::retune, "Measure rows again even if they are up to date")
+        .flag("--dry-run", &Options::dry_run, "List the candidates and stop; needs no GPU if --target is given")
+        .targets().cus().format();
   }
 
   CLI::App app_{"Builds GPU kernels ahead of time, and inspects, tests and tunes them.", "pyhip-aot"};

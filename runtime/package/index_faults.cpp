@@ -17,6 +17,13 @@ bool all(const List* list, Predicate predicate) {
   return std::all_of(list->begin(), list->end(), predicate);
 }
 
+// FlatBuffers checks the alignment of a list's length, but not of its elements.
+template <class Element>
+bool is_aligned(const flatbuffers::Vector<Element>* list) {
+  return list->size() == 0 ||
+         reinterpret_cast<uintptr_t>(list->Data()) % alignof(std::remove_pointer_t<Element>) == 0;
+}
+
 // The registers that are set once a program has run some way.
 struct Live {
   uint32_t count;
@@ -94,6 +101,7 @@ class IndexChecker {
   }
 
   bool code_is_sound(uint64_t frame_bytes) const {
+    if (!is_aligned(index_.frames())) return false;
     uint64_t offset = 0;
     for (const format::Frame* frame : *index_.frames()) {
       if (frame->offset() != offset || frame->plain_bytes() > kMaxFrameBytes) return false;
@@ -128,7 +136,7 @@ class IndexChecker {
     };
     return index_.groups()->size() == groups && all(index_.groups(), group_is_sound) &&
            index_.row_keys()->size() == index_.rows()->size() * axes &&
-           reinterpret_cast<uintptr_t>(index_.row_keys()->Data()) % alignof(int64_t) == 0 &&
+           is_aligned(index_.row_keys()) && is_aligned(index_.rows()) &&
            all(index_.rows(), row_is_sound) &&
            all(index_.generals(), [&](const auto* general) { return general->config() < configs; });
   }

@@ -64,11 +64,11 @@ void Builder::build(const Target& target) {
   if (!run(ninja_command(target))) refuse("the kernels for {} did not build; the cause is above", target.name);
 }
 
-std::set<std::string> Builder::try_compiling(const OpPlan& plan) {
+std::set<std::string> Builder::try_compiling(const OpPlan& plan, Clock::time_point deadline) {
   const Target& target = plan.op().target();
   Command command = ninja_command(target);
   command.insert(command.end(), {"-k", "0", "objects"});
-  run(command);
+  run(command, deadline);
   std::set<std::string> missing;
   for (const auto& [name, kernel] : plan.kernels()) {
     if (!fs::exists(folder_of(target) / object_path(target, plan.op().name(), name))) missing.insert(name);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tools/build/toolchains.h"
+#include "tools/support/process.h"
 
 namespace pyhip_aot::tools {
 
@@ -32,8 +33,8 @@ class Builder {
   void build(const Target& target);
   fs::path package_of(const Target& target) const { return folder_of(target) / "target.pkg"; }
 
-  // Compiles what it can, and names the plan's kernels that did not compile.
-  std::set<std::string> try_compiling(const OpPlan& plan);
+  // Compiles what it can by the deadline, and names the plan's kernels that did not compile.
+  std::set<std::string> try_compiling(const OpPlan& plan, Clock::time_point deadline);
 
  private:
   fs::path folder_of(const Target& target) const { return settings_.work_dir / target.name; }

@@ -82,7 +82,7 @@ std::string_view name_of(Outcome outcome) {
 
 class Lab::Child {
  public:
-  Child(fs::path package, const LabSettings& settings) : package_(std::move(package)), settings_(settings) {}
+  Child(std::shared_ptr<const runtime::Package> package, const LabSettings& settings) : package_(std::move(package)), settings_(settings) {}
 
   Message answer(const Message& request) {
     return answer_with([&]() -> Message {
@@ -109,7 +109,7 @@ class Lab::Child {
     if (!device_) {
       pyhip_aot_device_options options = PYHIP_AOT_DEVICE_OPTIONS_INIT;
       options.max_cus = settings_.max_cus;
-      device_ = std::make_unique<runtime::Device>(runtime::Package::open(package_),
+      device_ = std::make_unique<runtime::Device>(package_,
                                                   runtime::open_driver(settings_.device), options);
       bench_ = Workbench::open(settings_.device);
     }
@@ -119,14 +119,14 @@ class Lab::Child {
                                      experiment.inputs);
   }
 
-  fs::path package_;
+  std::shared_ptr<const runtime::Package> package_;
   const LabSettings& settings_;
   std::unique_ptr<Workbench> bench_;
   std::unique_ptr<runtime::Device> device_;
   std::unique_ptr<Trial> trial_;
 };
 
-Lab::Lab(fs::path package, LabSettings settings)
+Lab::Lab(std::shared_ptr<const runtime::Package> package, LabSettings settings)
     : settings_(std::move(settings)),
       child_(std::make_unique<Child>(std::move(package), settings_)),
       worker_([this](const Message& request) { return child_->answer(request); }) {

@@ -55,7 +55,7 @@ struct LabSettings {
 
 class Lab {
  public:
-  Lab(fs::path package, LabSettings settings);
+  Lab(std::shared_ptr<const runtime::Package> package, LabSettings settings);
   Lab(const Lab&) = delete;
   Lab& operator=(const Lab&) = delete;
   ~Lab();

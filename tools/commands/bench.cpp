@@ -27,7 +27,7 @@ bool bench_command(const Options& options) {
   const DeviceDescription description = choose_device(options.device, *package);
   if (is_simulator(description.name)) refuse("the simulator yields no timings; run bench on a GPU");
   const auto device = open_stand_in(package, description, options);
-  Lab lab(options.package, lab_settings(options, description));
+  Lab lab(package, lab_settings(options, description));
   Listing listing = {{"op", "problem", "config", "match", "us", "tflops", "gbps", "failure"}};
   bool all_passed = true;
   for (const std::string& name : chosen_ops(options, ops_for(*package, device->target()))) {

@@ -43,6 +43,13 @@ struct Options {
   std::string nvcc;
   std::string python;
   std::string launcher;
+
+  // Tuning.
+  std::string budget;
+  int candidates = 0;
+  bool exhaustive = false;
+  bool retune = false;
+  bool dry_run = false;
 };
 
 bool info_command(const Options& options);
@@ -58,5 +65,6 @@ bool devices_command(const Options& options);
 bool plan_command(const Options& options);
 bool pack_command(const Options& options);
 bool build_command(const Options& options);
+bool tune_command(const Options& options);
 
 }  // namespace pyhip_aot::tools

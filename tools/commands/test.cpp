@@ -25,8 +25,8 @@ Cases cases_for(runtime::Op& op, const Options& options, bool is_simulated) {
 
 class TestRun {
  public:
-  TestRun(const Options& options, const DeviceDescription& device)
-      : options_(options), device_(device), lab_(options.package, lab_settings(options, device)) {}
+  TestRun(const PackagePointer& package, const Options& options, const DeviceDescription& device)
+      : options_(options), device_(device), lab_(package, lab_settings(options, device)) {}
 
   void test(runtime::Op& op) {
     const format::Index& index = op.section().index();
@@ -123,7 +123,7 @@ bool test_command(const Options& options) {
   const PackagePointer package = runtime::Package::open(options.package);
   const DeviceDescription description = choose_device(options.device, *package);
   const auto device = open_stand_in(package, description, options);
-  TestRun run(options, description);
+  TestRun run(package, options, description);
   for (const std::string& op : chosen_ops(options, ops_for(*package, device->target()))) run.test(device->op(op));
   return run.finish(*package);
 }

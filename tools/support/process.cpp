@@ -9,7 +9,9 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
+#include <thread>
 
 #include "tools/support/text.h"
 
@@ -54,7 +56,18 @@ std::vector<int64_t> limits_in(const fs::path& file) {
 
 }  // namespace
 
-bool run(const Command& command) { return succeeds(start(command, STDERR_FILENO)); }
+bool run(const Command& command, Clock::time_point deadline) {
+  const pid_t child = start(command, STDERR_FILENO);
+  for (int status = 0; child != 0 && deadline != Clock::time_point::max();) {
+    if (waitpid(child, &status, WNOHANG) == child) return status == 0;
+    if (Clock::now() >= deadline) {
+      kill(child, SIGINT);
+      break;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  return succeeds(child);
+}
 
 Captured capture(const Command& command) {
   std::array<int, 2> ends = {};

@@ -1,6 +1,7 @@
 // Other programs and this machine's limits. No shell is ever involved.
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,8 +12,11 @@ namespace pyhip_aot::tools {
 
 using Command = std::vector<std::string>;
 
-// Runs with its output on our standard error, and says whether it succeeded.
-bool run(const Command& command);
+using Clock = std::chrono::steady_clock;
+
+// Runs with its output on our standard error, and says whether it succeeded. At the deadline it is
+// interrupted, as by Ctrl-C.
+bool run(const Command& command, Clock::time_point deadline = Clock::time_point::max());
 
 struct Captured {
   bool succeeded;

@@ -1,0 +1,60 @@
+"""Fixtures for the tests that drive the built product. PYHIP_AOT_BUILD names the build folder."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("PYHIP_AOT_BUILD", ROOT / "build")).resolve()
+
+
+class Tool:
+    """Runs pyhip-aot and checks its exit status."""
+
+    path = BUILD / "bin" / "pyhip-aot"
+
+    def __call__(self, *words, status=0, env=None, **options):
+        result = subprocess.run(
+            [self.path, *map(str, words)],
+            capture_output=True,
+            text=True,
+            env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+            check=False,
+            **options,
+        )
+        assert result.returncode == status, result.stdout + result.stderr
+        return result
+
+    def json(self, *words, **options):
+        return json.loads(self(*words, "--format", "json", **options).stdout)
+
+    def error(self, *words, status=1, **options):
+        return self(*words, status=status, **options).stderr
+
+
+@pytest.fixture(scope="session")
+def tool():
+    return Tool()
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def build_dir():
+    return BUILD
+
+
+@pytest.fixture(scope="session")
+def kernels_pkg():
+    return BUILD / "kernels.pkg"
+
+
+@pytest.fixture(scope="session")
+def sim_pkg():
+    return BUILD / "sim.pkg"

@@ -1,0 +1,101 @@
+// `tune`: measures one problem, or every row of the tables that needs it.
+#include <list>
+
+#include "tools/commands/common.h"
+#include "tools/tune/tuner.h"
+
+namespace pyhip_aot::tools {
+namespace {
+
+Clock::time_point deadline_after(const std::string& budget) {
+  if (budget.empty()) return Clock::time_point::max();
+  static const std::map<std::string, double> kUnits = {{"", 1}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+  const size_t digits = std::min(budget.find_first_not_of("0123456789."), budget.size());
+  const auto unit = kUnits.find(budget.substr(digits));
+  const double seconds = unit != kUnits.end() ? parse_real(budget.substr(0, digits)).value_or(0) * unit->second : 0;
+  if (seconds <= 0 || seconds > 1e9) throw UsageError(sprint("--budget {} is not a time such as 90s, 10m or 2h", budget));
+  return Clock::now() + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
+}
+
+DeviceDescription device_to_tune(const Options& options, const Catalog& catalog) {
+  if (options.dry_run && options.targets.size() == 1) {
+    const Target target = catalog.target(options.targets[0]);
+    return {"", {target.device, target.architecture, "", options.cus > 0 ? options.cus : static_cast<int>(target.cus)}};
+  }
+  if (is_simulator(options.device)) refuse("the simulator yields no timings, so it cannot tune; use a GPU");
+  try {
+    return describe_device(options.device);
+  } catch (const Error& error) {
+    refuse("tune needs a GPU, since the simulator yields no timings: {}", error.what());
+  }
+}
+
+Target target_of(const DeviceDescription& device, const Options& options, const Catalog& catalog) {
+  for (const Target& target : catalog.targets()) {
+    if (!runtime::target_serves(target.name, device.info.target_id)) continue;
+    if (options.targets.empty() || contains(options.targets, target.name)) return target;
+    throw UsageError(sprint("{} is {}, not {}", device.name, target.name, join(options.targets)));
+  }
+  refuse("{} is a {}, which is not a target (they are {})", device.name, device.info.target_id, names_of(catalog.targets()));
+}
+
+Job job_for_problem(const CompiledOp& op, const Options& options, const std::vector<Job>& in_table, int64_t cus) {
+  const runtime::Problem problem = parse_problem(op.type(), options.words);
+  for (uint32_t i = op.type().key_count(); i < op.type().field_count(); ++i) {
+    if (problem.values[i] == runtime::kUndefined) continue;
+    throw UsageError(sprint("{} is not part of a table's key; leave it out", op.type().field(i).name()->str()));
+  }
+  const Key key = op.key_of(problem);
+  if (!op.resolve(key).has_output()) refuse("{} has no output, so there is nothing to time", op.to_text(key));
+  const auto known = std::ranges::find(in_table, key, [](const Job& job) { return job.row.key; });
+  return known != in_table.end() ? *known : Job{&op, {key, cus}};
+}
+
+Listing list_contenders(const std::vector<Job>& jobs, size_t count) {
+  Listing listing = {{"op", "problem", "config", "predicted_us"}};
+  for (const auto& [op, row] : jobs) {
+    for (const Contender& contender : choose_contenders(*op, row, count)) {
+      listing.rows.push_back({op->name(), op->to_text(row.key), contender.config.name,
+                              static_cast<double>(contender.predicted_ns) / 1000});
+    }
+  }
+  return listing;
+}
+
+}  // namespace
+
+bool tune_command(const Options& options) {
+  const Clock::time_point deadline = deadline_after(options.budget);
+  Catalog catalog = open_catalog(options);
+  const DeviceDescription device = device_to_tune(options, catalog);
+  const Target target = target_of(device, options, catalog);
+  const int64_t cus = options.cus > 0 ? std::min(options.cus, device.info.cus) : device.info.cus;
+  const fs::path db = tuning_db(options);
+  const bool has_problem = options.words.size() > 1;
+  if (!has_problem && !fs::is_directory(db)) refuse("the tuning tables' folder {} does not exist; check --db", shown(db));
+
+  std::list<CompiledOp> ops;
+  std::vector<Job> jobs;
+  for (const std::string& name : chosen_ops(options, catalog.ops())) {
+    const CompiledOp& op = ops.emplace_back(catalog, name, target);
+    std::vector<Job> own = jobs_in_table(op, db, cus);
+    if (has_problem) own = {job_for_problem(op, options, own, cus)};
+    jobs.insert(jobs.end(), own.begin(), own.end());
+  }
+  size_t candidates = options.candidates > 0 ? options.candidates : kDefaultCandidates;
+  if (options.exhaustive) candidates = SIZE_MAX;
+  if (options.dry_run) {
+    print_line(list_contenders(jobs, candidates).render(options.format));
+    return true;
+  }
+
+  const fs::path work_dir = options.work_dir.empty() ? cache_folder(db, "tune") : fs::path();
+  Tuner tuner(catalog, {db, build_settings(options, work_dir), lab_settings(options, device), device.info.name, cus,
+                        candidates, options.retune, deadline});
+  if (!options.retune && !has_problem) tuner.drop_up_to_date(jobs);
+  tuner.tune(std::move(jobs));
+  print_line(tuner.report().render(options.format));
+  return tuner.found_a_kernel_for_all();
+}
+
+}  // namespace pyhip_aot::tools

@@ -1,0 +1,133 @@
+#include "tools/tune/contest.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace pyhip_aot::tools {
+namespace {
+
+constexpr int kHeatReplays = 3;
+constexpr int kFinalReplays = 7;
+constexpr int kFinalRounds = 3;
+constexpr size_t kFinalists = 4;
+constexpr double kFinalistMargin = 1.08;
+constexpr double kDeadHeat = 1.01;
+constexpr std::chrono::seconds kTimeForHeats(7);
+
+struct Timed {
+  const Contender* contender;
+  std::vector<double> times;
+
+  double us() const {
+    std::vector<double> sorted = times;
+    std::ranges::sort(sorted);
+    return sorted[sorted.size() / 2];
+  }
+};
+
+class Contest {
+ public:
+  Contest(Lab& lab, Journal& journal, const CandidatePackage& built, const Experiment& experiment,
+          const ContestRules& rules)
+      : lab_(lab), journal_(journal), built_(built), experiment_(experiment), rules_(rules) {}
+
+  ContestResult run(const std::vector<Contender>& contenders) {
+    const Clock::time_point heats_end = rules_.tries_all ? Clock::time_point::max() : Clock::now() + kTimeForHeats;
+    for (const Contender& contender : contenders) {
+      if ((!timed_.empty() && Clock::now() >= heats_end) || !run_heat(contender)) break;
+    }
+    if (!result_.ran_out_of_time) run_final();
+    if (result_.ran_out_of_time || timed_.empty()) return result_;
+
+    const Timed* winner = &*std::ranges::min_element(timed_, {}, &Timed::us);
+    const double best_us = winner->us();
+    for (const Timed& timed : timed_) {
+      if (timed.us() > best_us * kDeadHeat || !rules_.kernels_in_use.contains(timed.contender->config.main_kernel)) continue;
+      winner = &timed;
+      break;
+    }
+    result_.winner = winner->contender;
+    result_.us = winner->us();
+    return result_;
+  }
+
+ private:
+  JournalKey key_of(const Contender& contender) const {
+    const std::string& name = contender.config.name;
+    return {rules_.device, experiment_.op + " " + experiment_.problem, name, built_.digest(name)};
+  }
+
+  // The budget covers making the inputs and the reference too.
+  bool is_ready() {
+    const Clock::time_point now = Clock::now();
+    result_.ran_out_of_time = now >= rules_.deadline || !lab_.prepare(experiment_, rules_.deadline - now);
+    return !result_.ran_out_of_time;
+  }
+
+  Finding check_and_time(const Contender& contender, int replays) {
+    const Finding checked = lab_.check(experiment_, contender.config.name);
+    return checked.passed() ? lab_.time(experiment_, contender.config.name, replays) : checked;
+  }
+
+  bool run_heat(const Contender& contender) {
+    const JournalKey key = key_of(contender);
+    std::optional<Finding> finding = rules_.trusts_journal ? journal_.recall(key) : std::nullopt;
+    if (!finding) {
+      if (!is_ready()) return false;
+      finding = key.digest.empty() ? Finding{Finding::Outcome::kFaulted, "it does not compile", key.config}
+                                   : check_and_time(contender, kHeatReplays);
+      journal_.record(key, *finding, contender.predicted_ns);
+    }
+    ++result_.tried;
+    if (finding->passed()) {
+      timed_.push_back({&contender, {finding->us}});
+    } else {
+      result_.rejected.push_back(*finding);
+    }
+    return true;
+  }
+
+  // In turns, so that a drifting clock favours none; and checked each time, which a race may not survive.
+  void run_final() {
+    std::ranges::stable_sort(timed_, {}, &Timed::us);
+    std::vector<Timed> waiting = std::exchange(timed_, {});
+    for (auto next = waiting.begin(); timed_.empty() && next != waiting.end();) {
+      const double limit = next->us() * kFinalistMargin;
+      for (; next != waiting.end() && timed_.size() < kFinalists && next->us() <= limit; ++next) {
+        timed_.push_back({next->contender, {}});
+      }
+      for (int round = 0; round < kFinalRounds; ++round) {
+        for (auto finalist = timed_.begin(); finalist != timed_.end();) {
+          if (!is_ready()) return;
+          finalist = retime(*finalist) ? finalist + 1 : timed_.erase(finalist);
+        }
+      }
+    }
+  }
+
+  bool retime(Timed& finalist) {
+    const Finding finding = check_and_time(*finalist.contender, kFinalReplays);
+    finalist.times.push_back(finding.us);
+    if (finding.passed()) return true;
+    journal_.record(key_of(*finalist.contender), finding, finalist.contender->predicted_ns);
+    result_.rejected.push_back(finding);
+    return false;
+  }
+
+  Lab& lab_;
+  Journal& journal_;
+  const CandidatePackage& built_;
+  const Experiment& experiment_;
+  const ContestRules& rules_;
+  std::vector<Timed> timed_;
+  ContestResult result_;
+};
+
+}  // namespace
+
+ContestResult hold_contest(Lab& lab, Journal& journal, const CandidatePackage& built, const Experiment& experiment,
+                           const std::vector<Contender>& contenders, const ContestRules& rules) {
+  return Contest(lab, journal, built, experiment, rules).run(contenders);
+}
+
+}  // namespace pyhip_aot::tools

@@ -1,0 +1,46 @@
+#include "tools/tune/search.h"
+
+#include <map>
+
+namespace pyhip_aot::tools {
+namespace {
+
+// The model is not this far out, so a candidate predicted slower by more cannot win.
+constexpr int64_t kHopeless = 3;
+constexpr size_t kVariantShare = 8;  // each variant has at least this fraction of the places
+
+}  // namespace
+
+std::vector<Contender> choose_contenders(const CompiledOp& op, const Row& row, size_t count) {
+  const std::vector<Candidate> ranked = op.candidates(row.key, row.cus);
+  std::vector<bool> is_chosen(ranked.size(), count == SIZE_MAX);
+  std::map<const Variant*, size_t> seen;
+  size_t chosen = 0;
+  for (const bool is_for_share : {true, false}) {
+    for (size_t i = 0; i < ranked.size() && chosen < count; ++i) {
+      if (ranked[i].predicted_ns / kHopeless > ranked[0].predicted_ns) break;
+      if (is_chosen[i] || (is_for_share && seen[ranked[i].variant]++ > count / kVariantShare)) continue;
+      is_chosen[i] = true;
+      ++chosen;
+    }
+  }
+
+  std::vector<Contender> contenders;
+  if (!row.variant.empty()) {
+    const Variant& variant = op.variant(row.variant);
+    const std::vector<int64_t> parameters = variant.parse_parameters(row.parameters);
+    if (const std::optional<int64_t> ns = op.predict_ns(variant, parameters, row.key, row.cus)) {
+      contenders.push_back({op.configure(variant, parameters, row.key, row.cus), *ns});
+    }
+  }
+  for (size_t i = 0; i < ranked.size(); ++i) {
+    if (!is_chosen[i]) continue;
+    Config config = op.configure(*ranked[i].variant, ranked[i].parameters, row.key, row.cus);
+    if (contenders.empty() || config.name != contenders[0].config.name) {
+      contenders.push_back({std::move(config), ranked[i].predicted_ns});
+    }
+  }
+  return contenders;
+}
+
+}  // namespace pyhip_aot::tools

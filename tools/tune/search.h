@@ -1,0 +1,21 @@
+// Which points of an op's search spaces are worth building and timing for a problem.
+#pragma once
+
+#include <vector>
+
+#include "tools/table/table.h"
+
+namespace pyhip_aot::tools {
+
+inline constexpr size_t kDefaultCandidates = 64;
+
+struct Contender {
+  Config config;
+  int64_t predicted_ns;
+};
+
+// The row's present choice, then the model's `count` favourites. Each variant that the model does
+// not rule out has a share, so that an error in one's figures cannot hide it.
+std::vector<Contender> choose_contenders(const CompiledOp& op, const Row& row, size_t count);
+
+}  // namespace pyhip_aot::tools

@@ -1,0 +1,177 @@
+#include "tools/tune/tuner.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace pyhip_aot::tools {
+namespace {
+
+// Building a few problems' candidates at a time keeps the compilers busy, yet lets the first
+// results land early.
+constexpr size_t kBatchProblems = 64;
+constexpr size_t kNewKernelsForEachJob = 8;
+
+std::vector<Row> read_sound_table(const CompiledOp& op, const fs::path& db) {
+  Faults faults;
+  std::vector<Row> rows = read_table(table_path(db, op), op, faults);
+  faults.throw_if_any();
+  return rows;
+}
+
+Row* find_row(std::vector<Row>& rows, const Row& like) {
+  const auto found = std::ranges::find_if(rows, [&](const Row& r) { return r.key == like.key && r.cus == like.cus; });
+  return found != rows.end() ? &*found : nullptr;
+}
+
+}  // namespace
+
+std::vector<Job> jobs_in_table(const CompiledOp& op, const fs::path& db, int64_t cus) {
+  std::map<Key, Row> by_key;
+  for (const Row& row : read_sound_table(op, db)) {
+    Row& chosen = by_key.try_emplace(row.key, row).first->second;
+    const int64_t calls = std::max(chosen.calls, row.calls);
+    if (row.cus == cus) chosen = row;
+    chosen.calls = calls;
+  }
+  std::vector<Job> jobs;
+  for (auto& [key, row] : by_key) {
+    if (!op.resolve(key).has_output()) continue;
+    // A row whose variant has gone, or that no longer fits, is tuned afresh.
+    Faults faults;
+    if (!row.variant.empty()) faults.attempt("", [&op, &choice = row] { configure_row(choice, op); });
+    if (!faults.all().empty()) row.variant.clear();
+    if (!faults.all().empty() || row.cus != cus) row.source = format::Source::Model;
+    row.cus = cus;
+    jobs.push_back({&op, row});
+  }
+  return jobs;
+}
+
+Tuner::Tuner(const Catalog& catalog, TuneSettings settings)
+    : catalog_(catalog),
+      settings_(std::move(settings)),
+      journal_(settings_.build.work_dir),
+      rules_{.device = settings_.device_name,
+             .deadline = settings_.deadline,
+             .tries_all = settings_.candidates == SIZE_MAX,
+             .trusts_journal = !settings_.retune,
+             .kernels_in_use = {}} {
+  rules_.device += sprint(" ({} CUs)", settings_.cus);
+}
+
+void Tuner::drop_up_to_date(std::vector<Job>& jobs) {
+  const auto is_measured = [&](const Job& job) {
+    return job.row.source == format::Source::Measured && job.row.device == settings_.device_name;
+  };
+  std::map<const CompiledOp*, std::vector<Config>> measured;
+  for (const Job& job : jobs) {
+    if (is_measured(job)) measured[job.op].push_back(configure_row(job.row, *job.op));
+  }
+  for (const auto& entry : measured) {
+    const CompiledOp& op = *entry.first;
+    const CandidatePackage built(catalog_, settings_.build, op, entry.second, settings_.deadline);
+    up_to_date_ += static_cast<int64_t>(std::erase_if(jobs, [&](const Job& job) {
+      if (job.op != &op || !is_measured(job)) return false;
+      const Config config = configure_row(job.row, op);
+      if (job.row.digest.empty() || built.digest(config.name) != job.row.digest) return false;
+      rules_.kernels_in_use.insert(config.main_kernel);
+      return true;
+    }));
+  }
+}
+
+void Tuner::tune(std::vector<Job> jobs) {
+  std::ranges::stable_sort(jobs, std::greater(), [](const Job& job) { return job.row.calls; });
+  total_ = std::ssize(jobs);
+  const size_t enough_kernels = kNewKernelsForEachJob * (settings_.build.jobs > 0 ? settings_.build.jobs : default_jobs());
+  std::set<std::string> kernels;
+  for (auto next = jobs.begin(); next != jobs.end() && !is_out_of_time();) {
+    std::vector<Entry> batch;
+    const CompiledOp* op = next->op;
+    const size_t limit = kernels.size() + enough_kernels;
+    for (; next != jobs.end() && next->op == op && batch.size() < kBatchProblems && kernels.size() < limit; ++next) {
+      batch.push_back({&*next, choose_contenders(*op, next->row, settings_.candidates)});
+      for (const Contender& contender : batch.back().contenders) kernels.insert(contender.config.main_kernel);
+    }
+    tune_batch(batch);
+  }
+}
+
+void Tuner::tune_batch(const std::vector<Entry>& batch) {
+  std::vector<Config> configs;
+  for (const Entry& entry : batch) {
+    for (const Contender& contender : entry.contenders) configs.push_back(contender.config);
+  }
+  const CandidatePackage built(catalog_, settings_.build, *batch[0].job->op, configs, settings_.deadline);
+  Lab lab(built.package(), settings_.lab);
+  for (const Entry& entry : batch) {
+    if (!is_out_of_time()) tune_one(entry, lab, built);
+  }
+}
+
+void Tuner::tune_one(const Entry& entry, Lab& lab, const CandidatePackage& built) {
+  const CompiledOp& op = *entry.job->op;
+  const Row& row = entry.job->row;
+  const Experiment experiment = {op.name(), op.to_text(row.key), {.seed = seeds_()}};
+  const std::string title = sprint("{} {}", op.name(), experiment.problem);
+  const bool is_claimed = journal_.claim(rules_.device + title);
+  std::vector<Row> rows = read_sound_table(op, settings_.db);
+  const Row* now = find_row(rows, row);
+  if (!is_claimed || (now != nullptr && now->source == format::Source::Measured &&
+                      std::tie(now->us, now->digest) != std::tie(row.us, row.digest))) {
+    ++left_to_others_;
+    return;
+  }
+
+  const Clock::time_point start = Clock::now();
+  ContestResult result;
+  std::string failure = "no candidate passed";
+  try {
+    result = hold_contest(lab, journal_, built, experiment, entry.contenders, rules_);
+  } catch (const Error& error) {
+    failure = error.what();  // such as a problem too large for the device; the others may still work
+  }
+  for (const Finding& finding : result.rejected) {
+    print_note(sprint("  skipped {} ({}): {}", finding.config, name_of(finding.outcome), finding.detail));
+  }
+  if (result.ran_out_of_time) return;
+  const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
+  const std::string progress = sprint("[{}/{}] {}", std::ssize(results_.rows) + left_to_others_ + 1, total_, title);
+  if (result.winner == nullptr) {
+    ++failed_;
+    print_note(sprint("{}: {}", progress, failure));
+    results_.rows.push_back({op.name(), experiment.problem, Cell(), Cell(), result.tried, result.rejected.size(), seconds});
+    return;
+  }
+  const Config& config = result.winner->config;
+  write_winner(*entry.job, result, built.digest(config.name));
+  rules_.kernels_in_use.insert(config.main_kernel);
+  print_note(sprint("{}: {:.2f} us with {}, of {} tried", progress, result.us, config.name, result.tried));
+  results_.rows.push_back({op.name(), experiment.problem, config.name, result.us, result.tried, result.rejected.size(), seconds});
+}
+
+// The table is read again under its lock, so that what another tuner wrote meanwhile stays.
+void Tuner::write_winner(const Job& job, const ContestResult& result, const std::string& digest) {
+  const fs::path file = table_path(settings_.db, *job.op);
+  const FolderLock lock(file.parent_path());
+  std::vector<Row> rows = read_sound_table(*job.op, settings_.db);
+  Row* found = find_row(rows, job.row);
+  Row& row = found != nullptr ? *found : rows.emplace_back(job.row);
+  assign(row, *result.winner->config.variant, result.winner->config.parameters);
+  row.source = format::Source::Measured;
+  row.us = std::max(0.01, std::round(result.us * 100) / 100);
+  row.device = settings_.device_name;
+  row.digest = digest;
+  write_table(file, rows, *job.op);
+}
+
+Report Tuner::report() const {
+  const int64_t finished = std::ssize(results_.rows);
+  Report report;
+  report.add("results", results_).add("device", settings_.device_name).add("measured", finished - failed_);
+  report.add("failed", failed_).add("already_up_to_date", up_to_date_).add("left_to_another_tuner", left_to_others_);
+  report.add("left_for_lack_of_time", total_ - finished - left_to_others_).add("candidates", shown(journal_.path()));
+  return report;
+}
+
+}  // namespace pyhip_aot::tools
