@@ -46,7 +46,9 @@ bool Lds::ordered_before(int thread, int other, uint32_t time) const {
 }
 
 void Lds::note_read(Record& record, int thread, uint32_t offset) const {
-  if (record.state == State::kUnwritten) fault("read of unwritten LDS at byte ", offset);
+  if (record.state == State::kUnwritten) {
+    fault("read of unwritten LDS at byte ", offset, "; nothing writes it, or a barrier is missing");
+  }
   if (record.state == State::kInFlight) {
     fault("missing wait: read of LDS byte ", offset, " while thread ", record.writer,
           "'s copy to it is in flight");

@@ -34,13 +34,16 @@ struct Product {
 
   static PYHIP_DEVICE void fill(Shared& shared, Loader& a, Loader& b) {
 #if defined(PYHIP_AOT_HAS_ASYNC_COPY)
-    if constexpr (has("none") || has("missing_wait") || has("short_wait")) {
+    if constexpr (has("none") || has("missing_wait") || has("short_wait") ||
+                  has("unfinished_copy")) {
       a.copy(shared.a);
       b.copy(shared.b);
       if constexpr (has("missing_wait")) {
         barrier();
+      } else if constexpr (has("short_wait")) {
+        barrier_after_copies<Loader::copies>();
       } else {
-        barrier_after_copies<has("short_wait") ? 1 : 0>();
+        barrier_after_copies<has("unfinished_copy") ? 1 : 0>();
       }
       return;
     }
@@ -49,8 +52,8 @@ struct Product {
     b.fetch();
     a.store(shared.a);
     if (!has("unwritten_lds")) b.store(shared.b);
-    if (has("divergent_lanes") && lane_id() == 5) return;
     if (!has("missing_barrier")) barrier();
+    if (has("missing_second_barrier")) a.store(shared.a);
   }
 
   static PYHIP_DEVICE void run(const typename Config::Arguments& p, Shared& shared) {
@@ -62,6 +65,7 @@ struct Product {
     Accumulator<Atom, 32, 32, 2, 2> sums;
     mma(sums, shared.a, shared.b);
     if (has("early_overwrite") && wave_id() == 3) a.store(shared.a);
+    if (has("divergent_lanes") && lane_id() == 5) barrier();
     if (has("divergent_waves") && wave_id() == 2) barrier();
     if (has("lds_past_end")) store_shared(&shared + 1, 0);
     if (has("write_input")) store_global(const_cast<bf16*>(p.b), bf16{});

@@ -1,0 +1,102 @@
+"""A simulated device through the C ABI, so that a test chooses its own pointers and strides."""
+
+import ctypes
+from ctypes import byref, c_char, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint64, c_void_p
+
+import numpy as np
+
+AMD_TARGETS = ["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"]
+MAX_FIELDS = 64
+
+
+class LaunchError(Exception):
+    pass
+
+
+class Error(ctypes.Structure):
+    _fields_ = (("status", c_int), ("message", c_char * 1020))
+
+
+class Options(ctypes.Structure):
+    """The first fields of pyhip_aot_device_options; those after them stay zero."""
+
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("max_cus", c_int32),
+        ("force_general", c_int32),
+        ("max_workspace_bytes", c_uint64),
+        ("unused", c_uint64 * 6),
+    )
+
+
+class Selection(ctypes.Structure):
+    _fields_ = (
+        ("kernel", c_char_p),
+        ("config", c_char_p),
+        ("source", c_char_p),
+        ("workspace_bytes", c_uint64),
+        ("match", c_int),
+        ("internal", c_int64 * (MAX_FIELDS + 16)),
+    )
+
+
+class Device:
+    def __init__(self, library, package, target, max_cus=0, force_general=False):
+        self._library = library
+        self._handle = c_void_p()
+        options = Options(ctypes.sizeof(Options), max_cus, force_general, 2**64 - 1)
+        opened = c_void_p()
+        self._call("open", bytes(package), byref(opened))
+        self._call(
+            "device_open", opened, f"sim:{target}".encode(), byref(options), byref(self._handle)
+        )
+        library.pyhip_aot_close(opened)
+
+    def close(self):
+        self._library.pyhip_aot_device_close(self._handle)
+
+    def select(self, op, config=None, **fields):
+        handle, problem, selection = c_void_p(), (c_int64 * MAX_FIELDS)(), Selection()
+        text = " ".join(f"{name}={value}" for name, value in fields.items())
+        self._call("find_op", self._handle, op.encode(), byref(handle))
+        self._call("problem_init", handle, problem, text.encode())
+        if config is None:
+            self._call("select", handle, problem, byref(selection))
+        else:
+            self._call("select_config", handle, problem, config.encode(), byref(selection))
+        return selection
+
+    def run(self, op, tensors, config=None, dirt=0xFF, **fields):
+        """Launches on numpy views, with their own strides and alignment and a dirty workspace."""
+        addresses = [tensor.ctypes.data for tensor in tensors.values()]
+        for name, tensor in tensors.items():
+            if tensor.size > 0:
+                fields[f"ld{name}"] = tensor.strides[0] // tensor.itemsize
+        alignment = min(16, *(address & -address for address in addresses))
+        selection = self.select(op, config, alignment=alignment, **fields)
+        workspace = np.full(selection.workspace_bytes + 16, dirt, np.uint8)
+        self._call(
+            "launch",
+            byref(selection),
+            (c_void_p * len(addresses))(*addresses),
+            c_size_t(len(addresses)),
+            c_void_p(-(-workspace.ctypes.data // 16) * 16),
+            c_uint64(selection.workspace_bytes),
+            None,
+        )
+        return selection
+
+    def take_counters(self):
+        counters = {}
+
+        @ctypes.CFUNCTYPE(None, c_char_p, c_int64)
+        def report(name, value):
+            counters[name.decode()] = value
+
+        self._library.pyhip_aot_test_take_counters(self._handle, report)
+        return counters
+
+    def _call(self, name, *arguments):
+        error = Error()
+        if getattr(self._library, f"pyhip_aot_{name}")(*arguments, byref(error)) != 0:
+            raise LaunchError(error.message.decode())
