@@ -12,15 +12,15 @@ from simulated import Device
 def runtime(build_dir):
     # The runtime prefers a simulator that is already in the process.
     ctypes.CDLL(str(build_dir / "lib" / "libpyhip_aot_sim.so"))
-    return ctypes.CDLL(str(build_dir / "lib" / "libpyhip_aot_ctypes.so"))
+    return ctypes.CDLL(str(build_dir / "lib" / "libpyhip_aot.so"))
 
 
 @pytest.fixture
 def open_device(runtime, sim_pkg):
     devices = []
 
-    def open_one(target, package=sim_pkg, **options):
-        devices.append(Device(runtime, package, target, **options))
+    def open_one(target, package=sim_pkg):
+        devices.append(Device(runtime, package, target))
         return devices[-1]
 
     yield open_one

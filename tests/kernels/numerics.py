@@ -1,4 +1,4 @@
-"""Number formats and float64 results, written from the ops' definitions and not from the kernels."""
+"""Number formats and float64 results, from the ops' definitions and not from the kernels."""
 
 import numpy as np
 

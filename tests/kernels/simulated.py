@@ -1,7 +1,7 @@
 """A simulated device through the C ABI, so that a test chooses its own pointers and strides."""
 
 import ctypes
-from ctypes import byref, c_char, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint64, c_void_p
+from ctypes import byref, c_char, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
 
 import numpy as np
 
@@ -17,18 +17,6 @@ class Error(ctypes.Structure):
     _fields_ = (("status", c_int), ("message", c_char * 1020))
 
 
-class Options(ctypes.Structure):
-    """The first fields of pyhip_aot_device_options; those after them stay zero."""
-
-    _fields_ = (
-        ("struct_size", c_size_t),
-        ("max_cus", c_int32),
-        ("force_general", c_int32),
-        ("max_workspace_bytes", c_uint64),
-        ("unused", c_uint64 * 6),
-    )
-
-
 class Selection(ctypes.Structure):
     _fields_ = (
         ("kernel", c_char_p),
@@ -41,15 +29,12 @@ class Selection(ctypes.Structure):
 
 
 class Device:
-    def __init__(self, library, package, target, max_cus=0, force_general=False):
+    def __init__(self, library, package, target):
         self._library = library
         self._handle = c_void_p()
-        options = Options(ctypes.sizeof(Options), max_cus, force_general, 2**64 - 1)
         opened = c_void_p()
         self._call("open", bytes(package), byref(opened))
-        self._call(
-            "device_open", opened, f"sim:{target}".encode(), byref(options), byref(self._handle)
-        )
+        self._call("device_open", opened, f"sim:{target}".encode(), None, byref(self._handle))
         library.pyhip_aot_close(opened)
 
     def close(self):
@@ -85,16 +70,6 @@ class Device:
             None,
         )
         return selection
-
-    def take_counters(self):
-        counters = {}
-
-        @ctypes.CFUNCTYPE(None, c_char_p, c_int64)
-        def report(name, value):
-            counters[name.decode()] = value
-
-        self._library.pyhip_aot_test_take_counters(self._handle, report)
-        return counters
 
     def _call(self, name, *arguments):
         error = Error()

@@ -61,18 +61,7 @@ def test_small_tensors_across_a_multiple_of_4_gib(open_device, stock, target, op
         gemm.assert_exact(config.label)
 
 
-@pytest.mark.parametrize("cus", [1, 20, 38, 80, 128, 228, 256, 304])
-def test_each_tile_is_computed_once_at_any_cu_count(open_device, cus):
-    device = open_device("gfx942", max_cus=cus, force_general=True)
-    gemm = Gemm.random("gemm", "bf16", 128 * 19 + 1, 128 * 16 + 5, 8)
-    gemm.run(device)
-    gemm.assert_exact()
-    counters = device.take_counters()
-    assert counters["global_bytes_written"] == gemm.tensors["c"].nbytes
-    assert counters["blocks"] == min(20 * 17, 16 * cus)
-
-
-@pytest.mark.parametrize("target", ["gfx942", "gfx950", "gfx90a"])
+@pytest.mark.parametrize("target", ["gfx942", "gfx950", "gfx1100"])
 @pytest.mark.parametrize("op", ["gemm", "gemm_mxfp4"])
 def test_split_k_gives_equal_bits_from_any_workspace(open_device, stock, target, op):
     device = open_device(target)

@@ -31,7 +31,7 @@ class Kernel:
         return not re.search("quantise|sum_splits", self.name)
 
     def main_loop(self):
-        """From the first target of a backward branch around a matrix instruction to the last one."""
+        """All that the backward branches around matrix instructions span."""
         products = [address for address, text in self.code.items() if MATRIX.match(text)]
         ends = []
         for address, text in self.code.items():

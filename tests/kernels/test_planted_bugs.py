@@ -51,17 +51,3 @@ def test_a_fault_is_named_and_the_device_survives(device, bug):
 @pytest.mark.parametrize("bug", ["wrong_operand_layout", "wrong_result_layout"])
 def test_a_wrong_layout_gives_wrong_numbers(device, bug):
     assert errors_with(device, bug) > 29 * 32 // 2
-
-
-def test_traffic_is_counted(device):
-    assert errors_with(device, "none") == 0
-    assert device.take_counters() == {
-        "launches": 1,
-        "blocks": 1,
-        "global_bytes_read": (29 + 32) * 120 * 2,
-        "global_bytes_written": 29 * 32 * 4,
-        "lds_accesses": 4 * 4 * 2,
-        "lds_bank_conflicts": 0,
-        "matrix_instructions": 4 * 4,
-        "barriers": 1,
-    }

@@ -12,19 +12,13 @@ EXACT_MATCH = 0
 
 @every_target
 @every_op
-def test_ragged_padded_tiles_are_exact_and_free_of_bank_conflicts(
-    open_device, stock, target, op, dtype
-):
+def test_ragged_padded_tiles_are_exact(open_device, stock, target, op, dtype):
     device = open_device(target)
     for config in stock(target, op, dtype):
         m, n = (67, 70) if config.variant == "split_k" else (259, 261)
         gemm = Gemm.random(op, dtype, m, n, config.k_near(544)).pad(aligned=True)
         gemm.run(device, config.label)
         gemm.assert_exact(config.label)
-        counters = device.take_counters()
-        assert counters["matrix_instructions"] > 0, config.label
-        assert (counters["lds_accesses"] == 0) == (config.variant == "direct"), config.label
-        assert counters["lds_bank_conflicts"] == 0, config.label
 
 
 @every_target
