@@ -38,10 +38,7 @@ class WgmmaPersistent {
       hopper::publish_barriers();
       hopper::prefetch_descriptor(arguments.c);
     }
-    if (warp == consumer_warps && hopper::elect_one()) {
-      const hopper::Corner first = corner(Scheduler(arguments.m, arguments.n));
-      Loop::prefetch(rows_of_a(arguments, first), rows_of_b(arguments, first), steps(arguments));
-    }
+    if (warp == consumer_warps && hopper::elect_one()) prefetch(arguments);
     barrier();
     if constexpr (cluster_m * cluster_n > 1) {
       hopper::cluster_arrive();
@@ -56,6 +53,15 @@ class WgmmaPersistent {
   }
 
  private:
+  static PYHIP_DEVICE void prefetch(const Arguments& arguments) {
+    constexpr i32 tile_m = cluster_m * block_m, tile_n = cluster_n * block_n;
+    const hopper::Corner tile = corner(Scheduler(arguments.m, arguments.n));
+    Loop::template prefetch<typename Stage::Left>(rows_of_a(arguments, tile), steps(arguments),
+                                                  tile.column / tile_n, cdiv(arguments.n, tile_n));
+    Loop::template prefetch<typename Stage::Right>(rows_of_b(arguments, tile), steps(arguments),
+                                                   tile.row / tile_m, cdiv(arguments.m, tile_m));
+  }
+
   static PYHIP_DEVICE void produce(const Arguments& arguments, Shared& shared) {
     typename Loop::Cursor at;
     for (Scheduler tiles(arguments.m, arguments.n); tiles.has_tile(); tiles.advance()) {

@@ -38,9 +38,7 @@ class WgmmaSwapped {
       shared.epilogue.init();
       hopper::publish_barriers();
     }
-    if (warp == consumer_warps && hopper::elect_one()) {
-      Loop::prefetch({arguments.b, tile.column}, {arguments.a, tile.row}, steps);
-    }
+    if (warp == consumer_warps && hopper::elect_one()) prefetch(arguments, tile, steps);
     barrier();
     Epilogue::start();
 
@@ -53,6 +51,14 @@ class WgmmaSwapped {
   }
 
  private:
+  static PYHIP_DEVICE void prefetch(const Arguments& arguments, hopper::Corner tile,
+                                    hopper::Steps steps) {
+    Loop::template prefetch<typename Stage::Left>({arguments.b, tile.column}, steps,
+                                                  tile.row / block_m, cdiv(arguments.m, block_m));
+    Loop::template prefetch<typename Stage::Right>(
+        {arguments.a, tile.row}, steps, tile.column / block_n, cdiv(arguments.n, block_n));
+  }
+
   static PYHIP_DEVICE void produce(const Arguments& arguments, Shared& shared, hopper::Corner tile,
                                    hopper::Steps steps) {
     typename Loop::Cursor at;

@@ -35,7 +35,8 @@ class FusedActivations {
     typename Ring::Cursor at;
     at.advance(warp / arrivals);
 
-    for (i32 ahead = 0; ahead < Config::stages; ahead += stride) {
+    // The first column of blocks asks L2 for them all.
+    for (i32 ahead = 0; ahead < Config::stages && block_x() < Config::split_k; ahead += stride) {
       if (column(step + ahead) < end) hopper::prefetch_line(source + column(step + ahead));
     }
     hopper::wait_for_previous_kernel();

@@ -62,7 +62,12 @@ class Wgmma {
   static PYHIP_DEVICE void prefetch(const Arguments& arguments, hopper::Corner tile,
                                     hopper::Steps steps) {
     if constexpr (!fused) hopper::prefetch_descriptor(arguments.a);
-    for (i32 step = steps.first; step < min(steps.end, steps.first + 2 * Config::stages); ++step) {
+    hopper::prefetch_descriptor(arguments.b);
+    // Blocks that read the same weights take turns.
+    const i32 end = min(steps.end, steps.first + 2 * Config::stages);
+    const i32 turns = cdiv(arguments.m, block_m);
+#pragma unroll 1
+    for (i32 step = steps.first + block_y(); step < end; step += turns) {
       hopper::tma_prefetch(arguments.b, codes_at(tile, step));
     }
   }

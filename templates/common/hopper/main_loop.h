@@ -29,12 +29,15 @@ struct MainLoop {
   using Cursor = typename Ring::Cursor;
   static constexpr i32 depth = Stage::Left::k_slices * wgmma_depth;
 
-  // Brings the first stages to L2, which is all that may be done before the previous kernel ends.
-  static PYHIP_DEVICE void prefetch(const OperandRows& left, const OperandRows& right,
-                                    Steps steps) {
-    for (i32 step = steps.first; step < min(steps.end, steps.first + stages); ++step) {
-      Stage::Left::prefetch(left.map, {left.first, step * depth}, left.among);
-      Stage::Right::prefetch(right.map, {right.first, step * depth}, right.among);
+  // Brings the first steps to L2, which is all that may be done before the previous kernel ends.
+  // Blocks that read the same rows take turns: requests in flight delay the end of that kernel.
+  template <class Tile>
+  static PYHIP_DEVICE void prefetch(const OperandRows& rows, Steps steps, i32 turn, i32 turns) {
+    prefetch_descriptor(rows.map);
+    const i32 end = min(steps.end, steps.first + stages);
+#pragma unroll 1
+    for (i32 step = steps.first + turn; step < end; step += turns) {
+      Tile::prefetch(rows.map, {rows.first, step * depth}, rows.among);
     }
   }
 

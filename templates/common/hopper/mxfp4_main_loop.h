@@ -65,28 +65,23 @@ struct ScaledCodes {
   u32 scales;  // from scale_pair()
 };
 
-// For a warpgroup: starts to add half a step's product, and waits for the half before it.
-template <i32 half, class Activations, i32 width>
-PYHIP_DEVICE void multiply_half(const ScaledCodes& upper, const ScaledCodes& lower,
+// For a warpgroup: starts to add the product of each lane's `word`th eight codes. Two such batches
+// stay in flight while the next is decoded.
+template <class Activations, i32 width>
+PYHIP_DEVICE void multiply_word(const ScaledCodes& upper, const ScaledCodes& lower, i32 word,
                                 const Activations& activations, bool add,
                                 Accumulator<width>& accumulator) {
-  RegisterOperand weights[4];
-  PYHIP_UNROLL
-  for (i32 word = 0; word < 2; ++word) {
-    const Chunk above = decode_pairs(upper.codes[2 * half + word], upper.scales);
-    const Chunk below = decode_pairs(lower.codes[2 * half + word], lower.scales);
-    weights[2 * word] = {above[0], below[0], above[1], below[1]};
-    weights[2 * word + 1] = {above[2], below[2], above[3], below[3]};
-    pin(weights[2 * word]);
-    pin(weights[2 * word + 1]);
-  }
+  const Chunk above = decode_pairs(upper.codes[word], upper.scales);
+  const Chunk below = decode_pairs(lower.codes[word], lower.scales);
+  RegisterOperand first{above[0], below[0], above[1], below[1]};
+  RegisterOperand second{above[2], below[2], above[3], below[3]};
+  pin(first);
+  pin(second);
   wgmma_begin();
-  PYHIP_UNROLL
-  for (i32 i = 0; i < 4; ++i) {
-    wgmma<bf16>(accumulator, weights[i], activations.operand(0, 4 * half + i), add || i > 0);
-  }
+  wgmma<bf16>(accumulator, first, activations.operand(0, 2 * word), add);
+  wgmma<bf16>(accumulator, second, activations.operand(0, 2 * word + 1), true);
   wgmma_commit();
-  wgmma_wait<1>();
+  wgmma_wait<2>();
 }
 
 // For a warpgroup: overwrites the accumulator with the product over `steps` steps, at least one.
@@ -108,9 +103,11 @@ PYHIP_DEVICE void multiply_mxfp4(Ring& ring, i32 row, ScaleStream& upper_scales,
       const auto& stage = ring.wait_until_filled(at);
       const ScaledCodes upper{stage.codes[row][lane_id() % 4], upper_scales.next_pair()};
       const ScaledCodes lower{stage.codes[row + 8][lane_id() % 4], lower_scales.next_pair()};
-      multiply_half<0>(upper, lower, stage.activations, step > 0, accumulator);
-      if (step > 0) ring.release(previous);
-      multiply_half<1>(upper, lower, stage.activations, true, accumulator);
+      PYHIP_UNROLL
+      for (i32 word = 0; word < 4; ++word) {
+        multiply_word(upper, lower, word, stage.activations, step > 0 || word > 0, accumulator);
+        if (word == 1 && step > 0) ring.release(previous);
+      }
     }
   }
   wgmma_wait<0>();

@@ -8,12 +8,19 @@
 
 namespace pyhip_aot::device::hopper {
 
+struct Piece {
+  Vector<f32, 4> sums = {};
+  i32 row = 0;  // in the block's tile of c
+  i32 column = 0;
+  bool exists = true;
+};
+
 // One lane's view of c from a block's corner on. It may have any alignment and stride.
 template <class T>
 class SwappedOutput {
  public:
   PYHIP_DEVICE SwappedOutput(T* c, i64 stride, i32 m, i32 n, Corner corner)
-      : stride_(stride), aligned_(stride % 4 == 0 && bit_cast<u64>(c) % 8 == 0) {
+      : stride_(stride), in_fours_(stride % 4 == 0 && n % 4 == 0 && bit_cast<u64>(c) % 8 == 0) {
     const i32 row = corner.row + lane_id() / 4;
     const i32 column = corner.column + (lane_id() & 1) * 8 + (lane_id() & 2) * 2;
     start_ = c + row * stride + column;
@@ -21,34 +28,56 @@ class SwappedOutput {
     columns_ = n - column;
   }
 
-  // For a whole warp: piece `j` of the accumulator of warp `warp`.
-  PYHIP_DEVICE void store(const Vector<f32, 4>& piece, i32 warp, i32 j) const {
-    // After the transposes a lane has two columns in each half of the piece. Neighbours trade a
-    // half, so that each stores four columns and a row fills a whole sector.
-    const u32 low = transpose_matrix(pack_pair<T>(piece[0], piece[1]));
-    const u32 high = transpose_matrix(pack_pair<T>(piece[2], piece[3]));
-    const bool odd = lane_id() % 2 != 0;
-    const u32 traded = shuffle_xor<1>(odd ? low : high);
-    const Vector<u32, 2> pairs{odd ? traded : low, odd ? high : traded};
-
-    const i32 columns = 8 * j < rows_ ? columns_ - 16 * warp : 0;
-    T* to = start_ + 8 * j * stride_ + 16 * warp;
-    if (aligned_ && columns >= 4) {
-      *reinterpret_cast<Vector<u32, 2>*>(to) = pairs;
-      return;
-    }
+  // For a whole warp. The shuffles come before any branch, so that their latencies overlap.
+  template <i32 count>
+  PYHIP_DEVICE void store(const Piece (&pieces)[count]) const {
+    Four values[count];
     PYHIP_UNROLL
-    for (i32 i = 0; i < 4; ++i) {
-      if (i < columns) to[i] = T{static_cast<u16>(pairs[i / 2] >> i % 2 * 16)};
+    for (i32 i = 0; i < count; ++i) values[i] = arrange(pieces[i].sums);
+    if (in_fours_) {
+      PYHIP_UNROLL
+      for (i32 i = 0; i < count; ++i) {
+        if (room(pieces[i]) > 0) *reinterpret_cast<Four*>(address(pieces[i])) = values[i];
+      }
+    } else {
+      PYHIP_UNROLL
+      for (i32 i = 0; i < count; ++i) store_singly(values[i], address(pieces[i]), room(pieces[i]));
     }
   }
 
  private:
-  static_assert(sizeof(T) == 2);
+  using Four = Vector<u32, 2>;
+  static_assert(sizeof(Four) == 4 * sizeof(T));
+
+  // After the transposes a lane has two columns in each half of the piece. Neighbours trade a half,
+  // so that each has four columns and a row fills a whole sector.
+  static PYHIP_DEVICE Four arrange(const Vector<f32, 4>& sums) {
+    const u32 low = transpose_matrix(pack_pair<T>(sums[0], sums[1]));
+    const u32 high = transpose_matrix(pack_pair<T>(sums[2], sums[3]));
+    const bool odd = lane_id() % 2 != 0;
+    const u32 traded = shuffle_xor<1>(odd ? low : high);
+    return {odd ? traded : low, odd ? high : traded};
+  }
+
+  static PYHIP_DEVICE void store_singly(const Four& values, T* to, i32 count) {
+    PYHIP_UNROLL
+    for (i32 i = 0; i < 4; ++i) {
+      if (i < count) to[i] = T{static_cast<u16>(values[i / 2] >> i % 2 * 16)};
+    }
+  }
+
+  PYHIP_DEVICE T* address(const Piece& piece) const {
+    return start_ + piece.row * stride_ + piece.column;
+  }
+
+  // Columns of c from that address on.
+  PYHIP_DEVICE i32 room(const Piece& piece) const {
+    return piece.exists && piece.row < rows_ ? columns_ - piece.column : 0;
+  }
 
   T* start_;
   i64 stride_;
-  bool aligned_;
+  bool in_fours_;
   i32 rows_;
   i32 columns_;
 };
@@ -75,12 +104,16 @@ class SwappedEpilogue {
     PYHIP_UNROLL
     for (i32 j = 0; j < warp_pieces; ++j) send(accumulator.piece(j), warp * warp_pieces + j);
     received_.wait_for_peers(0);
+    Piece totals[cdiv(run, warps)];
     PYHIP_UNROLL
-    for (i32 first = 0; first < run; first += warps) {
-      const i32 slot = first + warp;
-      const u32 piece = cluster_rank() * run + slot;
-      if (slot < owned()) output.store(add_up(slot), piece / warp_pieces, piece % warp_pieces);
+    for (i32 i = 0; i < cdiv(run, warps); ++i) {
+      const i32 slot = i * warps + warp;
+      const i32 piece = cluster_rank() * run + slot;
+      const bool exists = slot < owned();
+      totals[i] = {exists ? add_up(slot) : Vector<f32, 4>{}, piece % warp_pieces * 8,
+                   piece / warp_pieces * 16, exists};
     }
+    output.store(totals);
   }
 
  private:
@@ -121,8 +154,10 @@ class SwappedEpilogue<width, warps, 1> {
 
   template <class Output>
   PYHIP_DEVICE void store(const Accumulator<width>& accumulator, const Output& output, i32 warp) {
+    Piece pieces[width / 8];
     PYHIP_UNROLL
-    for (i32 j = 0; j < width / 8; ++j) output.store(accumulator.piece(j), warp, j);
+    for (i32 j = 0; j < width / 8; ++j) pieces[j] = {accumulator.piece(j), 8 * j, 16 * warp};
+    output.store(pieces);
   }
 };
 

@@ -30,33 +30,41 @@ class MBarrier {
 
   // Waits for the phase of this parity to end. On a new barrier, parity 1 counts as ended.
   PYHIP_DEVICE void wait(u32 parity) {
-    u32 ended = 0;
-    while (ended == 0) {
-      asm volatile(
-          "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2;"
-          " selp.u32 %0, 1, 0, p; }"
-          : "=r"(ended)
-          : "r"(address()), "r"(parity)
-          : "memory");
+    while (!has_ended(parity)) {
     }
   }
 
   // As wait(), for data that other blocks wrote with send_to_peer().
   PYHIP_DEVICE void wait_for_peers(u32 parity) {
-    u32 ended = 0;
-    while (ended == 0) {
-      asm volatile(
-          "{ .reg .pred p; mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%1], %2;"
-          " selp.u32 %0, 1, 0, p; }"
-          : "=r"(ended)
-          : "r"(address()), "r"(parity)
-          : "memory");
+    while (!has_ended_for_peers(parity)) {
     }
   }
 
   PYHIP_DEVICE u32 address() const { return shared_address(&state_); }
 
  private:
+  PYHIP_DEVICE bool has_ended(u32 parity) {
+    u32 ended;
+    asm volatile(
+        "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2;"
+        " selp.u32 %0, 1, 0, p; }"
+        : "=r"(ended)
+        : "r"(address()), "r"(parity)
+        : "memory");
+    return ended != 0;
+  }
+
+  PYHIP_DEVICE bool has_ended_for_peers(u32 parity) {
+    u32 ended;
+    asm volatile(
+        "{ .reg .pred p; mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%1], %2;"
+        " selp.u32 %0, 1, 0, p; }"
+        : "=r"(ended)
+        : "r"(address()), "r"(parity)
+        : "memory");
+    return ended != 0;
+  }
+
   u64 state_;
 };
 
