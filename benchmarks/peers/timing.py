@@ -1,6 +1,7 @@
 """Times graphs of calls that rotate through more memory than L2 holds."""
 
 import math
+import random
 import statistics
 from collections.abc import Callable, Sequence
 
@@ -11,7 +12,7 @@ Launch = Callable[[Sequence[torch.Tensor]], None]
 L2_MULTIPLE = 4
 MOST_CALLS = 100
 FLOPS_A_GRAPH = 2e12
-REPLAYS = 15
+REPLAYS = 31
 REPLAYS_TO_CHOOSE = 3
 
 
@@ -63,9 +64,13 @@ class Graph:
 
 
 def in_turns(graphs: Sequence[Graph], replays: int = REPLAYS) -> list[float]:
-    """Median microseconds a call. Taking turns gives all the same clocks and temperature."""
-    rounds = [[graph.microseconds() for graph in graphs] for _ in range(replays)]
-    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+    """Median microseconds a call. Taking turns gives all the same clocks and temperature, and
+    shuffling keeps any from falling in step with the card's power controller."""
+    times: dict[Graph, list[float]] = {graph: [] for graph in graphs}
+    for _ in range(replays):
+        for graph in random.sample(graphs, len(graphs)):
+            times[graph].append(graph.microseconds())
+    return [statistics.median(times[graph]) for graph in graphs]
 
 
 def finalists(graphs: Sequence[Graph]) -> list[Graph]:

@@ -20,15 +20,19 @@ class WgmmaPersistent {
   using Stage = hopper::OperandStage<hopper::SwizzledTile<T, block_m, block_k, cluster_n>,
                                      hopper::SwizzledTile<T, block_n, block_k, cluster_m>>;
   using Loop = hopper::MainLoop<Stage, Config::stages, cluster_m * cluster_n>;
-  using Epilogue = hopper::TmaEpilogue<T, block_n, consumer_warps>;
+  using Epilogue = hopper::TmaEpilogue<T, block_n>;
   using Scheduler = hopper::BandScheduler<cluster_m * block_m, cluster_n * block_n>;
-  static_assert(block_m % hopper::wgmma_rows == 0 && cluster_m <= 2 && cluster_n <= 2);
-  static_assert(Config::threads == (consumer_warps + 1) * wave_size);
+  static_assert((block_m == 64 || block_m == 128) && cluster_m <= 2 && cluster_n <= 2);
+
+  // The widest tiles need more registers than an even share. Only a whole warpgroup can give any
+  // up.
+  static constexpr bool trades_registers = block_m == 128 && block_n > 160;
+  static_assert(Config::threads == (consumer_warps + (trades_registers ? 4 : 1)) * wave_size);
 
  public:
   struct Shared {
     typename Loop::Ring ring;
-    Epilogue epilogue;
+    typename Epilogue::Buffers staging[consumer_warps];
   };
 
   static PYHIP_DEVICE void run(const Arguments& arguments, Shared& shared) {
@@ -46,9 +50,11 @@ class WgmmaPersistent {
     }
 
     if (warp < consumer_warps) {
+      if constexpr (trades_registers) hopper::raise_registers<232>();
       consume(arguments, shared, warp);
-    } else if (hopper::elect_one()) {
-      produce(arguments, shared);
+    } else {
+      if constexpr (trades_registers) hopper::lower_registers<40>();
+      if (warp == consumer_warps && hopper::elect_one()) produce(arguments, shared);
     }
   }
 
@@ -78,15 +84,14 @@ class WgmmaPersistent {
   static PYHIP_DEVICE void consume(const Arguments& arguments, Shared& shared, i32 warp) {
     typename Loop::Cursor at;
     hopper::Accumulator<block_n> accumulator{};
-    u32 stores = 0;
+    Epilogue epilogue(shared.staging[warp], arguments.c);
     for (Scheduler tiles(arguments.m, arguments.n); tiles.has_tile(); tiles.advance()) {
       const hopper::Corner tile = corner(tiles);
-      Loop::multiply(shared.ring, at, warp / hopper::warpgroup_warps, steps(arguments),
-                     accumulator);
-      shared.epilogue.store(accumulator, arguments.c, {tile.row + 16 * warp, tile.column}, warp,
-                            stores);
+      Loop::multiply(shared.ring, at, warp / hopper::warpgroup_warps, steps(arguments), accumulator,
+                     [&] { epilogue.advance(); });
+      epilogue.take(accumulator, {tile.row + 16 * warp, tile.column});
     }
-    Epilogue::finish();
+    epilogue.finish();
   }
 
   static PYHIP_DEVICE hopper::Steps steps(const Arguments& arguments) {

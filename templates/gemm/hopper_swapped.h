@@ -74,7 +74,7 @@ class WgmmaSwapped {
                                           tile);
     typename Loop::Cursor at;
     hopper::Accumulator<block_m> accumulator{};
-    Loop::multiply(shared.ring, at, warp / hopper::warpgroup_warps, steps, accumulator);
+    Loop::multiply(shared.ring, at, warp / hopper::warpgroup_warps, steps, accumulator, [] {});
     shared.epilogue.store(accumulator, output, warp);
   }
 };

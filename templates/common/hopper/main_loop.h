@@ -53,11 +53,12 @@ struct MainLoop {
     }
   }
 
-  // For a warpgroup: overwrites the accumulator with the product over `steps`, at least one. A
-  // batch of instructions stays in flight, so each stage is released a step late.
-  template <i32 width>
+  // For a warpgroup: overwrites the accumulator with the product over `steps`, at least one, and
+  // calls `meanwhile` in the shadow of each. A batch stays in flight, so a stage is released a step
+  // late.
+  template <i32 width, class Meanwhile>
   static PYHIP_DEVICE void multiply(Ring& ring, Cursor& at, i32 warpgroup, Steps steps,
-                                    Accumulator<width>& accumulator) {
+                                    Accumulator<width>& accumulator, Meanwhile meanwhile) {
     Cursor previous = at;
     pin(accumulator);
     for (i32 step = steps.first; step < steps.end; ++step, previous = at, at.advance()) {
@@ -72,6 +73,7 @@ struct MainLoop {
       wgmma_commit();
       wgmma_wait<1>();
       if (step > steps.first) ring.release(previous);
+      meanwhile();
     }
     wgmma_wait<0>();
     pin(accumulator);

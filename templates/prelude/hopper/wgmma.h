@@ -54,6 +54,18 @@ PYHIP_DEVICE void pin(RegisterOperand& operand) {
   for (i32 i = 0; i < 4; ++i) asm volatile("" : "+r"(operand[i])::"memory");
 }
 
+// A whole warpgroup sets how many registers each of its threads has. Raising waits for others to
+// lower.
+template <i32 registers>
+PYHIP_DEVICE void raise_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(registers));
+}
+
+template <i32 registers>
+PYHIP_DEVICE void lower_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(registers));
+}
+
 // These two enclose a batch of instructions.
 PYHIP_DEVICE void wgmma_begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 PYHIP_DEVICE void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
@@ -76,10 +88,10 @@ PYHIP_DEVICE void wgmma_wait() {
   PYHIP_NAMES_64 ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
 #define PYHIP_NAMES_128 \
   PYHIP_NAMES_96 ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
-#define PYHIP_NAMES_192                                              \
-  PYHIP_NAMES_128                                                    \
-  ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79" \
-  ",%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95"
+#define PYHIP_NAMES_160 \
+  PYHIP_NAMES_128 ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79"
+#define PYHIP_NAMES_192 \
+  PYHIP_NAMES_160 ",%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95"
 #define PYHIP_NAMES_256                                                          \
   PYHIP_NAMES_192                                                                \
   ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111" \
@@ -128,6 +140,7 @@ PYHIP_WGMMA(48, 24, 25, 26, 27, 28, 29, PYHIP_SUMS_16(0), PYHIP_SUMS_4(16), PYHI
 PYHIP_WGMMA(64, 32, 33, 34, 35, 36, 37, PYHIP_SUMS_16(0), PYHIP_SUMS_16(16))
 PYHIP_WGMMA(96, 48, 49, 50, 51, 52, 53, PYHIP_SUMS_16(0), PYHIP_SUMS_16(16), PYHIP_SUMS_16(32))
 PYHIP_WGMMA(128, 64, 65, 66, 67, 68, 69, PYHIP_SUMS_64(0))
+PYHIP_WGMMA(160, 80, 81, 82, 83, 84, 85, PYHIP_SUMS_64(0), PYHIP_SUMS_16(64))
 PYHIP_WGMMA(192, 96, 97, 98, 99, 100, 101, PYHIP_SUMS_64(0), PYHIP_SUMS_16(64), PYHIP_SUMS_16(80))
 PYHIP_WGMMA(256, 128, 129, 130, 131, 132, 133, PYHIP_SUMS_64(0), PYHIP_SUMS_64(64))
 
