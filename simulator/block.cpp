@@ -106,10 +106,9 @@ void BlockRunner::run(int x, int y, int z) {
   try {
     run_waves();
   } catch (const Fault& cause) {
-    runtime::fail(PYHIP_AOT_DRIVER_ERROR, "kernel ", launch_.symbol,
-                  " on sim:", architecture_.target, ", block (", x, ", ", y, ", ", z, "), thread ",
-                  thread, " (wave ", thread / wave_size_, ", lane ", thread % wave_size_,
-                  "): ", cause.what());
+    runtime::fail(PYHIP_AOT_DRIVER_ERROR, "kernel ", launch_.symbol, ", block (", x, ", ", y, ", ",
+                  z, "), thread ", thread, " (wave ", thread / wave_size_, ", lane ",
+                  thread % wave_size_, "): ", cause.what());
   }
 }
 

@@ -17,8 +17,8 @@ using sim_abi::Format;
 template <int size, int values, int groups>
 struct Operands {
   static constexpr int kDepth = values * groups;
-  float a[kDepth][size];
-  float b[kDepth][size];
+  float a[kDepth][size] = {};
+  float b[kDepth][size] = {};
 
   Operands(Format format, Lanes lanes) {
     for (int lane = 0; lane < size * groups; ++lane) {

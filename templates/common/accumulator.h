@@ -75,7 +75,7 @@ class Accumulator {
 
   template <class Cells>
   static PYHIP_DEVICE typename Atom::Operand operand(const Cells& source, i32 atom) {
-    Vector<typename Atom::Cell, Atom::lane_cells> cells;
+    Vector<typename Atom::Cell, Atom::lane_cells> cells{};
     PYHIP_UNROLL
     for (i32 cell = 0; cell < Atom::lane_cells; ++cell) cells[cell] = source(atom, cell);
     return Atom::prepare(cells);

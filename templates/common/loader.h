@@ -49,7 +49,7 @@ class PlainLoader {
   static PYHIP_DEVICE u32 slot(i32 round) { return round * threads + thread_id(); }
 
   Reader<T, width> reader_;
-  typename Tile::Slot fetched_[Tile::rounds];
+  typename Tile::Slot fetched_[Tile::rounds] = {};
 };
 
 }  // namespace pyhip_aot::device

@@ -21,6 +21,9 @@ struct Matrix {
   PYHIP_DEVICE T* at(Place place) const { return data + place.row * stride + place.column; }
 };
 
+template <class Cell, class T>
+inline constexpr i32 values_in = sizeof(Cell) / sizeof(T);  // NOLINT(bugprone-sizeof-expression)
+
 // A reader takes `width` columns at a time. read<Cell>(cells, place_of) fills cells[i] from
 // place_of(i), whose column counts cells, and moves on. Past the last column it gives 0. What it
 // gives past the last row is harmless, since those results are never stored.
@@ -58,9 +61,8 @@ class AlignedReader {
  private:
   template <class Cell>
   PYHIP_DEVICE bool holds(Place place) const {
-    constexpr i32 cell_values = sizeof(Cell) / sizeof(T);
     const bool has_row = static_cast<i32>(place.row) < band_.rows;
-    const bool has_column = static_cast<i32>(place.column) * cell_values < band_.columns;
+    const bool has_column = static_cast<i32>(place.column) * values_in<Cell, T> < band_.columns;
     return has_row && has_column;
   }
 
@@ -94,17 +96,14 @@ class PointerReader {
 
  private:
   template <class Cell>
-  static constexpr i32 cell_values = sizeof(Cell) / sizeof(T);
-
-  template <class Cell>
   PYHIP_DEVICE const T* address(Place place) const {
     const auto last_row = static_cast<u32>(band_.rows - 1);
-    return band_.at({min(place.row, last_row), place.column * cell_values<Cell>});
+    return band_.at({min(place.row, last_row), place.column * values_in<Cell, T>});
   }
 
   template <class Cell>
   PYHIP_DEVICE Cell load_whole(Place place) const {
-    if constexpr (cell_values<Cell> == 1) {
+    if constexpr (values_in<Cell, T> == 1) {
       return load_global<Cell>(address<Cell>(place));
     } else {
       return load_unaligned(address<Cell>(place));
@@ -114,7 +113,7 @@ class PointerReader {
   template <class Cell>
   PYHIP_DEVICE Cell load_near_end(Place place) const {
     pin(place.column);  // runs once a tile, so nothing of it deserves a register in the loop
-    const i32 left = band_.columns - static_cast<i32>(place.column) * cell_values<Cell>;
+    const i32 left = band_.columns - static_cast<i32>(place.column) * values_in<Cell, T>;
     if (left <= 0) return Cell{};
     if constexpr (ragged) {
       return load_part(address<Cell>(place), left);

@@ -106,7 +106,7 @@ class Decoder {
   }
 
   PYHIP_DEVICE Chunk operator()(u32 codes) const {
-    Chunk values;
+    Chunk values{};
     PYHIP_UNROLL
     for (i32 half = 0; half < 2; ++half) {
       const u32 spread = permute_bytes(codes, codes >> 4, half == 0 ? 0x05010400 : 0x07030602);
@@ -126,8 +126,8 @@ class Decoder {
     return permute_bytes(bit_cast<u32>(low), bit_cast<u32>(high), 0x07060302);
   }
 
-  u32 low_bytes_[2];
-  u32 high_bytes_[2];
+  u32 low_bytes_[2] = {};
+  u32 high_bytes_[2] = {};
 };
 
 }  // namespace pyhip_aot::device::mxfp4

@@ -118,7 +118,7 @@ class QuantisingLoader {
   }
 
   Reader<bf16, width> reader_;
-  Chunk fetched_[rounds];
+  Chunk fetched_[rounds] = {};
 };
 
 #if defined(PYHIP_AOT_HAS_FP4)

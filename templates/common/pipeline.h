@@ -87,7 +87,6 @@ class CopyPipeline {
       start_copies();
       barrier_after_copies<(stages - 1) * copies>();
     }
-    keep_order();
     return shared_[oldest_];
   }
 
@@ -99,6 +98,7 @@ class CopyPipeline {
   PYHIP_DEVICE void start_copies() {
     a_.copy(shared_[oldest_].a);
     b_.copy(shared_[oldest_].b);
+    keep_order();  // the waits count on each stage's copies staying together
     oldest_ = oldest_ + 1 == stages ? 0 : oldest_ + 1;
   }
 

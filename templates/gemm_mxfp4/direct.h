@@ -55,7 +55,7 @@ struct Direct {
   }
 
   static PYHIP_DEVICE Vector<Chunk, 4> load_block(const Readers& readers, Place block) {
-    Vector<Chunk, 4> values;
+    Vector<Chunk, 4> values{};
     PYHIP_UNROLL
     for (i32 i = 0; i < 4; ++i) {
       values[i] = readers.a.template load<Chunk>({block.row, 4 * block.column + i});

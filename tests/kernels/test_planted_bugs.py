@@ -44,7 +44,7 @@ def device(open_device, planted_package):
 def test_a_fault_is_named_and_the_device_survives(device, bug):
     with pytest.raises(LaunchError, match=FAULTS[bug]) as raised:
         errors_with(device, bug)
-    assert re.search(rf"kernel planted\w+{bug} .* block \(0, 0, 0\), thread \d+", str(raised.value))
+    assert re.search(rf"kernel planted\w+{bug}, block \(0, 0, 0\), thread \d+", str(raised.value))
     assert errors_with(device, "none") == 0
 
 

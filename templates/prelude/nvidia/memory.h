@@ -41,7 +41,7 @@ PYHIP_DEVICE Chunk load_unaligned(const T* address) {
   const auto bits = static_cast<u32>(reinterpret_cast<u64>(address));
   constexpr u32 word_elements = 4 / sizeof(T);
   const u32 head = (0 - bits) % 4 / sizeof(T);
-  Vector<T, word_elements> loose;
+  Vector<T, word_elements> loose{};
   PYHIP_UNROLL
   for (u32 i = 0; i < word_elements; ++i) loose[i] = address[i < head ? i : i + 3 * word_elements];
   const u32* words = reinterpret_cast<const u32*>(address + head);

@@ -7,7 +7,7 @@ namespace pyhip_aot::device {
 
 template <class T>
 T read_bytes(const void* address) {
-  T value;
+  T value{};
   __builtin_memcpy(&value, address, sizeof(T));
   return value;
 }

@@ -93,7 +93,7 @@ inline u32 convert_to_fp4(const Chunk& values, u32 scale) {
 template <class Config, class Kernel>
 void run_lane(const void* argument_bytes, sim_abi::Machine* lane_machine) {
   machine = lane_machine;
-  typename Config::Arguments arguments;
+  typename Config::Arguments arguments{};
   __builtin_memcpy(&arguments, argument_bytes, sizeof(arguments));
   Kernel::run(arguments, *static_cast<typename Kernel::Shared*>(lane_machine->shared));
 }
