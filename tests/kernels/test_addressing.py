@@ -29,8 +29,8 @@ def test_general_kernels_take_any_size_at_element_alignment(open_device, stock, 
 @pytest.mark.parametrize("op", ["gemm", "gemm_mxfp4"])
 def test_rows_past_2_and_4_gib_inside_one_tile(open_device, target, op):
     gemm = Gemm.random(op, "bf16", 5, 5, 96)
-    for name, tensor in gemm.tensors.items():
-        gemm.lay_out(name, (2**30 + 16) // tensor.itemsize)
+    for name in gemm.tensors:
+        gemm.lay_out(name, 2**30 + 16)  # the last row is past 2^32 elements as well
     gemm.run(open_device(target))
     gemm.assert_exact()
 
