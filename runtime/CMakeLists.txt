@@ -46,6 +46,10 @@ target_link_libraries(pyhip_aot_objects PRIVATE pyhip_aot_internals)
 target_compile_definitions(pyhip_aot_objects PRIVATE PYHIP_AOT_VERSION="${PROJECT_VERSION}")
 target_compile_options(pyhip_aot_objects PRIVATE -ffunction-sections -fdata-sections $<$<CONFIG:Release>:-O2>)
 
+# These run once for a package or a device, so their size matters more than their speed.
+set_source_files_properties(device.cpp drivers/driver.cpp drivers/library.cpp package/package.cpp
+  select/miss_reporter.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+
 add_library(pyhip_aot STATIC $<TARGET_OBJECTS:pyhip_aot_objects>)
 add_library(pyhip_aot_shared SHARED $<TARGET_OBJECTS:pyhip_aot_objects>)
 add_library(pyhip_aot::pyhip_aot ALIAS pyhip_aot)

@@ -47,7 +47,8 @@ pyhip_aot_status guarded(pyhip_aot_error* error, Body body) noexcept {
 
 template <class T>
 T* required(T* pointer, const char* name) {
-  if (pointer == nullptr) runtime::fail(PYHIP_AOT_INVALID_ARGUMENT, "`", name, "` must not be null");
+  if (pointer == nullptr)
+    runtime::fail(PYHIP_AOT_INVALID_ARGUMENT, "`", name, "` must not be null");
   return pointer;
 }
 
@@ -62,9 +63,9 @@ pyhip_aot_device_options with_defaults(const pyhip_aot_device_options* given) {
   pyhip_aot_device_options options = PYHIP_AOT_DEVICE_OPTIONS_INIT;
   if (given == nullptr) return options;
   if (given->struct_size < sizeof(size_t) || given->struct_size > sizeof(options)) {
-    runtime::fail(PYHIP_AOT_INVALID_ARGUMENT, "the device options have struct_size ",
-                  given->struct_size,
-                  "; start from PYHIP_AOT_DEVICE_OPTIONS_INIT, in a header no newer than the library");
+    runtime::fail(
+        PYHIP_AOT_INVALID_ARGUMENT, "the device options have struct_size ", given->struct_size,
+        "; start from PYHIP_AOT_DEVICE_OPTIONS_INIT, in a header no newer than the library");
   }
   std::memcpy(&options, given, given->struct_size);
   return options;

@@ -10,7 +10,8 @@ Device::Device(std::shared_ptr<const Package> package, std::unique_ptr<Driver> d
       driver_(std::move(driver)),
       target_(package_->target_for(driver_->info().target_id)) {
   if (options.max_cus < 0) {
-    fail(PYHIP_AOT_INVALID_ARGUMENT, "max_cus is ", options.max_cus, "; give a count, or 0 for all");
+    fail(PYHIP_AOT_INVALID_ARGUMENT, "max_cus is ", options.max_cus,
+         "; give a count, or 0 for all");
   }
   // With no hardware behind the device, the cap is simply the count to assume.
   const int64_t present = driver_->info().cus;

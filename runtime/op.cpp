@@ -30,6 +30,16 @@ uint64_t alignment_of(const void* pointer) {
   return uint64_t{1} << std::countr_zero(reinterpret_cast<uintptr_t>(pointer));
 }
 
+// A driver knows neither the op nor the target, and its errors should name both.
+template <class Body>
+void with_title(const Section& section, Body body) {
+  try {
+    body();
+  } catch (const Error& error) {
+    fail(error.status(), section.title(), ": ", error.what());
+  }
+}
+
 }  // namespace
 
 Op::Op(Section section, Driver& driver, const Controls& controls, MissReporter* misses)
@@ -152,12 +162,10 @@ void Op::launch(const pyhip_aot_selection& selection, const Buffers& buffers, vo
   }
   if ((words[kConfigAndMatch] & kHasOutput) == 0) return;
   op->check_buffers(words, buffers);
-  try {
+  with_title(op->section_, [&] {
     op->launcher_.launch(words[kConfigAndMatch] >> 8, {words + kFields, op->type_.field_count()},
                          buffers, stream);
-  } catch (const Error& error) {
-    fail(error.status(), op->section_.title(), ": ", error.what());
-  }
+  });
 }
 
 template <class Visit>
@@ -166,8 +174,8 @@ void Op::for_each_choice(const Problem& problem, const DimRange& range, Visit vi
   const uint32_t field = type_.require_field(range.dim);
   const uint64_t steps = static_cast<uint64_t>(range.last) - static_cast<uint64_t>(range.first);
   if (range.last < range.first || steps >= kMaxRangeValues) {
-    fail(PYHIP_AOT_INVALID_ARGUMENT, type_.op(), ": the range of ", range.dim, " from ", range.first,
-         " to ", range.last, " must hold from 1 to ", kMaxRangeValues, " values");
+    fail(PYHIP_AOT_INVALID_ARGUMENT, type_.op(), ": the range of ", range.dim, " from ",
+         range.first, " to ", range.last, " must hold from 1 to ", kMaxRangeValues, " values");
   }
   Problem member = problem;
   bool any_legal = false;
@@ -183,7 +191,7 @@ void Op::for_each_choice(const Problem& problem, const DimRange& range, Visit vi
 void Op::preload(const Problem& problem, const DimRange& range) {
   std::vector<bool> loaded(section_.index().configs()->size());
   for_each_choice(problem, range, [&](const Choice& choice) {
-    if (!loaded[choice.config]) launcher_.preload(choice.config);
+    if (!loaded[choice.config]) with_title(section_, [&] { launcher_.preload(choice.config); });
     loaded[choice.config] = true;
   });
 }

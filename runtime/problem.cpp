@@ -55,7 +55,8 @@ uint32_t ProblemType::require_field(std::string_view name) const {
   const int index = find_field(name);
   if (index >= 0) return index;
   std::string known;
-  for (const format::Field* field : *signature_->fields()) append_listed(known, view(field->name()));
+  for (const format::Field* field : *signature_->fields())
+    append_listed(known, view(field->name()));
   fail(PYHIP_AOT_INVALID_ARGUMENT, op_, " has no field ", name, " (it has ", known, ")");
 }
 
@@ -98,7 +99,8 @@ Problem ProblemType::parse(std::string_view text) const {
   constexpr std::string_view kSeparators = " ,\t\r\n";
   Problem problem = unset_problem();
   for (size_t start = 0; (start = text.find_first_not_of(kSeparators, start)) != text.npos;) {
-    const std::string_view word = text.substr(start, text.find_first_of(kSeparators, start) - start);
+    const std::string_view word =
+        text.substr(start, text.find_first_of(kSeparators, start) - start);
     start += word.size();
     const size_t equals = word.find('=');
     if (equals == word.npos) {

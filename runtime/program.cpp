@@ -32,8 +32,7 @@ const format::Check* Evaluation::first_broken(const CheckList& checks) const {
   return nullptr;
 }
 
-std::string Evaluation::message(const format::Check& check,
-                                const format::Signature& signature) {
+std::string Evaluation::message(const format::Check& check, const format::Signature& signature) {
   run_all();  // what only a message shows comes last
   std::string text;
   std::string_view rest = view(check.message());

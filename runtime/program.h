@@ -21,7 +21,8 @@ using CheckList = flatbuffers::Vector<flatbuffers::Offset<format::Check>>;
 
 constexpr bool holds(int64_t value) { return value != 0 && value != kUndefined; }
 
-[[gnu::always_inline]] inline int64_t apply(format::Opcode opcode, int64_t a, int64_t b, int64_t c) {
+[[gnu::always_inline]] inline int64_t apply(format::Opcode opcode, int64_t a, int64_t b,
+                                            int64_t c) {
   using enum format::Opcode;
   const bool defined = a != kUndefined && b != kUndefined;
   const auto truth = [defined](bool value) { return defined ? int64_t{value} : kUndefined; };

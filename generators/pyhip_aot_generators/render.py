@@ -34,6 +34,15 @@ def update_file(path: Path, text: str) -> None:
     temporary.replace(path)
 
 
+def link_templates(templates: list[str], folder: Path) -> list[str]:
+    """Gives each folder a plain name, since nvcc puts paths through a shell and into depfiles."""
+    links = [folder / f"templates.{position}" for position in range(len(templates))]
+    for link, destination in zip(links, templates, strict=True):
+        link.unlink(missing_ok=True)
+        link.symlink_to(destination)
+    return [link.name for link in links]
+
+
 class Renderer:
     def __init__(self) -> None:
         self._environment = jinja2.Environment(
@@ -56,8 +65,11 @@ class Renderer:
         kernel_source = self._environment.get_template("kernel.cpp.j2")
         op_header = self._environment.get_template("op.hpp.j2")
         for op in plan["ops"]:
-            update_file(headers / "pyhip_aot" / "ops" / f"{op['name']}.hpp", op_header.render(op=op))
+            update_file(
+                headers / "pyhip_aot" / "ops" / f"{op['name']}.hpp", op_header.render(op=op)
+            )
             for kernel in op["kernels"]:
                 update_file(folder / kernel["source"], kernel_source.render(kernel=kernel))
+        links = link_templates(plan["templates"], folder)
         ninja_file = self._environment.get_template("build.ninja.j2")
-        update_file(folder / "build.ninja", ninja_file.render(plan=plan))
+        update_file(folder / "build.ninja", ninja_file.render(plan=plan, links=links))

@@ -103,7 +103,8 @@ class Op {
 
   uint64_t max_workspace(const Problem& problem, Range range = {}) const {
     uint64_t bytes = 0;
-    detail::call(pyhip_aot_max_workspace, op_, &problem, range.dim, range.first, range.last, &bytes);
+    detail::call(pyhip_aot_max_workspace, op_, &problem, range.dim, range.first, range.last,
+                 &bytes);
     return bytes;
   }
 
@@ -148,13 +149,16 @@ class TypedOp : public Op {
       if (positions_[i] >= 0) {
         result.values[positions_[i]] = values[i];
       } else if (values[i] != PYHIP_AOT_UNSET) {
-        set(result, Spec::kFields[i], values[i]);  // throws, naming the field that the package lacks
+        set(result, Spec::kFields[i],
+            values[i]);  // throws, naming the field that the package lacks
       }
     }
     return result;
   }
 
-  Selection select(const typename Spec::Problem& fields) const { return Op::select(problem(fields)); }
+  Selection select(const typename Spec::Problem& fields) const {
+    return Op::select(problem(fields));
+  }
 
   // Selects and launches.
   void operator()(const typename Spec::Problem& fields, const typename Spec::Tensors& tensors,

@@ -120,7 +120,7 @@ inline constexpr pyhip_aot_reference kPlugin = {
 }  // namespace detail
 }  // namespace pyhip_aot::reference
 
-#define PYHIP_AOT_REFERENCE(Reference)                         \
-  const pyhip_aot_reference* pyhip_aot_reference_entry() {     \
+#define PYHIP_AOT_REFERENCE(Reference)                          \
+  const pyhip_aot_reference* pyhip_aot_reference_entry() {      \
     return &::pyhip_aot::reference::detail::kPlugin<Reference>; \
   }

@@ -130,7 +130,8 @@ class CudaDriver final : public Driver {
       cuda_.unload_module(kernel.module);
     }
     fail(PYHIP_AOT_DRIVER_ERROR, info_.driver, " refuses ", image.symbol, " (", name_of(status),
-         "), built by ", image.compiler, "; upgrade the driver, or rebuild with an nvcc as old as it");
+         "), built by ", image.compiler,
+         "; upgrade the driver, or rebuild with an nvcc as old as it");
   }
 
   void unload(const LoadedKernel& kernel, const Context& context) noexcept override {
@@ -153,7 +154,8 @@ class CudaDriver final : public Driver {
     const LaunchConfig config = {launch.grid, {launch.threads, 1, 1}, launch.dynamic_shared_bytes,
                                  stream,      attributes.data(),      count};
     void* arguments = launch.arguments.data();
-    if (const int status = cuda_.launch(&config, launch.function, &arguments, nullptr); status != 0) {
+    if (const int status = cuda_.launch(&config, launch.function, &arguments, nullptr);
+        status != 0) {
       fail(PYHIP_AOT_DRIVER_ERROR, "CUDA cannot launch ", launch.symbol, " (", name_of(status),
            "); check that the stream belongs to the current context, on cuda:", ordinal_);
     }
@@ -166,7 +168,8 @@ class CudaDriver final : public Driver {
   void encode_tensor_map(const TensorMapRequest& request, std::byte* map) override {
     // Copies move bits, so the unsigned type of each width serves: UINT8, UINT16, UINT32, UINT64.
     const int type = request.element_bytes == 8 ? 4 : std::countr_zero(request.element_bytes);
-    const int swizzle = request.swizzle_bytes == 0 ? 0 : std::countr_zero(request.swizzle_bytes / 16);
+    const int swizzle =
+        request.swizzle_bytes == 0 ? 0 : std::countr_zero(request.swizzle_bytes / 16);
     const int promotion =
         request.l2_promotion_bytes == 0 ? 0 : std::countr_zero(request.l2_promotion_bytes / 32);
     static constexpr std::array<uint32_t, 5> kUnitSteps = {1, 1, 1, 1, 1};

@@ -33,8 +33,9 @@ class AbsentDevice final : public Driver {
 };
 
 std::unique_ptr<Driver> open_simulator(std::string_view target) {
-  const Library library("libpyhip_aot_sim.so", {"libpyhip_aot_sim.so"},
-                        "add the folder that holds it to LD_LIBRARY_PATH or the program's run path");
+  const Library library(
+      "libpyhip_aot_sim.so", {"libpyhip_aot_sim.so"},
+      "add the folder that holds it to LD_LIBRARY_PATH or the program's run path");
   auto* open = library.required<SimulatorEntry>(kSimulatorEntry);
   return std::unique_ptr<Driver>(open(std::string(target).c_str()));
 }

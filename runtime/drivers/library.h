@@ -11,7 +11,8 @@ class Library {
  public:
   // Takes the copy that the process has already loaded, wherever it lies, if its file name starts
   // with `stem`; two GPU runtimes in one process do not share streams or memory. Otherwise loads
-  // the first of `names` that exists. A library is never unloaded, as GPU runtimes do not survive it.
+  // the first of `names` that exists. A library is never unloaded, as GPU runtimes do not survive
+  // it.
   Library(std::string_view stem, std::initializer_list<const char*> names, const char* remedy);
 
   static Library hip();
@@ -54,7 +55,8 @@ class DriverFunction {
 // Lets this thread load code while any thread captures a graph, without spoiling the capture.
 class RelaxedCapture {
  public:
-  explicit RelaxedCapture(const DriverFunction<int*>& exchange_mode) : exchange_mode_(exchange_mode) {
+  explicit RelaxedCapture(const DriverFunction<int*>& exchange_mode)
+      : exchange_mode_(exchange_mode) {
     exchanged_ = exchange_mode_(&mode_) == 0;
   }
   RelaxedCapture(const RelaxedCapture&) = delete;

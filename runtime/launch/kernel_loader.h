@@ -1,4 +1,5 @@
-// Loads an op's kernels at their first use, once for each context. Finding a loaded one takes no lock.
+// Loads an op's kernels at their first use, once for each context. Finding a loaded one takes no
+// lock.
 #pragma once
 
 #include <atomic>

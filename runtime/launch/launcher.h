@@ -13,7 +13,9 @@ struct Buffers {
   void* workspace;
   uint64_t workspace_bytes;
 
-  const void* tensor(size_t index) const { return index < tensors.size() ? tensors[index] : nullptr; }
+  const void* tensor(size_t index) const {
+    return index < tensors.size() ? tensors[index] : nullptr;
+  }
 };
 
 class Launcher {

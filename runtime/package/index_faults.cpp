@@ -66,7 +66,8 @@ class IndexChecker {
            signature_.constants()->size() == program.constant_count() &&
            all(signature_.fields(), field_is_sound) && fields_are_in_order() &&
            count_of(FieldKind::Alignment) == 1 && all(signature_.tensors(), tensor_is_sound) &&
-           live.has(signature_.checks(), live) && live.has({signature_.has_output(), signature_.flops()}) &&
+           live.has(signature_.checks(), live) &&
+           live.has({signature_.has_output(), signature_.flops()}) &&
            all(index_.generals(), [&](const auto* general) { return live.has({general->when()}); });
   }
 
@@ -78,7 +79,8 @@ class IndexChecker {
     return program_is_sound(program) && launch.count <= checked.count &&
            checked.count <= whole.count && checked.has(variant.checks(), whole) &&
            checked.has({variant.workspace_bytes()}) && whole.has({variant.predicted_ns()}) &&
-           all(variant.workspace(), [&](auto* s) { return launch.has({s->offset(), s->bytes()}); }) &&
+           all(variant.workspace(),
+               [&](auto* s) { return launch.has({s->offset(), s->bytes()}); }) &&
            variant.steps()->size() <= kMaxSteps &&
            all(variant.steps(), [&](const auto* step) { return step_is_sound(*step, launch); });
   }

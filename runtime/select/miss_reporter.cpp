@@ -62,10 +62,12 @@ void MissReporter::append_to_log(const std::string& line) {
 void MissReporter::report(const ResolvedProblem& problem, pyhip_aot_match match) {
   const ProblemType& type = problem.type();
   const std::array<int64_t, 2> identity = {
-      symbol(type.op()), static_cast<int64_t>(hash_words(problem.fields().data(), type.key_count()))};
+      symbol(type.op()),
+      static_cast<int64_t>(hash_words(problem.fields().data(), type.key_count()))};
   if (!is_new(hash_words(identity.data(), identity.size()))) return;
   const std::string key = type.to_text(problem.fields(), type.key_count());
-  if (log_ >= 0) append_to_log(concat(type.op(), " ", key, " target=", target_, " cus=", cus_, "\n"));
+  if (log_ >= 0)
+    append_to_log(concat(type.op(), " ", key, " target=", target_, " cus=", cus_, "\n"));
   if (callback_ != nullptr) callback_(user_data_, type.op().c_str(), key.c_str(), match);
 }
 

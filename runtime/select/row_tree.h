@@ -1,5 +1,5 @@
-// Finds the table rows nearest to a problem. A row's key is its dimensions and its CU count, and the
-// distance between keys is the sum of their axes' distances on a logarithmic scale.
+// Finds the table rows nearest to a problem. A row's key is its dimensions and its CU count, and
+// the distance between keys is the sum of their axes' distances on a logarithmic scale.
 #pragma once
 
 #include <array>

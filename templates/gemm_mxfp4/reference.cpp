@@ -85,7 +85,8 @@ class GemmMxfp4 {
     row_number_ = i;
     row_.resize(k_);
     for (int64_t l = 0; l < k_; ++l) row_[l] = kBf16.decode(a_[(i * k_) + l]);
-    for (int64_t start = 0; start < k_; start += kBlock) quantise(std::span(row_).subspan(start, kBlock));
+    for (int64_t start = 0; start < k_; start += kBlock)
+      quantise(std::span(row_).subspan(start, kBlock));
   }
 
   bool is_exact_;

@@ -15,7 +15,8 @@ constexpr const char* kRunGenerators =
 
 uint64_t generators_digest() {
   uint64_t digest = 0;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(installation::generators())) {
+  for (const fs::directory_entry& entry :
+       fs::recursive_directory_iterator(installation::generators())) {
     if (entry.path().extension() == ".py" || entry.path().extension() == ".j2") {
       digest += runtime::checksum(bytes_of(read_file(entry.path())));
     }
@@ -26,7 +27,10 @@ uint64_t generators_digest() {
 }  // namespace
 
 Builder::Builder(const Catalog& catalog, const BuildSettings& settings)
-    : catalog_(catalog), settings_(settings), toolchains_(settings.toolchains), lock_(settings.work_dir) {}
+    : catalog_(catalog),
+      settings_(settings),
+      toolchains_(settings.toolchains),
+      lock_(settings.work_dir) {}
 
 fs::path Builder::plan(std::span<const OpPlan* const> ops) {
   const Target& target = ops.front()->op().target();
@@ -41,15 +45,22 @@ void Builder::generate() {
   std::map<fs::path, std::string> stamps;
   for (const fs::path& plan : std::exchange(planned_, {})) {
     const fs::path stamp_file = plan.parent_path() / "generated.stamp";
-    const std::string stamp = sprint("{:016x}\n", runtime::checksum(bytes_of(read_file(plan)), generators));
+    const std::string stamp =
+        sprint("{:016x}\n", runtime::checksum(bytes_of(read_file(plan)), generators));
     if (fs::exists(stamp_file) && read_file(stamp_file) == stamp) continue;
     fs::remove(stamp_file);
     stale_plans.push_back(plan);
     stamps[stamp_file] = stamp;
   }
   if (stale_plans.empty()) return;
-  Command command = {toolchains_.python(), "-B", "-c", kRunGenerators, installation::generators(),
-                     "--headers", settings_.work_dir / "include", "--"};
+  Command command = {toolchains_.python(),
+                     "-B",
+                     "-c",
+                     kRunGenerators,
+                     installation::generators(),
+                     "--headers",
+                     settings_.work_dir / "include",
+                     "--"};
   command.insert(command.end(), stale_plans.begin(), stale_plans.end());
   if (!run(command)) refuse("the generators failed; their message is above");
   for (const auto& [file, stamp] : stamps) write_file(file, stamp);
@@ -61,7 +72,8 @@ Command Builder::ninja_command(const Target& target) const {
 }
 
 void Builder::build(const Target& target) {
-  if (!run(ninja_command(target))) refuse("the kernels for {} did not build; the cause is above", target.name);
+  if (!run(ninja_command(target)))
+    refuse("the kernels for {} did not build; the cause is above", target.name);
 }
 
 std::set<std::string> Builder::try_compiling(const OpPlan& plan, Clock::time_point deadline) {
@@ -71,7 +83,8 @@ std::set<std::string> Builder::try_compiling(const OpPlan& plan, Clock::time_poi
   run(command, deadline);
   std::set<std::string> missing;
   for (const auto& [name, kernel] : plan.kernels()) {
-    if (!fs::exists(folder_of(target) / object_path(target, plan.op().name(), name))) missing.insert(name);
+    if (!fs::exists(folder_of(target) / object_path(target, plan.op().name(), name)))
+      missing.insert(name);
   }
   return missing;
 }

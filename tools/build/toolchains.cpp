@@ -15,7 +15,8 @@ Command clang_candidates() {
   }
   names.insert(names.end(), {"clang++", "amdclang++"});
   for (const std::string& rocm : {environment("ROCM_PATH"), std::string("/opt/rocm")}) {
-    if (!rocm.empty()) names.insert(names.end(), {rocm + "/llvm/bin/clang++", rocm + "/lib/llvm/bin/clang++"});
+    if (!rocm.empty())
+      names.insert(names.end(), {rocm + "/llvm/bin/clang++", rocm + "/lib/llvm/bin/clang++"});
   }
   return names;
 }
@@ -89,12 +90,14 @@ std::string Toolchains::compiler_needed(const Target& target) {
 std::vector<std::string> Toolchains::launcher() const { return split(choices_.launcher, " ;"); }
 
 fs::path Toolchains::python() const {
-  const Command names = choices_.python.empty() ? Command{"python3", "/usr/bin/python3"} : Command{choices_.python};
+  const Command names =
+      choices_.python.empty() ? Command{"python3", "/usr/bin/python3"} : Command{choices_.python};
   for (const std::string& name : names) {
     const std::optional<fs::path> program = find_program(name);
     if (program && capture({*program, "-c", "import jinja2"}).succeeded) return *program;
   }
-  refuse("no Python with Jinja2 was found (tried {}); install python3-jinja2, or give --python", join(names));
+  refuse("no Python with Jinja2 was found (tried {}); install python3-jinja2, or give --python",
+         join(names));
 }
 
 fs::path Toolchains::ninja() {

@@ -14,10 +14,12 @@ namespace {
 // Reads and rounds one dtype. Any that is not a float is compared as an integer, exactly.
 class ElementType {
  public:
-  explicit ElementType(const HostTensor& tensor) : bytes_(tensor.element_bytes), is_f32_(tensor.dtype == "f32") {
+  explicit ElementType(const HostTensor& tensor)
+      : bytes_(tensor.element_bytes), is_f32_(tensor.dtype == "f32") {
     if (tensor.dtype == "bf16") half_ = &reference::kBf16;
     if (tensor.dtype == "fp16") half_ = &reference::kFp16;
-    if (half_ != nullptr) std::tie(roundoff_, least_normal_) = std::pair(half_->unit_roundoff(), half_->least_normal());
+    if (half_ != nullptr)
+      std::tie(roundoff_, least_normal_) = std::pair(half_->unit_roundoff(), half_->least_normal());
     if (is_f32_) std::tie(roundoff_, least_normal_) = std::pair(0x1p-24, FLT_MIN);
   }
 
@@ -34,7 +36,9 @@ class ElementType {
     return is_f32_ ? static_cast<float>(value) : value;
   }
 
-  double rounding_slack(double value) const { return (roundoff_ * std::abs(value)) + least_normal_; }
+  double rounding_slack(double value) const {
+    return (roundoff_ * std::abs(value)) + least_normal_;
+  }
 
  private:
   template <class T>
@@ -67,11 +71,14 @@ struct Tally {
       squared_norm += r * r;
       is_right |= std::abs(y - r) <= slack;
     }
-    if (!is_right && wrong++ == 0) std::tie(first_wrong, found, expected) = std::tuple(element, y, r);
+    if (!is_right && wrong++ == 0)
+      std::tie(first_wrong, found, expected) = std::tuple(element, y, r);
   }
 
   void merge(const Tally& later) {
-    if (wrong == 0) std::tie(first_wrong, found, expected) = std::tie(later.first_wrong, later.found, later.expected);
+    if (wrong == 0)
+      std::tie(first_wrong, found, expected) =
+          std::tie(later.first_wrong, later.found, later.expected);
     wrong += later.wrong;
     squared_error += later.squared_error;
     squared_norm += later.squared_norm;
@@ -87,33 +94,37 @@ std::string position_of(const HostTensor& tensor, int64_t element) {
 }
 
 Verdict judge(const HostTensor& tensor, const Tally& tally, int64_t checked, double norm_limit) {
-  Verdict verdict = {"", tally.squared_error > 0 ? std::sqrt(tally.squared_error / tally.squared_norm) : 0};
+  Verdict verdict = {
+      "", tally.squared_error > 0 ? std::sqrt(tally.squared_error / tally.squared_norm) : 0};
   if (tally.wrong > 0) {
     verdict.fault = sprint("{} is {:.6g} where {:.6g} is expected ({} of {} elements are wrong)",
-                           position_of(tensor, tally.first_wrong), tally.found, tally.expected, tally.wrong, checked);
+                           position_of(tensor, tally.first_wrong), tally.found, tally.expected,
+                           tally.wrong, checked);
   } else if (verdict.error > norm_limit) {
-    verdict.fault = sprint("{} is off by {:.2e} of its norm, and the limit is {:.0e}", tensor.name, verdict.error, norm_limit);
+    verdict.fault = sprint("{} is off by {:.2e} of its norm, and the limit is {:.0e}", tensor.name,
+                           verdict.error, norm_limit);
   }
   return verdict;
 }
 
 }  // namespace
 
-Verdict compare_with_reference(const HostTensor& tensor, std::string_view output, const Expectation& expectation) {
+Verdict compare_with_reference(const HostTensor& tensor, std::string_view output,
+                               const Expectation& expectation) {
   const ElementType type(tensor);
   const pyhip_aot_reference_tolerance& tolerance = expectation.tolerance;
   Tally tally;
   for (size_t i = 0; i < expectation.elements.size(); ++i) {
     const double r = expectation.values[i];
     const double slack = type.rounding_slack(r) + (tolerance.terms * expectation.magnitudes[i]);
-    tally.add(expectation.elements[i], type.read(output, expectation.elements[i]), r, type.rounded(r),
-              tolerance.exact != 0 ? -1 : slack);
+    tally.add(expectation.elements[i], type.read(output, expectation.elements[i]), r,
+              type.rounded(r), tolerance.exact != 0 ? -1 : slack);
   }
   return judge(tensor, tally, std::ssize(expectation.elements), tolerance.norm);
 }
 
-Verdict compare_with_baseline(const HostTensor& tensor, std::string_view output, std::string_view baseline,
-                              const Expectation& sampled) {
+Verdict compare_with_baseline(const HostTensor& tensor, std::string_view output,
+                              std::string_view baseline, const Expectation& sampled) {
   if (output == baseline) return {};
   const ElementType type(tensor);
   const double magnitude = std::reduce(sampled.magnitudes.begin(), sampled.magnitudes.end()) /
@@ -124,7 +135,8 @@ Verdict compare_with_baseline(const HostTensor& tensor, std::string_view output,
       // Each of the two was rounded, so they may lie one step apart.
       const double r = type.read(baseline, element);
       const double slack = (2 * type.rounding_slack(r)) + (sampled.tolerance.terms * magnitude);
-      tally.add(element, type.read(output, element), r, r, sampled.tolerance.exact != 0 ? -1 : slack);
+      tally.add(element, type.read(output, element), r, r,
+                sampled.tolerance.exact != 0 ? -1 : slack);
     }
     return tally;
   };

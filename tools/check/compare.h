@@ -13,10 +13,11 @@ struct Verdict {
   double error = 0;   // relative, in the 2-norm
 };
 
-Verdict compare_with_reference(const HostTensor& tensor, std::string_view output, const Expectation& expectation);
+Verdict compare_with_reference(const HostTensor& tensor, std::string_view output,
+                               const Expectation& expectation);
 
 // Every element, against another kernel's output that has passed at the sampled ones.
-Verdict compare_with_baseline(const HostTensor& tensor, std::string_view output, std::string_view baseline,
-                              const Expectation& sampled);
+Verdict compare_with_baseline(const HostTensor& tensor, std::string_view output,
+                              std::string_view baseline, const Expectation& sampled);
 
 }  // namespace pyhip_aot::tools

@@ -28,18 +28,19 @@ std::vector<HostTensor> describe_tensors(const runtime::ResolvedProblem& problem
   std::vector<HostTensor> tensors;
   for (const format::Tensor* tensor : *problem.type().signature().tensors()) {
     const runtime::Region region = problem.region(*tensor, nullptr);
-    HostTensor& host = tensors.emplace_back(HostTensor{
-        .name = region.name,
-        .dtype = runtime::spell(problem[tensor->dtype()], problem.type().signature()),
-        .access = tensor->access(),
-        .is_optional = tensor->optional(),
-        .element_bytes = region.element_bytes,
-        .shape = {region.shape.begin(), region.shape.begin() + region.rank},
-        .elements = runtime::holds(problem[tensor->used()]) ? 1 : 0});
+    HostTensor& host = tensors.emplace_back(
+        HostTensor{.name = region.name,
+                   .dtype = runtime::spell(problem[tensor->dtype()], problem.type().signature()),
+                   .access = tensor->access(),
+                   .is_optional = tensor->optional(),
+                   .element_bytes = region.element_bytes,
+                   .shape = {region.shape.begin(), region.shape.begin() + region.rank},
+                   .elements = runtime::holds(problem[tensor->used()]) ? 1 : 0});
     for (const int64_t extent : host.shape) {
       if (__builtin_mul_overflow(host.elements, extent, &host.elements) ||
           host.elements > kMaxHostBytes / host.element_bytes) {
-        refuse("tensor {} is past the {} GiB that the tool holds; use a smaller problem", host.name, kMaxHostBytes >> 30);
+        refuse("tensor {} is past the {} GiB that the tool holds; use a smaller problem", host.name,
+               kMaxHostBytes >> 30);
       }
     }
   }
@@ -51,20 +52,24 @@ DeviceTensor::DeviceTensor(Workbench& bench, const runtime::Region& layout, int6
       run_bytes_(layout.element_bytes),
       start_(kGuardBytes + (std::max(alignment, layout.element_bytes) % kGuardBytes)) {
   int axis = layout.rank - 1;
-  for (; axis >= 0 && (layout.shape[axis] == 1 || layout.strides[axis] * layout.element_bytes == run_bytes_); --axis) {
+  for (; axis >= 0 &&
+         (layout.shape[axis] == 1 || layout.strides[axis] * layout.element_bytes == run_bytes_);
+       --axis) {
     run_bytes_ *= layout.shape[axis];
   }
   runs_ = {{0, 0, kGuardBytes}};
   for (; axis >= 0; --axis) {
     const auto inner = static_cast<int64_t>(runs_.size());
     for (int64_t i = inner; i < inner * layout.shape[axis]; ++i) {
-      const int64_t offset = runs_[i - inner].offset + (layout.strides[axis] * layout.element_bytes);
+      const int64_t offset =
+          runs_[i - inner].offset + (layout.strides[axis] * layout.element_bytes);
       runs_.push_back({offset, i * run_bytes_, kGuardBytes});
     }
   }
   std::ranges::sort(runs_, {}, &Run::offset);
   for (size_t i = 0; i + 1 < runs_.size(); ++i) {
-    runs_[i].padding_after = std::clamp<int64_t>(runs_[i + 1].offset - runs_[i].offset - run_bytes_, 0, kGuardBytes);
+    runs_[i].padding_after =
+        std::clamp<int64_t>(runs_[i + 1].offset - runs_[i].offset - run_bytes_, 0, kGuardBytes);
   }
   span_bytes_ = runs_.back().offset + run_bytes_;
   memory_ = bench.allocate(start_ + span_bytes_ + kGuardBytes);
@@ -75,16 +80,19 @@ void DeviceTensor::poison() {
     return bench_->fill(memory_.get(), kPoison, start_ + span_bytes_ + kGuardBytes);
   }
   bench_->fill(memory_.get(), kPoison, start_);
-  for (const Run& run : runs_) bench_->fill(data() + run.offset, kPoison, run_bytes_ + run.padding_after);
+  for (const Run& run : runs_)
+    bench_->fill(data() + run.offset, kPoison, run_bytes_ + run.padding_after);
 }
 
 void DeviceTensor::upload(std::string_view dense) {
-  for (const Run& run : runs_) bench_->copy(data() + run.offset, &dense[run.dense_offset], run_bytes_);
+  for (const Run& run : runs_)
+    bench_->copy(data() + run.offset, &dense[run.dense_offset], run_bytes_);
 }
 
 void DeviceTensor::download(std::string& dense) const {
   dense.resize(runs_.size() * run_bytes_);
-  for (const Run& run : runs_) bench_->copy(&dense[run.dense_offset], data() + run.offset, run_bytes_);
+  for (const Run& run : runs_)
+    bench_->copy(&dense[run.dense_offset], data() + run.offset, run_bytes_);
 }
 
 bool DeviceTensor::is_poison(int64_t offset, int64_t bytes) const {
@@ -117,12 +125,16 @@ void DeviceProblem::prepare_workspace(uint64_t bytes) {
   const auto size = static_cast<int64_t>(bytes);
   if (size == 0) return workspace_.reset();
   if (workspace_ && workspace_->span_bytes() == size) return workspace_->poison();
-  workspace_.emplace(bench_, runtime::Region{"workspace", nullptr, 1, 1, {size}, {1}, true}, kGuardBytes).poison();
+  workspace_
+      .emplace(bench_, runtime::Region{"workspace", nullptr, 1, 1, {size}, {1}, true}, kGuardBytes)
+      .poison();
 }
 
-void DeviceProblem::launch(const pyhip_aot_selection& selection, const std::vector<const void*>& pointers) const {
-  runtime::Op::launch(selection, {pointers, workspace_ ? workspace_->data() : nullptr, selection.workspace_bytes},
-                      bench_.stream());
+void DeviceProblem::launch(const pyhip_aot_selection& selection,
+                           const std::vector<const void*>& pointers) const {
+  runtime::Op::launch(
+      selection, {pointers, workspace_ ? workspace_->data() : nullptr, selection.workspace_bytes},
+      bench_.stream());
 }
 
 void DeviceProblem::run(const pyhip_aot_selection& selection) {
@@ -159,7 +171,8 @@ void DeviceProblem::make_cold_copies() {
   }
   // Outputs clear the cache as well as inputs do, once they are the larger.
   const auto clearing_bytes = static_cast<int64_t>(bench_.cache_clearing_bytes());
-  const int64_t copies = std::min(kMaxColdCopies, 1 + (clearing_bytes / std::max(input_bytes, copy_bytes / 2)));
+  const int64_t copies =
+      std::min(kMaxColdCopies, 1 + (clearing_bytes / std::max(input_bytes, copy_bytes / 2)));
   cold_memory_ = bench_.allocate(copies * copy_bytes);
   uint64_t offset = 0;
   cold_copies_.assign(copies, pointers_);
@@ -182,13 +195,15 @@ double DeviceProblem::time(const pyhip_aot_selection& selection, int replays) {
   prepare_workspace(selection.workspace_bytes);
   const auto us_a_launch = [&](size_t launches, int count) {
     const auto enqueue = [&] {
-      for (size_t i = 0; i < launches; ++i) launch(selection, cold_copies_[i % cold_copies_.size()]);
+      for (size_t i = 0; i < launches; ++i)
+        launch(selection, cold_copies_[i % cold_copies_.size()]);
     };
     return median(bench_.time_graph(enqueue, count)) / static_cast<double>(launches);
   };
   launch(selection, pointers_);  // loads the kernels outside the capture
   const auto round = static_cast<double>(cold_copies_.size());
-  const double rounds = std::ceil(std::min(kMaxGraphLaunches, kLeastGraphUs / us_a_launch(1, 1)) / round);
+  const double rounds =
+      std::ceil(std::min(kMaxGraphLaunches, kLeastGraphUs / us_a_launch(1, 1)) / round);
   return us_a_launch(static_cast<size_t>(std::max(rounds, 1.0) * round), replays);
 }
 

@@ -32,15 +32,18 @@ const pyhip_aot_reference* load_plugin(std::vector<fs::path> places, const std::
     // NOLINTNEXTLINE(concurrency-mt-unsafe): it is per thread
     if (entry == nullptr) refuse("{} is not a reference plugin: {}", shown(file), dlerror());
     const auto* plugin = reinterpret_cast<decltype(pyhip_aot_reference_entry)*>(entry)();
-    if (plugin->version > PYHIP_AOT_REFERENCE_VERSION) refuse("{} needs a newer pyhip-aot", shown(file));
+    if (plugin->version > PYHIP_AOT_REFERENCE_VERSION)
+      refuse("{} needs a newer pyhip-aot", shown(file));
     return plugin;
   }
-  refuse("{} has no reference; build its reference.cpp as {} and give that with --references", op, file_name);
+  refuse("{} has no reference; build its reference.cpp as {} and give that with --references", op,
+         file_name);
 }
 
 }  // namespace
 
-Reference::Reference(const std::vector<fs::path>& places, const runtime::ResolvedProblem& problem, Inputs inputs)
+Reference::Reference(const std::vector<fs::path>& places, const runtime::ResolvedProblem& problem,
+                     Inputs inputs)
     : op_(problem.type().op()),
       plugin_(load_plugin(places, op_)),
       seed_(inputs.seed),
@@ -58,7 +61,8 @@ Reference::Reference(const std::vector<fs::path>& places, const runtime::Resolve
     raw_tensors_.push_back({tensor.name.c_str(), tensor.dtype.c_str(), tensor.elements,
                             is_read ? tensor.data.data() : nullptr});
   }
-  raw_ = {raw_fields_.data(), raw_fields_.size(), raw_tensors_.data(), raw_tensors_.size(), inputs.exact ? 1 : 0};
+  raw_ = {raw_fields_.data(), raw_fields_.size(), raw_tensors_.data(), raw_tensors_.size(),
+          inputs.exact ? 1 : 0};
   check(plugin_->make_inputs(&raw_, seed_));
 }
 
@@ -73,15 +77,18 @@ std::vector<int64_t> Reference::choose_elements(const HostTensor& output) const 
     std::iota(elements.begin(), elements.end(), 0);
     return elements;
   }
-  const double affordable = kFlopsForOneCheck / 4 / std::max(flops_, 1.0) * static_cast<double>(output.elements);
-  const auto samples = static_cast<int64_t>(std::clamp<double>(affordable, kFewestSamples, kMostSamples));
+  const double affordable =
+      kFlopsForOneCheck / 4 / std::max(flops_, 1.0) * static_cast<double>(output.elements);
+  const auto samples =
+      static_cast<int64_t>(std::clamp<double>(affordable, kFewestSamples, kMostSamples));
   const int64_t columns = output.shape.back();
   const int64_t last_row = (output.elements / columns) - 1;
   reference::Random random(seed_);
   for (int64_t i = 0; i < samples / kSamplesInARow; ++i) {
     const int64_t start = (i < 2 ? i * last_row : random.between(0, last_row)) * columns;
     elements.insert(elements.end(), {start, start + columns - 1});
-    for (int64_t j = 2; j < kSamplesInARow; ++j) elements.push_back(start + random.between(0, columns - 1));
+    for (int64_t j = 2; j < kSamplesInARow; ++j)
+      elements.push_back(start + random.between(0, columns - 1));
   }
   std::ranges::sort(elements);
   elements.erase(std::ranges::unique(elements).begin(), elements.end());
@@ -94,8 +101,9 @@ Expectation Reference::expect(const HostTensor& output) const {
   expectation.magnitudes.resize(expectation.elements.size());
   check(plugin_->tolerance(&raw_, output.name.c_str(), &expectation.tolerance));
   map_ranges(std::ssize(expectation.elements), 256, [&](int64_t begin, int64_t end) {
-    check(plugin_->expect(&raw_, output.name.c_str(), expectation.elements.data() + begin, end - begin,
-                          expectation.values.data() + begin, expectation.magnitudes.data() + begin));
+    check(plugin_->expect(&raw_, output.name.c_str(), expectation.elements.data() + begin,
+                          end - begin, expectation.values.data() + begin,
+                          expectation.magnitudes.data() + begin));
     return true;
   });
   return expectation;

@@ -28,7 +28,8 @@ struct Expectation {
 class Reference {
  public:
   // `places` are plugins, or folders with an <op>.so; the stock ones are tried after them.
-  Reference(const std::vector<fs::path>& places, const runtime::ResolvedProblem& problem, Inputs inputs);
+  Reference(const std::vector<fs::path>& places, const runtime::ResolvedProblem& problem,
+            Inputs inputs);
   Reference(const Reference&) = delete;
   Reference& operator=(const Reference&) = delete;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 
 namespace pyhip_aot::tools {
 namespace {
@@ -14,7 +15,8 @@ constexpr int64_t kSimulatorFlops = 20'000'000;
 Problem with_options(Problem problem, const runtime::ProblemType& type, uint32_t group) {
   for (uint32_t i = type.key_count(); i-- > type.dim_count();) {
     const flatbuffers::Vector<int64_t>& choices = *type.field(i).choices();
-    if (problem.values[i] == runtime::kUndefined) problem.values[i] = choices.Get(group % choices.size());
+    if (problem.values[i] == runtime::kUndefined)
+      problem.values[i] = choices.Get(group % choices.size());
     group /= choices.size();
   }
   return problem;
@@ -50,6 +52,18 @@ Problem shrunk(const runtime::Op& op, uint32_t config, Problem problem) {
          shrink_once(op, config, problem)) {
   }
   return problem;
+}
+
+// Round sizes meet most requirements.
+std::optional<Problem> any_problem_for(const runtime::Op& op, uint32_t config) {
+  for (const int64_t size : {64, 256, 1024}) {
+    for (uint32_t group = 0; group < op.section().index().groups()->size(); ++group) {
+      Problem problem = with_options(runtime::unset_problem(), op.type(), group);
+      std::fill_n(problem.values, op.type().dim_count(), size);
+      if (fits(op, config, problem)) return problem;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -97,6 +111,13 @@ std::map<std::string, std::set<uint32_t>> choose_test_cases(const runtime::Op& o
   for (const auto& [problem, config] : rows_of(op)) {
     if (!fits(op, config, problem) || !has_row.insert(config).second) continue;
     cases[problem_text(op, shrinks ? shrunk(op, config, problem) : problem)].insert(config);
+  }
+  for (uint32_t config = 0; config < index.configs()->size(); ++config) {
+    const auto has_it = [&](const auto& entry) { return entry.second.contains(config); };
+    if (std::ranges::any_of(cases, has_it)) continue;
+    if (const std::optional<Problem> problem = any_problem_for(op, config)) {
+      cases[problem_text(op, shrinks ? shrunk(op, config, *problem) : *problem)].insert(config);
+    }
   }
   return cases;
 }

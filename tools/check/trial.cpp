@@ -4,7 +4,8 @@
 
 namespace pyhip_aot::tools {
 
-pyhip_aot_selection select_on(runtime::Op& op, const runtime::Problem& problem, const std::string& config) {
+pyhip_aot_selection select_on(runtime::Op& op, const runtime::Problem& problem,
+                              const std::string& config) {
   pyhip_aot_selection selection;
   if (config.empty()) {
     op.select(problem, selection);
@@ -32,11 +33,13 @@ Trial::Trial(Workbench& bench, runtime::Op& op, const runtime::Problem& problem,
 }
 
 void Trial::make_baselines() {
-  const runtime::Controls controls = {.cus = op_.selector().cus(), .force_general = true, .banned = {}};
+  const runtime::Controls controls = {
+      .cus = op_.selector().cus(), .force_general = true, .banned = {}};
   const runtime::Choice general = runtime::Selector(op_.section(), controls).choose(resolved_);
   const std::string name = op_.section().index().configs()->Get(general.config)->name()->str();
   const Verdict verdict = check(select(name));
-  if (!verdict.fault.empty()) refuse("{}, which the others are compared with, is wrong: {}", name, verdict.fault);
+  if (!verdict.fault.empty())
+    refuse("{}, which the others are compared with, is wrong: {}", name, verdict.fault);
   for (Output& output : outputs_) device_.download(output.tensor, output.baseline);
 }
 
@@ -48,7 +51,8 @@ Verdict Trial::check(const pyhip_aot_selection& selection) {
     device_.download(output.tensor, downloaded_);
     Verdict verdict = compare_with_reference(tensor, downloaded_, output.expectation);
     if (verdict.fault.empty() && !output.baseline.empty()) {
-      verdict.fault = compare_with_baseline(tensor, downloaded_, output.baseline, output.expectation).fault;
+      verdict.fault =
+          compare_with_baseline(tensor, downloaded_, output.baseline, output.expectation).fault;
     }
     if (!verdict.fault.empty()) return verdict;
     worst.error = std::max(worst.error, verdict.error);

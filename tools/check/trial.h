@@ -9,18 +9,23 @@
 namespace pyhip_aot::tools {
 
 // An empty `config` is whatever the runtime selects.
-pyhip_aot_selection select_on(runtime::Op& op, const runtime::Problem& problem, const std::string& config);
+pyhip_aot_selection select_on(runtime::Op& op, const runtime::Problem& problem,
+                              const std::string& config);
 
 class Trial {
  public:
   Trial(Workbench& bench, runtime::Op& op, const runtime::Problem& problem,
         const std::vector<fs::path>& references, Inputs inputs);
 
-  pyhip_aot_selection select(const std::string& config) const { return select_on(op_, problem_, config); }
+  pyhip_aot_selection select(const std::string& config) const {
+    return select_on(op_, problem_, config);
+  }
 
   // Checks every element of every output, and that nothing around them was written.
   Verdict check(const pyhip_aot_selection& selection);
-  double time(const pyhip_aot_selection& selection, int replays) { return device_.time(selection, replays); }
+  double time(const pyhip_aot_selection& selection, int replays) {
+    return device_.time(selection, replays);
+  }
 
  private:
   struct Output {

@@ -19,17 +19,21 @@ class HostWorkbench final : public Workbench {
   // Pages cost nothing until touched, so a tensor with huge strides is cheap.
   DeviceMemory allocate(size_t bytes) override {
     const size_t size = std::max<size_t>(bytes, 1);
-    void* data = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void* data = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (data == MAP_FAILED) refuse("cannot allocate {} bytes; use a smaller problem", bytes);
     return {static_cast<std::byte*>(data), [size](std::byte* start) { munmap(start, size); }};
   }
 
-  void fill(std::byte* device, uint8_t value, size_t bytes) override { std::memset(device, value, bytes); }
+  void fill(std::byte* device, uint8_t value, size_t bytes) override {
+    std::memset(device, value, bytes);
+  }
   void copy(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
   void synchronize() override {}
   size_t cache_clearing_bytes() const override { return 0; }
 
-  std::vector<double> time_graph(const std::function<void()>& /*enqueue*/, int /*replays*/) override {
+  std::vector<double> time_graph(const std::function<void()>& /*enqueue*/,
+                                 int /*replays*/) override {
     refuse("the simulator yields no timings; use a GPU");
   }
 };
@@ -46,20 +50,26 @@ struct GpuApi {
   Function<unsigned> init{library, name("hipInit", "cuInit")};
   Function<void**, size_t> allocate{library, name("hipMalloc", "cuMemAlloc_v2")};
   Function<void*> free{library, name("hipFree", "cuMemFree_v2")};
-  Function<void*, unsigned char, size_t, void*> fill{library, name("hipMemsetD8Async", "cuMemsetD8Async")};
-  Function<void**, unsigned> create_stream{library, name("hipStreamCreateWithFlags", "cuStreamCreate")};
+  Function<void*, unsigned char, size_t, void*> fill{library,
+                                                     name("hipMemsetD8Async", "cuMemsetD8Async")};
+  Function<void**, unsigned> create_stream{library,
+                                           name("hipStreamCreateWithFlags", "cuStreamCreate")};
   Function<void*> destroy_stream{library, name("hipStreamDestroy", "cuStreamDestroy_v2")};
   Function<void*> synchronize{library, name("hipStreamSynchronize", "cuStreamSynchronize")};
-  Function<void*, int> begin_capture{library, name("hipStreamBeginCapture", "cuStreamBeginCapture_v2")};
+  Function<void*, int> begin_capture{library,
+                                     name("hipStreamBeginCapture", "cuStreamBeginCapture_v2")};
   Function<void*, void**> end_capture{library, name("hipStreamEndCapture", "cuStreamEndCapture")};
-  Function<void**, void*, uint64_t> instantiate{library, name("hipGraphInstantiateWithFlags", "cuGraphInstantiateWithFlags")};
+  Function<void**, void*, uint64_t> instantiate{
+      library, name("hipGraphInstantiateWithFlags", "cuGraphInstantiateWithFlags")};
   Function<void*, void*> replay{library, name("hipGraphLaunch", "cuGraphLaunch")};
   Function<void*> destroy_graph{library, name("hipGraphDestroy", "cuGraphDestroy")};
   Function<void*> destroy_replayable{library, name("hipGraphExecDestroy", "cuGraphExecDestroy")};
-  Function<void**, unsigned> create_event{library, name("hipEventCreateWithFlags", "cuEventCreate")};
+  Function<void**, unsigned> create_event{library,
+                                          name("hipEventCreateWithFlags", "cuEventCreate")};
   Function<void*> destroy_event{library, name("hipEventDestroy", "cuEventDestroy_v2")};
   Function<void*, void*> record{library, name("hipEventRecord", "cuEventRecord")};
-  Function<float*, void*, void*> elapsed_ms{library, name("hipEventElapsedTime", "cuEventElapsedTime")};
+  Function<float*, void*, void*> elapsed_ms{library,
+                                            name("hipEventElapsedTime", "cuEventElapsedTime")};
 };
 
 class GpuWorkbench final : public Workbench {
@@ -70,7 +80,8 @@ class GpuWorkbench final : public Workbench {
       call(GpuApi::Function<int>(api_.library, "hipSetDevice"), ordinal);
     } else {
       void* context = nullptr;
-      call(GpuApi::Function<void**, int>(api_.library, "cuDevicePrimaryCtxRetain"), &context, ordinal);
+      call(GpuApi::Function<void**, int>(api_.library, "cuDevicePrimaryCtxRetain"), &context,
+           ordinal);
       call(GpuApi::Function<void*>(api_.library, "cuCtxSetCurrent"), context);
     }
     stream_ = create(api_.create_stream, api_.destroy_stream, 0U);
@@ -80,9 +91,11 @@ class GpuWorkbench final : public Workbench {
 
   DeviceMemory allocate(size_t bytes) override {
     try {
-      return std::static_pointer_cast<std::byte>(create(api_.allocate, api_.free, std::max<size_t>(bytes, 1)));
+      return std::static_pointer_cast<std::byte>(
+          create(api_.allocate, api_.free, std::max<size_t>(bytes, 1)));
     } catch (const Error& error) {
-      refuse("cannot allocate {} bytes on the device ({}); use a smaller problem", bytes, error.what());
+      refuse("cannot allocate {} bytes on the device ({}); use a smaller problem", bytes,
+             error.what());
     }
   }
 
@@ -97,7 +110,8 @@ class GpuWorkbench final : public Workbench {
       call(GpuApi::Function<void*, const void*, size_t, int, void*>(api_.library, "hipMemcpyAsync"),
            to, from, bytes, kInferDirection, stream());
     } else if (bytes > 0) {
-      call(GpuApi::Function<void*, const void*, size_t, void*>(api_.library, "cuMemcpyAsync"), to, from, bytes, stream());
+      call(GpuApi::Function<void*, const void*, size_t, void*>(api_.library, "cuMemcpyAsync"), to,
+           from, bytes, stream());
     }
     synchronize();
   }
@@ -109,9 +123,11 @@ class GpuWorkbench final : public Workbench {
 
   std::vector<double> time_graph(const std::function<void()>& enqueue, int replays) override {
     const Handle graph = capture(enqueue);
-    const Handle replayable = create(api_.instantiate, api_.destroy_replayable, graph.get(), uint64_t{0});
+    const Handle replayable =
+        create(api_.instantiate, api_.destroy_replayable, graph.get(), uint64_t{0});
     std::vector<Handle> events;
-    for (int i = 0; i <= replays; ++i) events.push_back(create(api_.create_event, api_.destroy_event, 0U));
+    for (int i = 0; i <= replays; ++i)
+      events.push_back(create(api_.create_event, api_.destroy_event, 0U));
     // The replay before the first event warms up, and keeps the device busy while the rest queue.
     for (const Handle& event : events) {
       call(api_.replay, replayable.get(), stream());
@@ -140,7 +156,8 @@ class GpuWorkbench final : public Workbench {
   template <class Function, class... Arguments>
   void call(const Function& function, Arguments... arguments) const {
     if (const int status = function(arguments...); status != 0) {
-      throw Error(PYHIP_AOT_DRIVER_ERROR, sprint("{} failed with {}", function.name(), name_of(status)));
+      throw Error(PYHIP_AOT_DRIVER_ERROR,
+                  sprint("{} failed with {}", function.name(), name_of(status)));
     }
   }
 

@@ -13,14 +13,13 @@ std::vector<runtime::Problem> problems_for(const runtime::Op& op, const Options&
   if (options.words.size() > 1) return {parse_problem(op.type(), options.words)};
   std::vector<runtime::Problem> problems;
   for (const TableRow& row : rows_of(op)) {
-    if (options.config.empty() || op.section().find_config(options.config) == static_cast<int>(row.config)) {
+    if (options.config.empty() ||
+        op.section().find_config(options.config) == static_cast<int>(row.config)) {
       problems.push_back(row.problem);
     }
   }
   return problems;
 }
-
-}  // namespace
 
 bool bench_command(const Options& options) {
   const PackagePointer package = runtime::Package::open(options.package);
@@ -40,7 +39,8 @@ bool bench_command(const Options& options) {
       std::vector<Cell>& cells = listing.rows.emplace_back(
           std::vector<Cell>{name, experiment.problem, selection.config, name_of(selection.match)});
       if (finding.passed()) {
-        const Throughput rates = throughput(runtime::ResolvedProblem(op.type(), problem.values), finding.us);
+        const Throughput rates =
+            throughput(runtime::ResolvedProblem(op.type(), problem.values), finding.us);
         cells.insert(cells.end(), {finding.us, rates.tflops, rates.gbps, Cell()});
       } else {
         cells.insert(cells.end(), {Cell(), Cell(), Cell(), finding.detail});
@@ -49,8 +49,16 @@ bool bench_command(const Options& options) {
     }
   }
   if (listing.rows.empty()) refuse("no row of {} matches; name a problem to time", options.package);
-  print_line(Report().add("device", description.info.name).add("results", listing).render(options.format));
+  print_line(
+      Report().add("device", description.info.name).add("results", listing).render(options.format));
   return all_passed;
+}
+
+}  // namespace
+
+void add_bench_command(CommandLine& line) {
+  auto bench = line.add("bench", bench_command, "Time a problem, or every row, with cold caches");
+  bench.package().problem().ops().config().controls().lab().format();
 }
 
 }  // namespace pyhip_aot::tools

@@ -7,26 +7,36 @@
 namespace pyhip_aot::tools {
 namespace {
 
-std::vector<Target> buildable_targets(const Options& options, const Catalog& catalog, Toolchains& toolchains) {
+struct BuildOptions : Options {
+  std::string only_target;
+  bool skips_nvidia = false;
+};
+
+std::vector<Target> buildable_targets(const BuildOptions& options, const Catalog& catalog,
+                                      Toolchains& toolchains) {
   std::vector<Target> targets;
   std::vector<Target> skipped;
   for (const std::string& name : options.targets) {
     if (find_named(targets, name) != nullptr) continue;
     const Target target = catalog.target(name);
-    const bool may_skip = options.skips_nvidia && target.toolchain == Toolchain::kNvidia && name != options.only_target;
+    const bool may_skip = options.skips_nvidia && target.toolchain == Toolchain::kNvidia &&
+                          name != options.only_target;
     (may_skip && !toolchains.find_compiler(target) ? skipped : targets).push_back(target);
   }
   if (targets.empty()) toolchains.compiler(skipped.at(0));
   if (!skipped.empty()) {
-    print_note(sprint("skipping {}: {} was not found", names_of(skipped), Toolchains::compiler_needed(skipped[0])));
+    print_note(sprint("skipping {}: {} was not found", names_of(skipped),
+                      Toolchains::compiler_needed(skipped[0])));
   }
   return targets;
 }
 
 // Every table is checked before any plan is written.
-void plan_targets(const Options& options, Catalog& catalog, const std::vector<Target>& targets, Builder& builder) {
+void plan_targets(const BuildOptions& options, Catalog& catalog, const std::vector<Target>& targets,
+                  Builder& builder) {
   const fs::path db = tuning_db(options);
-  if (!fs::is_directory(db)) refuse("the tuning tables' folder {} does not exist; check --db", shown(db));
+  if (!fs::is_directory(db))
+    refuse("the tuning tables' folder {} does not exist; check --db", shown(db));
   const std::vector<std::string> listed = chosen_ops(options, catalog.ops());
   const std::set<std::string> names(listed.begin(), listed.end());
   if (names.empty()) refuse("no folder of the templates has an op.toml");
@@ -38,35 +48,36 @@ void plan_targets(const Options& options, Catalog& catalog, const std::vector<Ta
   for (const Target& target : targets) {
     by_target.emplace_back();
     for (const std::string& name : names) {
-      by_target.back().push_back(&plans.emplace_back(plan_table(ops.emplace_back(catalog, name, target), db, faults)));
+      by_target.back().push_back(
+          &plans.emplace_back(plan_table(ops.emplace_back(catalog, name, target), db, faults)));
     }
   }
   faults.throw_if_any();
   for (const std::vector<const OpPlan*>& target_plans : by_target) builder.plan(target_plans);
 }
 
-}  // namespace
-
-bool plan_command(const Options& options) {
+bool plan_command(const BuildOptions& options) {
   Catalog catalog = open_catalog(options);
   Builder builder(catalog, build_settings(options, options.output));
   const std::vector<Target> targets = buildable_targets(options, catalog, builder.toolchains());
   plan_targets(options, catalog, targets, builder);
   builder.generate();
-  for (const Target& target : targets) print_line(shown(builder.package_of(target).replace_filename("plan.json")));
+  for (const Target& target : targets)
+    print_line(shown(builder.package_of(target).replace_filename("plan.json")));
   return true;
 }
 
-bool pack_command(const Options& options) {
+bool pack_command(const BuildOptions& options) {
   write_file(options.output, pack_target(options.package));
   return true;
 }
 
-bool build_command(const Options& options) {
+bool build_command(const BuildOptions& options) {
   if (!options.only_target.empty() && !contains(options.targets, options.only_target)) {
     throw UsageError(sprint("--only {} is not among the targets", options.only_target));
   }
-  if (fs::is_directory(options.output)) throw UsageError(sprint("-o {} is a folder; name a .pkg file", options.output));
+  if (fs::is_directory(options.output))
+    throw UsageError(sprint("-o {} is a folder; name a .pkg file", options.output));
   Catalog catalog = open_catalog(options);
   Builder builder(catalog, build_settings(options, options.output + ".build"));
   const std::vector<Target> targets = buildable_targets(options, catalog, builder.toolchains());
@@ -84,8 +95,28 @@ bool build_command(const Options& options) {
     held.push_back(target.name);
   }
   combine_packages(parts, options.output);
-  print_line(sprint("{}: {} KiB for {}", shown(options.output), (fs::file_size(options.output) + 1023) / 1024, join(held)));
+  print_line(sprint("{}: {} KiB for {}", shown(options.output),
+                    (fs::file_size(options.output) + 1023) / 1024, join(held)));
   return true;
+}
+
+}  // namespace
+
+void add_build_commands(CommandLine& line) {
+  auto build = line.add("build", build_command, "Build a package from tables and templates");
+  build.targets().required().with_many_words().ops().with_many_words().sources().toolchain();
+  build.add("--only", build.own.only_target, "Rebuild this target alone, and keep the others");
+  build.add("--skip-nvidia-without-nvcc", build.own.skips_nvidia,
+            "Leave them out, and do not fail");
+  build.output("The package to write; its work folder is this with .build added");
+
+  auto plan = line.add("plan", plan_command, "Check the tables and write sources; compile nothing");
+  plan.targets().required().with_many_words().ops().with_many_words().sources().toolchain();
+  plan.output("The work folder");
+
+  auto pack =
+      line.add("pack", pack_command, "Check compiled kernels against a plan, and pack them");
+  pack.add("PLAN", pack.own.package, "A plan.json").required().output("The package to write");
 }
 
 }  // namespace pyhip_aot::tools

@@ -1,70 +1,20 @@
-// The commands of `pyhip-aot`. Each returns whether its checks passed, or throws Error.
+// Each of these adds the commands of one source file.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "tools/support/report.h"
+#include "tools/commands/command_line.h"
 
 namespace pyhip_aot::tools {
 
-// The command line. A command reads the fields that main.cpp gives it flags for.
-struct Options {
-  Format format = Format::kTable;
-  std::string package;
-  std::string output;
-  std::vector<std::string> words;  // OP key=value..., filters or files
-  std::vector<std::string> ops;
-  std::vector<std::string> targets;
+void add_inspect_commands(CommandLine& line);
+void add_select_command(CommandLine& line);
 
-  // Selecting and running.
-  std::string device;
-  std::string config;
-  int cus = 0;
-  uint64_t max_workspace = UINT64_MAX;
-  bool force_general = false;
-  std::vector<std::string> banned;
-  bool explain = false;
-  bool lists_configs = false;
-  std::vector<std::string> inputs;
-  std::vector<std::string> outputs;
-  std::vector<std::string> references;
-  std::string report;
-  double timeout_seconds = 0;
+void add_devices_command(CommandLine& line);
+void add_run_command(CommandLine& line);
+void add_test_command(CommandLine& line);
+void add_bench_command(CommandLine& line);
 
-  // Building.
-  std::string db;
-  std::vector<std::string> templates;
-  std::string work_dir;
-  std::string only_target;
-  bool skips_nvidia = false;
-  int jobs = 0;
-  std::string clang;
-  std::string nvcc;
-  std::string python;
-  std::string launcher;
+void add_build_commands(CommandLine& line);
 
-  // Tuning.
-  std::string budget;
-  int candidates = 0;
-  bool exhaustive = false;
-  bool retune = false;
-  bool dry_run = false;
-};
-
-bool info_command(const Options& options);
-bool list_command(const Options& options);
-bool describe_command(const Options& options);
-bool verify_command(const Options& options);
-bool extract_command(const Options& options);
-bool select_command(const Options& options);
-bool run_command(const Options& options);
-bool test_command(const Options& options);
-bool bench_command(const Options& options);
-bool devices_command(const Options& options);
-bool plan_command(const Options& options);
-bool pack_command(const Options& options);
-bool build_command(const Options& options);
-bool tune_command(const Options& options);
+void add_tune_command(CommandLine& line);
 
 }  // namespace pyhip_aot::tools

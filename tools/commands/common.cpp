@@ -7,10 +7,12 @@
 
 namespace pyhip_aot::tools {
 
-std::vector<runtime::Section> chosen_sections(const PackagePointer& package, const Options& options) {
+std::vector<runtime::Section> chosen_sections(const PackagePointer& package,
+                                              const Options& options) {
   std::vector<std::string> targets;
   targets.reserve(options.targets.size());
-  for (const std::string& target : options.targets) targets.emplace_back(package->target_for(target));
+  for (const std::string& target : options.targets)
+    targets.emplace_back(package->target_for(target));
   std::vector<runtime::Section> sections;
   for (const format::SectionEntry* entry : package->entries()) {
     if ((targets.empty() || contains(targets, runtime::view(entry->target()))) &&
@@ -19,15 +21,16 @@ std::vector<runtime::Section> chosen_sections(const PackagePointer& package, con
     }
   }
   for (const std::string& op : options.ops) {
-    if (std::ranges::any_of(sections, [&](const runtime::Section& s) { return s.op() == op; })) continue;
+    if (std::ranges::any_of(sections, [&](const runtime::Section& s) { return s.op() == op; }))
+      continue;
     if (package->entries().size() == 0) refuse("{} is empty", package->name());
     package->entry(targets.empty() ? package->entries().Get(0)->target()->str() : targets[0], op);
   }
   return sections;
 }
 
-std::unique_ptr<runtime::Device> open_device(const PackagePointer& package, const std::string& device,
-                                             const Options& options) {
+std::unique_ptr<runtime::Device> open_device(const PackagePointer& package,
+                                             const std::string& device, const Options& options) {
   std::vector<const char*> banned;
   banned.reserve(options.banned.size());
   for (const std::string& name : options.banned) banned.push_back(name.c_str());
@@ -40,13 +43,15 @@ std::unique_ptr<runtime::Device> open_device(const PackagePointer& package, cons
   return std::make_unique<runtime::Device>(package, runtime::open_driver(device), controls);
 }
 
-std::unique_ptr<runtime::Device> open_stand_in(const PackagePointer& package, const DeviceDescription& device,
-                                               Options options) {
-  if (device.info.cus > 0 && (options.cus == 0 || options.cus > device.info.cus)) options.cus = device.info.cus;
+std::unique_ptr<runtime::Device> open_stand_in(const PackagePointer& package,
+                                               const DeviceDescription& device, Options options) {
+  if (device.info.cus > 0 && (options.cus == 0 || options.cus > device.info.cus))
+    options.cus = device.info.cus;
   return open_device(package, "target:" + device.info.target_id, options);
 }
 
-runtime::Problem parse_problem(const runtime::ProblemType& type, const std::vector<std::string>& words) {
+runtime::Problem parse_problem(const runtime::ProblemType& type,
+                               const std::vector<std::string>& words) {
   try {
     return type.parse(join({words.begin() + 1, words.end()}, " "));
   } catch (const Error& error) {
@@ -57,7 +62,9 @@ runtime::Problem parse_problem(const runtime::ProblemType& type, const std::vect
 std::vector<std::string> chosen_ops(const Options& options, std::vector<std::string> all) {
   if (options.words.empty()) return options.ops.empty() ? std::move(all) : options.ops;
   const std::string& op = options.words[0];
-  if (op.find('=') != op.npos) throw UsageError(sprint("a problem starts with its op, as in: gemm {}", join(options.words, " ")));
+  if (op.find('=') != op.npos)
+    throw UsageError(
+        sprint("a problem starts with its op, as in: gemm {}", join(options.words, " ")));
   if (!options.ops.empty() && !contains(options.ops, op)) {
     throw UsageError(sprint("the problem is for {}, but --op says {}", op, join(options.ops)));
   }
@@ -73,7 +80,8 @@ std::vector<std::string> ops_for(const runtime::Package& package, std::string_vi
 }
 
 std::string_view name_of(pyhip_aot_match match) {
-  static constexpr std::array<std::string_view, 4> kNames = {"exact", "nearest", "general", "named"};
+  static constexpr std::array<std::string_view, 4> kNames = {"exact", "nearest", "general",
+                                                             "named"};
   return kNames.at(match);
 }
 
@@ -93,7 +101,10 @@ BuildSettings build_settings(const Options& options, const fs::path& default_wor
 }
 
 LabSettings lab_settings(const Options& options, const DeviceDescription& device) {
-  return {device.name, {options.references.begin(), options.references.end()}, options.cus, options.timeout_seconds};
+  return {device.name,
+          {options.references.begin(), options.references.end()},
+          options.cus,
+          options.timeout_seconds};
 }
 
 }  // namespace pyhip_aot::tools

@@ -14,18 +14,20 @@ namespace pyhip_aot::tools {
 using PackagePointer = std::shared_ptr<const runtime::Package>;
 
 // Those that --target and --op leave. A name that the package lacks is an error.
-std::vector<runtime::Section> chosen_sections(const PackagePointer& package, const Options& options);
+std::vector<runtime::Section> chosen_sections(const PackagePointer& package,
+                                              const Options& options);
 
 // With the controls that the options set.
-std::unique_ptr<runtime::Device> open_device(const PackagePointer& package, const std::string& device,
-                                             const Options& options);
+std::unique_ptr<runtime::Device> open_device(const PackagePointer& package,
+                                             const std::string& device, const Options& options);
 
 // A device that selects as `device` would, but opens no driver.
-std::unique_ptr<runtime::Device> open_stand_in(const PackagePointer& package, const DeviceDescription& device,
-                                               Options options);
+std::unique_ptr<runtime::Device> open_stand_in(const PackagePointer& package,
+                                               const DeviceDescription& device, Options options);
 
 // `words` are OP and then key=value pairs. Bad ones are usage errors.
-runtime::Problem parse_problem(const runtime::ProblemType& type, const std::vector<std::string>& words);
+runtime::Problem parse_problem(const runtime::ProblemType& type,
+                               const std::vector<std::string>& words);
 
 // The op of the PROBLEM, else those of --op, else `all`.
 std::vector<std::string> chosen_ops(const Options& options, std::vector<std::string> all);

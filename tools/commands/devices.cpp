@@ -2,13 +2,15 @@
 #include "tools/commands/common.h"
 
 namespace pyhip_aot::tools {
+namespace {
 
 bool devices_command(const Options& options) {
   Listing listing = {{"device", "name", "target", "cus", "driver"}};
   const auto add = [&](const std::string& name, bool explains_absence) {
     try {
       const runtime::DeviceInfo info = describe_device(name).info;
-      listing.rows.push_back({name, info.name, info.target_id, info.cus > 0 ? Cell(info.cus) : Cell(), info.driver});
+      listing.rows.push_back(
+          {name, info.name, info.target_id, info.cus > 0 ? Cell(info.cus) : Cell(), info.driver});
       return true;
     } catch (const Error& error) {
       if (explains_absence) print_note(sprint("no {}: {}", name, error.what()));
@@ -24,6 +26,12 @@ bool devices_command(const Options& options) {
   }
   print_line(listing.render(options.format));
   return true;
+}
+
+}  // namespace
+
+void add_devices_command(CommandLine& line) {
+  line.add("devices", devices_command, "List the GPUs and simulators at hand").format();
 }
 
 }  // namespace pyhip_aot::tools

@@ -8,6 +8,10 @@
 namespace pyhip_aot::tools {
 namespace {
 
+struct ListOptions : Options {
+  bool lists_configs = false;
+};
+
 using runtime::Section;
 using runtime::view;
 
@@ -21,9 +25,10 @@ std::vector<std::string> strings_of(const List& list) {
 void add_kernels(const Section& section, Listing& listing) {
   const format::Index& index = section.index();
   for (const format::Kernel* kernel : *index.kernels()) {
-    listing.rows.push_back({section.target(), section.op(), view(kernel->name()), kernel->threads(),
-                            kernel->registers(), kernel->static_shared_bytes() + kernel->dynamic_shared_bytes(),
-                            kernel->spills(), kernel->scratch_bytes(), index.images()->Get(kernel->image())->bytes()});
+    listing.rows.push_back(
+        {section.target(), section.op(), view(kernel->name()), kernel->threads(),
+         kernel->registers(), kernel->static_shared_bytes() + kernel->dynamic_shared_bytes(),
+         kernel->spills(), kernel->scratch_bytes(), index.images()->Get(kernel->image())->bytes()});
   }
 }
 
@@ -39,7 +44,8 @@ void add_configs(const Section& section, Listing& listing) {
     for (const int32_t kernel : *config.kernels()) {
       if (kernel >= 0) kernels.push_back(index.kernels()->Get(kernel)->name()->str());
     }
-    listing.rows.push_back({section.target(), section.op(), view(config.name()), rows[i], generals.contains(i), kernels});
+    listing.rows.push_back({section.target(), section.op(), view(config.name()), rows[i],
+                            generals.contains(i), kernels});
   }
 }
 
@@ -47,8 +53,10 @@ Listing describe_fields(const Section& section) {
   Listing fields = {{"field", "kind", "default", "values"}};
   for (const format::Field* field : *section.signature().fields()) {
     std::vector<std::string> values;
-    for (const int64_t value : *field->choices()) values.push_back(runtime::spell(value, section.signature()));
-    fields.rows.push_back({view(field->name()), lower(EnumNameFieldKind(field->kind())), view(field->default_text()), values});
+    for (const int64_t value : *field->choices())
+      values.push_back(runtime::spell(value, section.signature()));
+    fields.rows.push_back({view(field->name()), lower(EnumNameFieldKind(field->kind())),
+                           view(field->default_text()), values});
   }
   return fields;
 }
@@ -56,9 +64,10 @@ Listing describe_fields(const Section& section) {
 Listing describe_tensor_list(const Section& section) {
   Listing tensors = {{"tensor", "access", "dtype", "shape", "optional", "summary"}};
   for (const format::Tensor* tensor : *section.signature().tensors()) {
-    tensors.rows.push_back({view(tensor->name()), lower(EnumNameAccess(tensor->access())), view(tensor->dtype_text()),
-                            sprint("[{}]", join(strings_of(*tensor->shape_text()))), tensor->optional(),
-                            view(tensor->summary())});
+    tensors.rows.push_back({view(tensor->name()), lower(EnumNameAccess(tensor->access())),
+                            view(tensor->dtype_text()),
+                            sprint("[{}]", join(strings_of(*tensor->shape_text()))),
+                            tensor->optional(), view(tensor->summary())});
   }
   return tensors;
 }
@@ -73,7 +82,8 @@ Listing describe_variants(const std::vector<Section>& sections) {
     }
   }
   Listing listing = {{"variant", "targets", "summary"}};
-  for (const auto& [name, use] : variants) listing.rows.push_back({name, use.second, view(use.first->summary())});
+  for (const auto& [name, use] : variants)
+    listing.rows.push_back({name, use.second, view(use.first->summary())});
   return listing;
 }
 
@@ -97,11 +107,10 @@ std::string safe_file_name(std::string_view name) {
   return std::string(name);
 }
 
-}  // namespace
-
 bool info_command(const Options& options) {
   const PackagePointer package = runtime::Package::open(options.package);
-  Listing sections = {{"target", "op", "rows", "configs", "kernels", "bytes", "compiler", "source_digest"}};
+  Listing sections = {
+      {"target", "op", "rows", "configs", "kernels", "bytes", "compiler", "source_digest"}};
   const bool shows_flags = options.format == Format::kJson;  // too long for a table
   if (shows_flags) sections.columns.emplace_back("flags");
   std::vector<std::string> targets;
@@ -109,8 +118,9 @@ bool info_command(const Options& options) {
   int64_t kernels = 0;
   for (const Section& section : chosen_sections(package, options)) {
     const format::Index& index = section.index();
-    sections.rows.push_back({section.target(), section.op(), index.rows()->size(), index.configs()->size(),
-                             index.kernels()->size(), section.bytes().size(), view(index.provenance()->compiler()),
+    sections.rows.push_back({section.target(), section.op(), index.rows()->size(),
+                             index.configs()->size(), index.kernels()->size(),
+                             section.bytes().size(), view(index.provenance()->compiler()),
                              sprint("{:016x}", index.provenance()->source_digest())});
     if (shows_flags) sections.rows.back().emplace_back(view(index.provenance()->flags()));
     if (!contains(targets, section.target())) targets.emplace_back(section.target());
@@ -118,15 +128,21 @@ bool info_command(const Options& options) {
     kernels += index.kernels()->size();
   }
   Report report;
-  report.add("package", package->name()).add("format_version", package->version()).add("bytes", package->bytes().size());
-  report.add("targets", targets).add("ops", std::vector(ops.begin(), ops.end())).add("kernels", kernels);
+  report.add("package", package->name())
+      .add("format_version", package->version())
+      .add("bytes", package->bytes().size());
+  report.add("targets", targets)
+      .add("ops", std::vector(ops.begin(), ops.end()))
+      .add("kernels", kernels);
   print_line(report.add("sections", sections).render(options.format));
   return true;
 }
 
-bool list_command(const Options& options) {
-  Listing listing = {{"target", "op", "kernel", "threads", "registers", "lds_bytes", "spills", "scratch_bytes", "code_bytes"}};
-  if (options.lists_configs) listing.columns = {"target", "op", "config", "rows", "general", "kernels"};
+bool list_command(const ListOptions& options) {
+  Listing listing = {{"target", "op", "kernel", "threads", "registers", "lds_bytes", "spills",
+                      "scratch_bytes", "code_bytes"}};
+  if (options.lists_configs)
+    listing.columns = {"target", "op", "config", "rows", "general", "kernels"};
   for (const Section& section : chosen_sections(runtime::Package::open(options.package), options)) {
     (options.lists_configs ? add_configs : add_kernels)(section, listing);
   }
@@ -135,7 +151,8 @@ bool list_command(const Options& options) {
 }
 
 bool describe_command(const Options& options) {
-  const std::vector<Section> sections = chosen_sections(runtime::Package::open(options.package), options);
+  const std::vector<Section> sections =
+      chosen_sections(runtime::Package::open(options.package), options);
   const Section& section = sections.at(0);
   Report report;
   report.add("op", section.op()).add("summary", view(section.signature().summary()));
@@ -151,12 +168,15 @@ bool verify_command(const Options& options) {
   for (const format::SectionEntry* entry : package->entries()) {
     faults.attempt("", [&] {
       const Section section(package, *entry);
-      for (uint32_t frame = 0; frame < section.index().frames()->size(); ++frame) section.unpack_frame(frame);
+      for (uint32_t frame = 0; frame < section.index().frames()->size(); ++frame)
+        section.unpack_frame(frame);
       for_each_kernel(section, [&](const format::Kernel& kernel, std::string_view code) {
-        const KernelFacts facts = at_place(sprint("{}: {}", section.title(), view(kernel.name())),
-                                           [&] { return inspect_kernel(code, kernel.name()->str()); });
+        const KernelFacts facts =
+            at_place(sprint("{}: {}", section.title(), view(kernel.name())),
+                     [&] { return inspect_kernel(code, kernel.name()->str()); });
         if (facts.digest != kernel.digest()) {
-          package->fail_damaged(sprint("{} is not the code that its index describes", view(kernel.name())));
+          package->fail_damaged(
+              sprint("{} is not the code that its index describes", view(kernel.name())));
         }
         ++kernels;
       });
@@ -172,7 +192,8 @@ bool verify_command(const Options& options) {
 bool extract_command(const Options& options) {
   std::set<fs::path> written;
   for (const Section& section : chosen_sections(runtime::Package::open(options.package), options)) {
-    const fs::path folder = fs::path(options.output) / safe_file_name(section.target()) / safe_file_name(section.op());
+    const fs::path folder =
+        fs::path(options.output) / safe_file_name(section.target()) / safe_file_name(section.op());
     for_each_kernel(section, [&](const format::Kernel& kernel, std::string_view code) {
       const std::string_view extension = extension_for(code);
       const std::string_view name = extension == ".so" ? section.op() : view(kernel.name());
@@ -180,8 +201,27 @@ bool extract_command(const Options& options) {
       if (written.insert(file).second) write_file(file, code);
     });
   }
-  print_line(sprint("wrote {} under {}", counted(std::ssize(written), "code object"), options.output));
+  print_line(
+      sprint("wrote {} under {}", counted(std::ssize(written), "code object"), options.output));
   return true;
+}
+
+}  // namespace
+
+void add_inspect_commands(CommandLine& line) {
+  line.add("info", info_command, "Say what a package holds").package().format();
+
+  auto list = line.add("list", list_command, "List kernels, with registers, LDS, spills and size");
+  list.package().ops().targets().format(/*has_csv=*/true);
+  list.add("--configs", list.own.lists_configs, "List configurations instead");
+
+  auto describe = line.add("describe", describe_command, "Show an op's fields and tensors");
+  describe.package().add("OP", describe.own.ops, "An op").required().targets().format();
+
+  line.add("verify", verify_command, "Check every byte of a package").package().format();
+
+  auto extract = line.add("extract", extract_command, "Write out the code objects");
+  extract.package().targets().ops().output("The folder to write them under");
 }
 
 }  // namespace pyhip_aot::tools

@@ -8,6 +8,11 @@
 namespace pyhip_aot::tools {
 namespace {
 
+struct RunOptions : Options {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+
 using runtime::kUndefined;
 using runtime::Problem;
 using runtime::ProblemType;
@@ -23,23 +28,28 @@ Files parse_files(const ProblemType& type, const std::vector<std::string>& pairs
   Files files;
   for (const std::string& pair : pairs) {
     const std::string name = pair.substr(0, pair.find('='));
-    if (name.size() + 1 >= pair.size()) throw UsageError(sprint("expected NAME=FILE.npy, not {}", pair));
+    if (name.size() + 1 >= pair.size())
+      throw UsageError(sprint("expected NAME=FILE.npy, not {}", pair));
     const int position = type.find_tensor(name);
-    if (position < 0 || tensor_at(type, position).access() == (are_inputs ? format::Access::Out : format::Access::In)) {
+    if (position < 0 || tensor_at(type, position).access() ==
+                            (are_inputs ? format::Access::Out : format::Access::In)) {
       throw UsageError(sprint("{} has no {} {}; `pyhip-aot describe` lists its tensors", type.op(),
                               are_inputs ? "input" : "output", name));
     }
-    if (!files.emplace(position, pair.substr(name.size() + 1)).second) throw UsageError(name + " is given twice");
+    if (!files.emplace(position, pair.substr(name.size() + 1)).second)
+      throw UsageError(name + " is given twice");
   }
   return files;
 }
 
 // An axis or a dtype that is written as a bare field tells that field's value.
-void infer_fields(const ProblemType& type, const format::Tensor& tensor, const NpyArray& array, Problem& problem) {
+void infer_fields(const ProblemType& type, const format::Tensor& tensor, const NpyArray& array,
+                  Problem& problem) {
   const auto& axes = *tensor.shape_text();
   for (size_t i = 1; i <= std::min<size_t>(axes.size(), array.shape.size()); ++i) {
     const int field = type.find_field(runtime::view(axes.Get(axes.size() - i)));
-    if (field >= 0 && problem.values[field] == kUndefined) problem.values[field] = array.shape[array.shape.size() - i];
+    if (field >= 0 && problem.values[field] == kUndefined)
+      problem.values[field] = array.shape[array.shape.size() - i];
   }
   const int option = type.find_field(runtime::view(tensor.dtype_text()));
   if (option < 0 || problem.values[option] != kUndefined) return;
@@ -58,21 +68,19 @@ std::string shape_text(const std::vector<int64_t>& shape) {
 
 void take_input(HostTensor& tensor, NpyArray& array, const std::string& file) {
   if (array.type != npy_type_for(tensor.dtype)) {
-    refuse("{} holds {}, but {} is {}, which travels as {}", file, numpy_name(array.type), tensor.name, tensor.dtype,
-           numpy_name(npy_type_for(tensor.dtype)));
+    refuse("{} holds {}, but {} is {}, which travels as {}", file, numpy_name(array.type),
+           tensor.name, tensor.dtype, numpy_name(npy_type_for(tensor.dtype)));
   }
   std::vector<int64_t> shape = array.shape;
   if (shape.size() + 1 == tensor.shape.size()) shape.insert(shape.begin(), 1);  // no batch axis
   if (shape != tensor.shape) {
-    refuse("{} has shape {}, but {} must be {} for this problem", file, shape_text(array.shape), tensor.name,
-           shape_text(tensor.shape));
+    refuse("{} has shape {}, but {} must be {} for this problem", file, shape_text(array.shape),
+           tensor.name, shape_text(tensor.shape));
   }
   tensor.data = std::move(array.data);
 }
 
-}  // namespace
-
-bool run_command(const Options& options) {
+bool run_command(const RunOptions& options) {
   const PackagePointer package = runtime::Package::open(options.package);
   const DeviceDescription description = choose_device(options.device, *package);
   const auto device = open_device(package, description.name, options);
@@ -97,7 +105,8 @@ bool run_command(const Options& options) {
     } else if (tensor.is_optional && !outputs.contains(i)) {
       tensor.elements = 0;
     } else if (tensor.access != format::Access::Out && tensor.elements > 0) {
-      throw UsageError(sprint("{} needs its input {}; add --in {}=FILE.npy", type.op(), tensor.name, tensor.name));
+      throw UsageError(sprint("{} needs its input {}; add --in {}=FILE.npy", type.op(), tensor.name,
+                              tensor.name));
     }
   }
 
@@ -115,11 +124,24 @@ bool run_command(const Options& options) {
   }
 
   Report report;
-  report.add("device", description.name).add("problem", type.to_text(resolved.fields(), type.key_count()));
-  report.add("kernel", selection.kernel).add("config", selection.config).add("match", name_of(selection.match));
-  for (const runtime::Counter& counter : device->driver().take_counters()) report.add(counter.name, counter.value);
+  report.add("device", description.name)
+      .add("problem", type.to_text(resolved.fields(), type.key_count()));
+  report.add("kernel", selection.kernel)
+      .add("config", selection.config)
+      .add("match", name_of(selection.match));
+  for (const runtime::Counter& counter : device->driver().take_counters())
+    report.add(counter.name, counter.value);
   print_line(report.render(options.format));
   return true;
+}
+
+}  // namespace
+
+void add_run_command(CommandLine& line) {
+  auto run = line.add("run", run_command, "Run an op on .npy files");
+  run.package().problem().required().device().config().controls().format();
+  run.add("--in", run.own.inputs, "NAME=FILE.npy").with_many_words();
+  run.add("--out", run.own.outputs, "NAME=FILE.npy").with_many_words();
 }
 
 }  // namespace pyhip_aot::tools

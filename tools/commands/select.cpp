@@ -4,6 +4,10 @@
 namespace pyhip_aot::tools {
 namespace {
 
+struct SelectOptions : Options {
+  bool explain = false;
+};
+
 Listing explain(const runtime::Op& op, const runtime::Problem& problem) {
   const format::Index& index = op.section().index();
   const uint32_t dims = op.type().dim_count();
@@ -13,7 +17,8 @@ Listing explain(const runtime::Op& op, const runtime::Problem& problem) {
   for (const runtime::Considered& candidate : explanation) {
     std::vector<Cell> cells = {"general entry", {}, {}};
     if (candidate.row != runtime::kNoRow) {
-      const std::span key(index.row_keys()->data() + (size_t{candidate.row} * (dims + 1)), dims + 1);
+      const std::span key(index.row_keys()->data() + (size_t{candidate.row} * (dims + 1)),
+                          dims + 1);
       cells = {sprint("{} cus={}", op.type().to_text(key, dims), key.back()),
                name_of(index.rows()->Get(candidate.row)->source()),
                static_cast<double>(candidate.distance) / runtime::kDoubling};
@@ -25,28 +30,41 @@ Listing explain(const runtime::Op& op, const runtime::Problem& problem) {
   return listing;
 }
 
-}  // namespace
-
-bool select_command(const Options& options) {
+bool select_command(const SelectOptions& options) {
   if (options.targets.size() != 1) throw UsageError("select takes one --target");
-  const auto device = open_device(runtime::Package::open(options.package), "target:" + options.targets[0], options);
+  const auto device =
+      open_device(runtime::Package::open(options.package), "target:" + options.targets[0], options);
   runtime::Op& op = device->op(chosen_ops(options, {}).at(0));
   const runtime::Problem problem = parse_problem(op.type(), options.words);
   pyhip_aot_selection selection;
   op.select(problem, selection);
 
   Report report;
-  report.add("kernel", selection.kernel).add("config", selection.config).add("match", name_of(selection.match));
+  report.add("kernel", selection.kernel)
+      .add("config", selection.config)
+      .add("match", name_of(selection.match));
   report.add("source", *selection.source != '\0' ? Cell(selection.source) : Cell());
-  report.add("workspace_bytes", selection.workspace_bytes).add("target", device->target()).add("cus", device->cus());
+  report.add("workspace_bytes", selection.workspace_bytes)
+      .add("target", device->target())
+      .add("cus", device->cus());
   if (options.explain) {
-    report.add("rule", sprint("of the rows with the same options and within {} doublings of the problem, the "
-                              "nearest for each configuration competes; then the general entries",
-                              runtime::kNearEnough / runtime::kDoubling));
+    report.add(
+        "rule",
+        sprint("of the rows with the same options and within {} doublings of the problem, the "
+               "nearest for each configuration competes; then the general entries",
+               runtime::kNearEnough / runtime::kDoubling));
     report.add("considered", explain(op, problem));
   }
   print_line(report.render(options.format));
   return true;
+}
+
+}  // namespace
+
+void add_select_command(CommandLine& line) {
+  auto select = line.add("select", select_command, "Show which kernel a problem would get");
+  select.package().problem().required().targets().required().controls().format();
+  select.add("--explain", select.own.explain, "Show the rows considered, and why each lost");
 }
 
 }  // namespace pyhip_aot::tools

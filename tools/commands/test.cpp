@@ -8,9 +8,13 @@
 namespace pyhip_aot::tools {
 namespace {
 
+struct TestOptions : Options {
+  std::string report;
+};
+
 using Cases = std::map<std::string, std::set<uint32_t>>;
 
-Cases cases_for(runtime::Op& op, const Options& options, bool is_simulated) {
+Cases cases_for(runtime::Op& op, const TestOptions& options, bool is_simulated) {
   if (options.words.size() > 1) {
     const runtime::Problem problem = parse_problem(op.type(), options.words);
     const uint32_t config = op.section().find_config(select_on(op, problem, options.config).config);
@@ -19,13 +23,15 @@ Cases cases_for(runtime::Op& op, const Options& options, bool is_simulated) {
   Cases cases = choose_test_cases(op, is_simulated);
   if (options.config.empty()) return cases;
   const int wanted = op.section().find_config(options.config);
-  for (auto& [problem, configs] : cases) std::erase_if(configs, [&](int config) { return config != wanted; });
+  for (auto& [problem, configs] : cases)
+    std::erase_if(configs, [&](int config) { return config != wanted; });
   return cases;
 }
 
 class TestRun {
  public:
-  TestRun(const PackagePointer& package, const Options& options, const DeviceDescription& device)
+  TestRun(const PackagePointer& package, const TestOptions& options,
+          const DeviceDescription& device)
       : options_(options), device_(device), lab_(package, lab_settings(options, device)) {}
 
   void test(runtime::Op& op) {
@@ -45,7 +51,9 @@ class TestRun {
                         counted(static_cast<int64_t>(results_.size() - results_before), "check"),
                         counted(std::ranges::count(was_run, true), "configuration")));
     }
-    for (uint32_t config = 0; options_.words.size() <= 1 && options_.config.empty() && config < was_run.size(); ++config) {
+    for (uint32_t config = 0;
+         options_.words.size() <= 1 && options_.config.empty() && config < was_run.size();
+         ++config) {
       if (!was_run[config]) untested_.push_back(index.configs()->Get(config)->name()->str());
     }
   }
@@ -53,11 +61,15 @@ class TestRun {
   bool finish(const runtime::Package& package) const {
     if (results_.empty()) {
       refuse("nothing was tested{}; `pyhip-aot list --configs` shows the configurations",
-             options_.config.empty() ? "" : ": no problem fits a configuration named " + options_.config);
+             options_.config.empty()
+                 ? ""
+                 : ": no problem fits a configuration named " + options_.config);
     }
-    if (!options_.report.empty()) write_file(options_.report, report(package, true).render(Format::kJson) + "\n");
+    if (!options_.report.empty())
+      write_file(options_.report, report(package, true).render(Format::kJson) + "\n");
     // A table of hundreds of passes would hide the failures.
-    print_line(report(package, options_.format == Format::kJson || options_.words.size() > 1).render(options_.format));
+    print_line(report(package, options_.format == Format::kJson || options_.words.size() > 1)
+                   .render(options_.format));
     return failures_ == 0;
   }
 
@@ -72,7 +84,8 @@ class TestRun {
     Finding finding = {Finding::Outcome::kFaulted, "", config.name()->str()};
     try {
       finding = lab_.check(experiment, finding.config);
-      if (!finding.passed()) to_ban_.insert(index.kernels()->Get(config.main_kernel())->name()->str());
+      if (!finding.passed())
+        to_ban_.insert(index.kernels()->Get(config.main_kernel())->name()->str());
     } catch (const Error& error) {
       // With one problem, or before anything has worked, the reason is all that there is to say.
       if (options_.words.size() > 1 || results_.empty()) throw;
@@ -93,22 +106,26 @@ class TestRun {
     listing.columns.insert(listing.columns.end(), counters.begin(), counters.end());
     for (const auto& [experiment, finding] : results_) {
       if (finding.passed() && !lists_passes) continue;
-      listing.rows.push_back({experiment.op, experiment.problem, experiment.inputs.exact ? "integers" : "normal",
-                              finding.config, name_of(finding.outcome), finding.error, finding.detail});
+      listing.rows.push_back({experiment.op, experiment.problem,
+                              experiment.inputs.exact ? "integers" : "normal", finding.config,
+                              name_of(finding.outcome), finding.error, finding.detail});
       for (const std::string& name : counters) {
-        listing.rows.back().push_back(finding.counters.contains(name) ? Cell(finding.counters.at(name)) : Cell());
+        listing.rows.back().push_back(
+            finding.counters.contains(name) ? Cell(finding.counters.at(name)) : Cell());
       }
     }
     Report report;
     report.add("package", package.name()).add("pyhip_aot", pyhip_aot_version());
     report.add("device", device_.name).add("device_name", device_.info.name);
     report.add("target", device_.info.target_id).add("driver", device_.info.driver);
-    report.add("results", listing).add("not_run", untested_).add("ban", std::vector(to_ban_.begin(), to_ban_.end()));
+    report.add("results", listing)
+        .add("not_run", untested_)
+        .add("ban", std::vector(to_ban_.begin(), to_ban_.end()));
     report.add("passed", std::ssize(results_) - failures_).add("failed", failures_);
     return report;
   }
 
-  const Options& options_;
+  const TestOptions& options_;
   const DeviceDescription& device_;
   Lab lab_;
   std::vector<Result> results_;
@@ -117,15 +134,22 @@ class TestRun {
   int64_t failures_ = 0;
 };
 
-}  // namespace
-
-bool test_command(const Options& options) {
+bool test_command(const TestOptions& options) {
   const PackagePointer package = runtime::Package::open(options.package);
   const DeviceDescription description = choose_device(options.device, *package);
   const auto device = open_stand_in(package, description, options);
   TestRun run(package, options, description);
-  for (const std::string& op : chosen_ops(options, ops_for(*package, device->target()))) run.test(device->op(op));
+  for (const std::string& op : chosen_ops(options, ops_for(*package, device->target())))
+    run.test(device->op(op));
   return run.finish(*package);
+}
+
+}  // namespace
+
+void add_test_command(CommandLine& line) {
+  auto test = line.add("test", test_command, "Check kernels against their CPU references");
+  test.package().problem().ops().config().controls().lab().format();
+  test.add("--report", test.own.report, "Also write the whole result here, as JSON");
 }
 
 }  // namespace pyhip_aot::tools

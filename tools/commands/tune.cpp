@@ -7,22 +7,37 @@
 namespace pyhip_aot::tools {
 namespace {
 
+struct TuneOptions : Options {
+  std::string budget;
+  int candidates = 0;
+  bool exhaustive = false;
+  bool retune = false;
+  bool dry_run = false;
+};
+
 Clock::time_point deadline_after(const std::string& budget) {
   if (budget.empty()) return Clock::time_point::max();
-  static const std::map<std::string, double> kUnits = {{"", 1}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+  static const std::map<std::string, double> kUnits = {
+      {"", 1}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
   const size_t digits = std::min(budget.find_first_not_of("0123456789."), budget.size());
   const auto unit = kUnits.find(budget.substr(digits));
-  const double seconds = unit != kUnits.end() ? parse_real(budget.substr(0, digits)).value_or(0) * unit->second : 0;
-  if (seconds <= 0 || seconds > 1e9) throw UsageError(sprint("--budget {} is not a time such as 90s, 10m or 2h", budget));
-  return Clock::now() + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
+  const double seconds =
+      unit != kUnits.end() ? parse_real(budget.substr(0, digits)).value_or(0) * unit->second : 0;
+  if (seconds <= 0 || seconds > 1e9)
+    throw UsageError(sprint("--budget {} is not a time such as 90s, 10m or 2h", budget));
+  return Clock::now() +
+         std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
 }
 
-DeviceDescription device_to_tune(const Options& options, const Catalog& catalog) {
+DeviceDescription device_to_tune(const TuneOptions& options, const Catalog& catalog) {
   if (options.dry_run && options.targets.size() == 1) {
     const Target target = catalog.target(options.targets[0]);
-    return {"", {target.device, target.architecture, "", options.cus > 0 ? options.cus : static_cast<int>(target.cus)}};
+    return {"",
+            {target.device, target.architecture, "",
+             options.cus > 0 ? options.cus : static_cast<int>(target.cus)}};
   }
-  if (is_simulator(options.device)) refuse("the simulator yields no timings, so it cannot tune; use a GPU");
+  if (is_simulator(options.device))
+    refuse("the simulator yields no timings, so it cannot tune; use a GPU");
   try {
     return describe_device(options.device);
   } catch (const Error& error) {
@@ -30,23 +45,28 @@ DeviceDescription device_to_tune(const Options& options, const Catalog& catalog)
   }
 }
 
-Target target_of(const DeviceDescription& device, const Options& options, const Catalog& catalog) {
+Target target_of(const DeviceDescription& device, const TuneOptions& options,
+                 const Catalog& catalog) {
   for (const Target& target : catalog.targets()) {
     if (!runtime::target_serves(target.name, device.info.target_id)) continue;
     if (options.targets.empty() || contains(options.targets, target.name)) return target;
     throw UsageError(sprint("{} is {}, not {}", device.name, target.name, join(options.targets)));
   }
-  refuse("{} is a {}, which is not a target (they are {})", device.name, device.info.target_id, names_of(catalog.targets()));
+  refuse("{} is a {}, which is not a target (they are {})", device.name, device.info.target_id,
+         names_of(catalog.targets()));
 }
 
-Job job_for_problem(const CompiledOp& op, const Options& options, const std::vector<Job>& in_table, int64_t cus) {
+Job job_for_problem(const CompiledOp& op, const TuneOptions& options,
+                    const std::vector<Job>& in_table, int64_t cus) {
   const runtime::Problem problem = parse_problem(op.type(), options.words);
   for (uint32_t i = op.type().key_count(); i < op.type().field_count(); ++i) {
     if (problem.values[i] == runtime::kUndefined) continue;
-    throw UsageError(sprint("{} is not part of a table's key; leave it out", op.type().field(i).name()->str()));
+    throw UsageError(
+        sprint("{} is not part of a table's key; leave it out", op.type().field(i).name()->str()));
   }
   const Key key = op.key_of(problem);
-  if (!op.resolve(key).has_output()) refuse("{} has no output, so there is nothing to time", op.to_text(key));
+  if (!op.resolve(key).has_output())
+    refuse("{} has no output, so there is nothing to time", op.to_text(key));
   const auto known = std::ranges::find(in_table, key, [](const Job& job) { return job.row.key; });
   return known != in_table.end() ? *known : Job{&op, {key, cus}};
 }
@@ -62,9 +82,7 @@ Listing list_contenders(const std::vector<Job>& jobs, size_t count) {
   return listing;
 }
 
-}  // namespace
-
-bool tune_command(const Options& options) {
+bool tune_command(const TuneOptions& options) {
   const Clock::time_point deadline = deadline_after(options.budget);
   Catalog catalog = open_catalog(options);
   const DeviceDescription device = device_to_tune(options, catalog);
@@ -72,7 +90,8 @@ bool tune_command(const Options& options) {
   const int64_t cus = options.cus > 0 ? std::min(options.cus, device.info.cus) : device.info.cus;
   const fs::path db = tuning_db(options);
   const bool has_problem = options.words.size() > 1;
-  if (!has_problem && !fs::is_directory(db)) refuse("the tuning tables' folder {} does not exist; check --db", shown(db));
+  if (!has_problem && !fs::is_directory(db))
+    refuse("the tuning tables' folder {} does not exist; check --db", shown(db));
 
   std::list<CompiledOp> ops;
   std::vector<Job> jobs;
@@ -90,12 +109,27 @@ bool tune_command(const Options& options) {
   }
 
   const fs::path work_dir = options.work_dir.empty() ? cache_folder(db, "tune") : fs::path();
-  Tuner tuner(catalog, {db, build_settings(options, work_dir), lab_settings(options, device), device.info.name, cus,
-                        candidates, options.retune, deadline});
+  Tuner tuner(catalog, {db, build_settings(options, work_dir), lab_settings(options, device),
+                        device.info.name, cus, candidates, options.retune, deadline});
   if (!options.retune && !has_problem) tuner.drop_up_to_date(jobs);
   tuner.tune(std::move(jobs));
   print_line(tuner.report().render(options.format));
   return tuner.found_a_kernel_for_all();
+}
+
+}  // namespace
+
+void add_tune_command(CommandLine& line) {
+  auto tune = line.add("tune", tune_command, "Measure the best kernel for a problem, or every row");
+  TuneOptions& own = tune.own;
+  tune.problem().ops().lab().cus().sources().toolchain().format();
+  tune.add("--budget", own.budget, "Stop after this long, such as 90s, 10m or 2h");
+  tune.add("--candidates", own.candidates,
+           sprint("How many of the model's favourites to try [{}]", kDefaultCandidates));
+  tune.add("--exhaustive", own.exhaustive, "Try the whole search space");
+  tune.add("--retune", own.retune, "Measure rows again even if they are up to date");
+  tune.add("--dry-run", own.dry_run, "List the candidates and stop; with --target, needs no GPU")
+      .targets();
 }
 
 }  // namespace pyhip_aot::tools

@@ -70,9 +70,11 @@ Catalog::Catalog(const std::vector<fs::path>& user_folders) {
 
 Target Catalog::target(std::string_view name) const {
   const bool is_simulated = name.starts_with(kSimulatorPrefix);
-  const Target* found = find_named(targets_, name.substr(is_simulated ? kSimulatorPrefix.size() : 0));
+  const Target* found =
+      find_named(targets_, name.substr(is_simulated ? kSimulatorPrefix.size() : 0));
   if (found == nullptr || (is_simulated && found->toolchain != Toolchain::kAmd)) {
-    refuse("{} is not a target (they are {}, and sim- before an AMD one)", name, names_of(targets_));
+    refuse("{} is not a target (they are {}, and sim- before an AMD one)", name,
+           names_of(targets_));
   }
   Target target = *found;
   target.name = name;
@@ -114,7 +116,8 @@ void Catalog::check_target_names(const Manifest& manifest) const {
       }
     }
   };
-  for (const VariantSpec& variant : manifest.variants) check(variant.targets, variant.steps[0].where);
+  for (const VariantSpec& variant : manifest.variants)
+    check(variant.targets, variant.steps[0].where);
   for (const GeneralSpec& general : manifest.generals) check(general.targets, general.where);
 }
 

@@ -59,7 +59,8 @@ std::vector<Requirement> requirements(const TomlRecord& record, std::string_view
 std::vector<Choice> choices(const TomlValue& list) {
   std::vector<Choice> result;
   for (const TomlValue& item : list.array()) {
-    const int64_t value = item.kind == Kind::kInteger ? item.integer() : runtime::symbol(item.name());
+    const int64_t value =
+        item.kind == Kind::kInteger ? item.integer() : runtime::symbol(item.name());
     if (contains(result, Choice{item.spelling, value})) item.refuse("this value is listed twice");
     result.push_back({item.spelling, value});
   }
@@ -118,8 +119,9 @@ ArgumentSpec read_argument(const TomlEntry& entry, const std::vector<std::string
   const std::string element(trim(type.substr(0, type.size() - 1)));
   if (!is_pointer || (element != "void" && !contains(constants, element) &&
                       find_named(runtime::kDtypes, element) == nullptr)) {
-    entry.value.refuse("an argument is i32, u32, i64, f32, tensor_map, or a pointer such as "
-                       "\"const bf16*\" to a dtype, to one of the kernel's constants or to void");
+    entry.value.refuse(
+        "an argument is i32, u32, i64, f32, tensor_map, or a pointer such as "
+        "\"const bf16*\" to a dtype, to one of the kernel's constants or to void");
   }
   return {entry.name, kPointer, element, is_const, 0};
 }
@@ -139,17 +141,21 @@ void lay_out_arguments(KernelSpec& kernel, const TomlValue& origin) {
   }
   kernel.argument_bytes = runtime::round_up(end, struct_alignment);
   if (end == 0 || kernel.argument_bytes >= runtime::kMaxArgumentBytes - 8) {
-    origin.refuse(sprint("a kernel needs arguments, of under {} bytes", runtime::kMaxArgumentBytes - 8));
+    origin.refuse(
+        sprint("a kernel needs arguments, of under {} bytes", runtime::kMaxArgumentBytes - 8));
   }
 }
 
 // The text goes into generated source, so it may hold letters, digits and `others` alone.
 std::string code_word(const TomlValue& value, std::string_view others) {
   const std::string& word = value.string();
-  const auto is_allowed = [&](unsigned char c) { return std::isalnum(c) != 0 || contains(others, c); };
+  const auto is_allowed = [&](unsigned char c) {
+    return std::isalnum(c) != 0 || contains(others, c);
+  };
   if (word.empty() || !std::ranges::all_of(word, is_allowed) || word.starts_with('/') ||
       word.find("..") != word.npos) {
-    value.refuse(sprint("\"{}\" must be relative, and use only letters, digits and {}", word, others));
+    value.refuse(
+        sprint("\"{}\" must be relative, and use only letters, digits and {}", word, others));
   }
   return word;
 }
@@ -181,7 +187,8 @@ Binding read_binding(const TomlEntry& entry) {
   if (entry.value.kind != Kind::kTable) return {entry.name, expression(entry.value)};
   const TomlRecord record(entry.value, {"base", "offset", "element_bytes", "shape", "stride_bytes",
                                         "box", "swizzle_bytes", "l2_promotion_bytes"});
-  Binding binding = {entry.name, expression(record.at("base")), expression_or(record, "offset", "0")};
+  Binding binding = {entry.name, expression(record.at("base")),
+                     expression_or(record, "offset", "0")};
   if (record.find("shape") == nullptr) return binding;
   const std::vector<Expression> shape = expressions(record.at("shape"), 1, 5);
   binding.tensor_map = {
@@ -222,7 +229,8 @@ StepSpec read_step(const TomlValue& value) {
   step.overlaps_previous = record.flag("overlaps_previous");
   step.constants = named_expressions(record, "constants");
   step.work = named_expressions(record, "work");
-  for (const TomlEntry& entry : record.table("arguments")) step.arguments.push_back(read_binding(entry));
+  for (const TomlEntry& entry : record.table("arguments"))
+    step.arguments.push_back(read_binding(entry));
   return step;
 }
 
@@ -257,32 +265,56 @@ VariantSpec read_variant(const TomlEntry& entry) {
 
 GeneralSpec read_general(const TomlValue& value) {
   const TomlRecord record(value, {"variant", "targets", "when", "parameters"});
-  GeneralSpec general = {value.where, record.at("variant").name(), record.strings("targets"),
-                         expression_or(record, "when", "1"), {}};
+  GeneralSpec general = {value.where,
+                         record.at("variant").name(),
+                         record.strings("targets"),
+                         expression_or(record, "when", "1"),
+                         {}};
   for (const NamedExpression& parameter : named_expressions(record, "parameters")) {
     general.parameters[parameter.name] = parameter.value.text;
   }
   return general;
 }
 
+// An entry with `like = "other"` takes the keys that it lacks from that earlier entry.
+std::vector<TomlEntry> with_likes_resolved(std::vector<TomlEntry> entries) {
+  for (auto entry = entries.begin(); entry != entries.end(); ++entry) {
+    std::vector<TomlEntry>& own = entry->value.entries;
+    const TomlEntry* like = find_named(own, "like");
+    if (like == nullptr) continue;
+    const std::span earlier(entries.begin(), entry);
+    const TomlEntry* model = find_named(earlier, like->value.name());
+    if (model == nullptr) like->value.refuse("`like` names an entry above it in the same file");
+    std::erase_if(own, [](const TomlEntry& key) { return key.name == "like"; });
+    for (const TomlEntry& key : model->value.table()) {
+      if (find_named(own, key.name) == nullptr) own.push_back(key);
+    }
+  }
+  return entries;
+}
+
 void read_implementations(const TomlRecord& record, Manifest& manifest) {
-  for (const TomlEntry& entry : record.table("kernels")) {
-    if (find_named(manifest.kernels, entry.name)) entry.value.refuse("this kernel is defined twice");
+  for (const TomlEntry& entry : with_likes_resolved(record.table("kernels"))) {
+    if (find_named(manifest.kernels, entry.name))
+      entry.value.refuse("this kernel is defined twice");
     manifest.kernels.push_back(read_kernel(entry, manifest.name));
   }
-  for (const TomlEntry& entry : record.table("variants")) {
-    if (find_named(manifest.variants, entry.name)) entry.value.refuse("this variant is defined twice");
+  for (const TomlEntry& entry : with_likes_resolved(record.table("variants"))) {
+    if (find_named(manifest.variants, entry.name))
+      entry.value.refuse("this variant is defined twice");
     manifest.variants.push_back(read_variant(entry));
   }
-  for (const TomlValue& value : record.array("general")) manifest.generals.push_back(read_general(value));
+  for (const TomlValue& value : record.array("general"))
+    manifest.generals.push_back(read_general(value));
 }
 
 void refuse_newer_format(const TomlValue& document) {
   const TomlEntry* format = find_named(document.entries, "format");
   if (format == nullptr) document.refuse("the manifest must start with format = 1");
   if (format->value.integer() > kManifestFormat) {
-    format->value.refuse(sprint("manifest format {} is newer than this release reads ({}); upgrade pyhip-aot",
-                                format->value.integer(), kManifestFormat));
+    format->value.refuse(
+        sprint("manifest format {} is newer than this release reads ({}); upgrade pyhip-aot",
+               format->value.integer(), kManifestFormat));
   }
 }
 
@@ -294,9 +326,9 @@ Manifest read_manifest(const fs::path& op_folder) {
   manifest.file = op_folder / "op.toml";
   const TomlValue document = read_toml(manifest.file);
   refuse_newer_format(document);
-  const TomlRecord record(document,
-                          {"format", "summary", "include", "flops", "tests", "requires", "let", "dims",
-                           "options", "scalars", "tensors", "kernels", "variants", "general"});
+  const TomlRecord record(
+      document, {"format", "summary", "include", "flops", "tests", "requires", "let", "dims",
+                 "options", "scalars", "tensors", "kernels", "variants", "general"});
   manifest.summary = record.string("summary");
   manifest.flops = expression_or(record, "flops", "0");
   manifest.tests = record.strings("tests");

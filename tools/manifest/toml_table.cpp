@@ -49,9 +49,10 @@ TomlValue copy(const toml::node& node, const std::string& file) {
 
 void require_plain(const TomlValue& value, const std::string& name) {
   if (is_plain_name(name)) return;
-  value.refuse(sprint("\"{}\" is not a name: use up to 64 lower-case letters, digits and single "
-                      "underscores, starting with a letter",
-                      name));
+  value.refuse(
+      sprint("\"{}\" is not a name: use up to 64 lower-case letters, digits and single "
+             "underscores, starting with a letter",
+             name));
 }
 
 }  // namespace

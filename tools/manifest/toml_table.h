@@ -1,4 +1,5 @@
-// A TOML table read strictly: a missing, mistyped or unknown key is an error with its file and line.
+// A TOML table read strictly: a missing, mistyped or unknown key is an error with its file and
+// line.
 #pragma once
 
 #include <string>

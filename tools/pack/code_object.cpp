@@ -23,9 +23,13 @@ constexpr uint8_t kRegisterCount = 0x2f;
 constexpr uint8_t kSizedAttribute = 4;
 constexpr int64_t kReservedSharedBytes = 1024;
 
-[[noreturn]] void refuse_symbol(const std::string& symbol) { refuse("it has no symbol {}", symbol); }
+[[noreturn]] void refuse_symbol(const std::string& symbol) {
+  refuse("it has no symbol {}", symbol);
+}
 
-uint64_t digest_of(std::string_view instructions) { return runtime::checksum(bytes_of(instructions)); }
+uint64_t digest_of(std::string_view instructions) {
+  return runtime::checksum(bytes_of(instructions));
+}
 
 std::string target_after_triple(std::string_view id) {
   const size_t triple = id.find(kAmdTriple);
@@ -34,8 +38,10 @@ std::string target_after_triple(std::string_view id) {
 
 KernelFacts inspect_amd(const ElfFile& elf, const std::string& symbol) {
   if (elf.header().e_ident[EI_ABIVERSION] > kCodeObjectV5) {
-    refuse("its code object version is {}, which ROCm before 6.3 cannot load; compile with "
-           "-mcode-object-version=5", elf.header().e_ident[EI_ABIVERSION] + 2);
+    refuse(
+        "its code object version is {}, which ROCm before 6.3 cannot load; compile with "
+        "-mcode-object-version=5",
+        elf.header().e_ident[EI_ABIVERSION] + 2);
   }
   const std::optional<std::string_view> note = elf.note("AMDGPU", kAmdMetadataNote);
   if (!note) refuse("it has no AMDGPU metadata");
@@ -48,12 +54,14 @@ KernelFacts inspect_amd(const ElfFile& elf, const std::string& symbol) {
           .threads = kernel.at(".max_flat_workgroup_size"),
           .static_shared_bytes = kernel.at(".group_segment_fixed_size"),
           .registers = kernel.at(".vgpr_count"),
-          .spills = int64_t{kernel.value(".vgpr_spill_count", 0)} + kernel.value(".sgpr_spill_count", 0),
+          .spills =
+              int64_t{kernel.value(".vgpr_spill_count", 0)} + kernel.value(".sgpr_spill_count", 0),
           .scratch_bytes = kernel.at(".private_segment_fixed_size"),
           .digest = digest_of(elf.contents(".text"))};
       for (const nlohmann::json& argument : kernel.value(".args", nlohmann::json::array())) {
         if (argument.at(".value_kind").get<std::string>().starts_with("hidden_")) continue;
-        facts.argument_bytes = int64_t{argument.at(".offset").get<int>()} + argument.at(".size").get<int>();
+        facts.argument_bytes =
+            int64_t{argument.at(".offset").get<int>()} + argument.at(".size").get<int>();
       }
       return facts;
     }
@@ -72,7 +80,8 @@ KernelFacts inspect_bundle(std::string_view bundle, const std::string& symbol) {
     at += id_size;
     if (target.empty()) continue;
     KernelFacts facts = inspect_amd(ElfFile(slice_of(bundle, offset, size)), symbol);
-    if (facts.target != target) refuse("its bundle says target {}, but holds code for {}", target, facts.target);
+    if (facts.target != target)
+      refuse("its bundle says target {}, but holds code for {}", target, facts.target);
     return facts;
   }
   refuse("its bundle holds no AMD GPU code");
@@ -94,20 +103,24 @@ KernelFacts inspect_cubin(const ElfFile& elf, const std::string& symbol) {
   // The architecture moved up a byte in version 8 of the format.
   const uint32_t flags = elf.header().e_flags;
   KernelFacts facts = {
-      .target = sprint("sm_{}", (elf.header().e_ident[EI_ABIVERSION] >= 8 ? flags >> 8 : flags) & 0xFF),
+      .target =
+          sprint("sm_{}", (elf.header().e_ident[EI_ABIVERSION] >= 8 ? flags >> 8 : flags) & 0xFF),
       .digest = digest_of(elf.contents(".text." + symbol))};
   if (const Elf64_Shdr* shared = elf.section(".nv.shared." + symbol)) {
     const auto size = static_cast<int64_t>(shared->sh_size);
     facts.static_shared_bytes = size >= kReservedSharedBytes ? size - kReservedSharedBytes : size;
   }
-  for_each_attribute(elf.contents(".nv.info." + symbol), [&](uint8_t attribute, std::string_view value) {
-    if (attribute == kMaxThreads) facts.threads = read_at<uint32_t>(value, 0);
-    if (attribute == kParameter) facts.argument_bytes += read_at<uint32_t>(value, 8) >> 18;
-  });
+  for_each_attribute(elf.contents(".nv.info." + symbol),
+                     [&](uint8_t attribute, std::string_view value) {
+                       if (attribute == kMaxThreads) facts.threads = read_at<uint32_t>(value, 0);
+                       if (attribute == kParameter)
+                         facts.argument_bytes += read_at<uint32_t>(value, 8) >> 18;
+                     });
   for_each_attribute(elf.contents(".nv.info"), [&](uint8_t attribute, std::string_view value) {
     if (attribute != kRegisterCount && attribute != kFrameSize) return;
     const auto [owner, number] = read_at<std::array<uint32_t, 2>>(value, 0);
-    if (owner == function->index) (attribute == kFrameSize ? facts.scratch_bytes : facts.registers) = number;
+    if (owner == function->index)
+      (attribute == kFrameSize ? facts.scratch_bytes : facts.registers) = number;
   });
   facts.spills = facts.scratch_bytes / 4;  // a cubin tells only the size of the stack frame
   return facts;
@@ -124,11 +137,12 @@ KernelFacts inspect_simulator_library(const ElfFile& elf, const std::string& sym
     std::array<char, 20> target;
   };
   const auto info = read_at<Info>(elf.contents(*description), 0);
-  return {.target = std::string(info.target.data(), strnlen(info.target.data(), info.target.size())),
-          .argument_bytes = info.argument_bytes,
-          .threads = info.threads,
-          .static_shared_bytes = info.shared_bytes,
-          .digest = digest_of(elf.contents(*function))};
+  return {
+      .target = std::string(info.target.data(), strnlen(info.target.data(), info.target.size())),
+      .argument_bytes = info.argument_bytes,
+      .threads = info.threads,
+      .static_shared_bytes = info.shared_bytes,
+      .digest = digest_of(elf.contents(*function))};
 }
 
 }  // namespace

@@ -7,7 +7,8 @@ namespace pyhip_aot::tools {
 ElfFile::ElfFile(std::string_view bytes) : bytes_(bytes), header_() {
   if (!bytes.starts_with(ELFMAG "\2\1")) refuse("it is not a 64-bit little-endian ELF file");
   header_ = read_at<Elf64_Ehdr>(bytes, 0);
-  const std::string_view table = slice_of(bytes, header_.e_shoff, header_.e_shnum * sizeof(Elf64_Shdr));
+  const std::string_view table =
+      slice_of(bytes, header_.e_shoff, header_.e_shnum * sizeof(Elf64_Shdr));
   for (size_t offset = 0; offset < table.size(); offset += sizeof(Elf64_Shdr)) {
     sections_.push_back(read_at<Elf64_Shdr>(table, offset));
   }

@@ -29,7 +29,7 @@ class ElfFile {
   explicit ElfFile(std::string_view bytes);
 
   const Elf64_Ehdr& header() const { return header_; }
-  const Elf64_Shdr* section(std::string_view name) const;  // or null
+  const Elf64_Shdr* section(std::string_view name) const;          // or null
   std::string_view contents(std::string_view section_name) const;  // or nothing
 
   struct Symbol {

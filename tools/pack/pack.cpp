@@ -10,16 +10,21 @@
 namespace pyhip_aot::tools {
 namespace {
 
-void check_against_plan(const KernelFacts& facts, const PlannedKernel& plan, const std::string& target) {
+void check_against_plan(const KernelFacts& facts, const PlannedKernel& plan,
+                        const std::string& target) {
   // A cubin's header does not tell sm_90a from sm_90.
-  if (facts.target != target && !(facts.target.starts_with("sm_") && facts.target + "a" == target)) {
+  if (facts.target != target &&
+      !(facts.target.starts_with("sm_") && facts.target + "a" == target)) {
     refuse("its target is {}, but the plan's is {}", facts.target, target);
   }
-  const auto expect = [](std::string_view what, int64_t found, int64_t planned, std::string_view unit) {
-    if (found != planned) refuse("its {} is {} {}, but the plan's is {}", what, found, unit, planned);
+  const auto expect = [](std::string_view what, int64_t found, int64_t planned,
+                         std::string_view unit) {
+    if (found != planned)
+      refuse("its {} is {} {}, but the plan's is {}", what, found, unit, planned);
   };
   expect("argument size", facts.argument_bytes, plan.argument_bytes, "bytes");
-  expect("static LDS (shared memory)", facts.static_shared_bytes, plan.static_shared_bytes, "bytes");
+  expect("static LDS (shared memory)", facts.static_shared_bytes, plan.static_shared_bytes,
+         "bytes");
   expect("block size", facts.threads, plan.threads, "threads");
 }
 
@@ -41,27 +46,13 @@ format::IndexT read_draft(const PlannedOp& op) {
           .VerifyBuffer<format::Index>()) {
     flatbuffers::GetRoot<format::Index>(bytes.data())->UnPackTo(&index);
   }
-  const auto is_same = [](const auto& drafted, const PlannedKernel& k) { return drafted->name == k.name; };
+  const auto is_same = [](const auto& drafted, const PlannedKernel& k) {
+    return drafted->name == k.name;
+  };
   if (!index.provenance || !std::ranges::equal(index.kernels, op.kernels, is_same)) {
     refuse("{} does not belong to the plan beside it; plan again", shown(op.draft_index));
   }
   return index;
-}
-
-// The files that a Makefile-style depfile names, each once.
-std::vector<std::string> dependencies_in(const std::string& depfile) {
-  std::vector<std::string> files(1);
-  for (size_t i = depfile.find(": ") + 1; i < depfile.size(); ++i) {
-    const bool is_escaped = (depfile[i] == '\\' || depfile[i] == '$') && i + 1 < depfile.size();
-    const char letter = depfile[is_escaped ? ++i : i];
-    if (letter != '\n' && (letter != ' ' || is_escaped)) {
-      files.back() += letter;
-    } else if (!files.back().empty()) {
-      files.emplace_back();
-    }
-  }
-  if (files.back().empty()) files.pop_back();
-  return files;
 }
 
 // Of the contents, and not the paths, of every file that the op's kernels were compiled from.
@@ -70,10 +61,15 @@ uint64_t source_digest(const PlannedOp& op, const fs::path& folder) {
   for (const PlannedKernel& kernel : op.kernels) {
     const fs::path depfile = kernel.source.string() + ".d";
     if (!fs::exists(depfile)) continue;
-    for (std::string& file : dependencies_in(read_file(depfile))) files.insert(std::move(file));
+    for (const std::string& word : split(read_file(depfile), " \\\n")) {
+      if (!word.ends_with(':') && fs::is_regular_file(folder / word) &&
+          folder / word != kernel.image)
+        files.insert(word);
+    }
   }
   uint64_t digest = 0;
-  for (const std::string& file : files) digest += runtime::checksum(bytes_of(read_file(folder / file)));
+  for (const std::string& file : files)
+    digest += runtime::checksum(bytes_of(read_file(folder / file)));
   return digest;
 }
 
@@ -91,7 +87,8 @@ std::string pack_target(const fs::path& plan_file) {
     std::vector<std::string> images;
     for (size_t i = 0; i < op.kernels.size(); ++i) {
       const PlannedKernel& kernel = op.kernels[i];
-      if (i == 0 || kernel.image != op.kernels[i - 1].image) images.push_back(read_file(kernel.image));
+      if (i == 0 || kernel.image != op.kernels[i - 1].image)
+        images.push_back(read_file(kernel.image));
       index.kernels[i]->image = images.size() - 1;
       faults.attempt(sprint("{} is refused", shown(kernel.image)), [&] {
         const KernelFacts facts = inspect_kernel(images.back(), kernel.name);
@@ -101,7 +98,8 @@ std::string pack_target(const fs::path& plan_file) {
     }
     sections.push_back(make_section(target.name, op.name, index, images));
   }
-  if (!faults.all().empty()) faults.add("make the template and its manifest agree, and build again");
+  if (!faults.all().empty())
+    faults.add("make the template and its manifest agree, and build again");
   faults.throw_if_any();
   return make_package(std::move(sections));
 }

@@ -15,7 +15,9 @@ namespace {
 constexpr size_t kFrameBytes = size_t{128} << 10;
 constexpr int kCompressionLevel = 12;
 
-void pad(std::string& bytes) { bytes.resize(runtime::round_up(bytes.size(), runtime::kPackageAlignment)); }
+void pad(std::string& bytes) {
+  bytes.resize(runtime::round_up(bytes.size(), runtime::kPackageAlignment));
+}
 
 template <class Table>
 std::string finish(const typename Table::NativeTableType& table) {
@@ -30,7 +32,8 @@ std::string finish(const typename Table::NativeTableType& table) {
 void append_frame(const std::string& plain, format::IndexT& index, std::string& frames) {
   if (plain.size() > runtime::kMaxFrameBytes) refuse("a code object is larger than 1 GiB");
   std::string packed(ZSTD_compressBound(plain.size()), '\0');
-  const size_t size = ZSTD_compress(packed.data(), packed.size(), plain.data(), plain.size(), kCompressionLevel);
+  const size_t size =
+      ZSTD_compress(packed.data(), packed.size(), plain.data(), plain.size(), kCompressionLevel);
   if (ZSTD_isError(size) != 0) refuse("cannot compress: {}", ZSTD_getErrorName(size));
   packed.resize(size);
   pad(packed);
@@ -81,7 +84,8 @@ std::string make_package(std::vector<SectionBytes> sections) {
     entry.index_checksum = runtime::checksum(bytes_of(section.index));
   }
   uint64_t end = sizeof(runtime::Header) + finish<format::Directory>(directory).size();
-  for (const auto& entry : directory.sections) entry->offset = std::exchange(end, end + entry->bytes);
+  for (const auto& entry : directory.sections)
+    entry->offset = std::exchange(end, end + entry->bytes);
 
   const std::string directory_bytes = finish<format::Directory>(directory);
   runtime::Header header = {runtime::kMagic, runtime::kFormatVersion,

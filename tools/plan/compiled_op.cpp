@@ -38,7 +38,8 @@ CompiledOp::CompiledOp(Catalog& catalog, const std::string& op, Target target)
       signature_(build_signature()),
       type_(op, *flatbuffers::GetRoot<format::Signature>(signature_.data())) {
   for (const std::string& test : manifest_.tests) {
-    at_place(sprint("{}: test \"{}\"", shown(manifest_.file), test), [&] { key_of(type_.parse(test)); });
+    at_place(sprint("{}: test \"{}\"", shown(manifest_.file), test),
+             [&] { key_of(type_.parse(test)); });
   }
 }
 
@@ -68,7 +69,8 @@ const Variant& CompiledOp::variant(const std::string& name) const {
     if (variant.spec().name == name) return variant;
     names.push_back(variant.spec().name);
   }
-  refuse("{} has no variant {} on {} (it has {})", manifest_.name, name, target_.architecture, join(names));
+  refuse("{} has no variant {} on {} (it has {})", manifest_.name, name, target_.architecture,
+         join(names));
 }
 
 runtime::ResolvedProblem CompiledOp::resolve(const Key& key) const {
@@ -116,11 +118,13 @@ const std::vector<Candidate>& CompiledOp::search_space() const {
   Values values;
   for (const Variant& variant : variants_) {
     std::vector<Key> points = {{}};
-    for (const Parameter& parameter : variant.spec().parameters) points = extend(points, parameter.search);
+    for (const Parameter& parameter : variant.spec().parameters)
+      points = extend(points, parameter.search);
     for (const Key& point : points) {
       variant.nodes().graph.evaluate(unknown, point, values);
       const auto is_broken = [&](const Check& check) { return values[check.condition] == 0; };
-      if (std::ranges::none_of(variant.nodes().checks, is_broken)) search_space_.push_back({&variant, point, 0});
+      if (std::ranges::none_of(variant.nodes().checks, is_broken))
+        search_space_.push_back({&variant, point, 0});
     }
   }
   return search_space_;
@@ -137,7 +141,8 @@ std::vector<Candidate> CompiledOp::candidates(const Key& key, int64_t cus) const
     if (variant.first_broken(values) != nullptr) continue;
     const bool is_preferred =
         std::ranges::all_of(variant.nodes().preferences, [&](Node n) { return holds(values[n]); });
-    (is_preferred ? preferred : others).push_back({&variant, point.parameters, predicted(variant, values)});
+    (is_preferred ? preferred : others)
+        .push_back({&variant, point.parameters, predicted(variant, values)});
   }
   if (preferred.empty()) preferred = std::move(others);
   std::ranges::stable_sort(preferred, {}, &Candidate::predicted_ns);
@@ -180,10 +185,11 @@ std::vector<GeneralEntry> CompiledOp::general_entries(const Key& options) const 
     });
     if (is_last) return entries;
   }
-  refuse("{}: no [[general]] entry takes every problem{} on {}{}; add one with no `when`, whose "
-         "variant has no workspace and requires nothing of the problem",
-         shown(manifest_.file), manifest_.options.empty() ? "" : " with " + to_text(options),
-         target_.architecture, last_fault.empty() ? "" : " (" + last_fault + ")");
+  refuse(
+      "{}: no [[general]] entry takes every problem{} on {}{}; add one with no `when`, whose "
+      "variant has no workspace and requires nothing of the problem",
+      shown(manifest_.file), manifest_.options.empty() ? "" : " with " + to_text(options),
+      target_.architecture, last_fault.empty() ? "" : " (" + last_fault + ")");
 }
 
 }  // namespace pyhip_aot::tools

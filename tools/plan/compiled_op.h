@@ -53,7 +53,8 @@ class CompiledOp {
   // Those that their variant does not prefer are left out, unless no other remains.
   std::vector<Candidate> candidates(const Key& key, int64_t cus) const;
 
-  // Every combination of options, as keys with no dimensions set, in the order of an index's groups.
+  // Every combination of options, as keys with no dimensions set, in the order of an index's
+  // groups.
   std::vector<Key> option_combinations() const;
   std::vector<GeneralEntry> general_entries(const Key& options) const;
 

@@ -28,13 +28,15 @@ const Lets kModel = {
     {"blocks_in_turn", {"cdiv(blocks, cus)"}},
     {"occupancy", {"max(1, min(shared_per_cu / max(shared_bytes, 1), threads_per_cu / threads))"}},
     {"waves", {"cdiv(blocks_in_turn, min(occupancy, cdiv(grid_blocks, cus)))"}},
-    {"matrix_ns", {"blocks_in_turn * flops / max(1, matrix_gflops * rate_percent / 100 / full_cus)"}},
+    {"matrix_ns",
+     {"blocks_in_turn * flops / max(1, matrix_gflops * rate_percent / 100 / full_cus)"}},
     {"cache_ns", {"blocks_in_turn * bytes / (cache_gbps / full_cus)"}},
     {"memory_ns", {"min(problem_bytes, blocks * bytes) / memory_gbps"}},
     {"latency_ns", {"waves * round_trips * round_trip_ns"}},
     {"bound_ns", {"max(max(matrix_ns, cache_ns), max(memory_ns, latency_ns))"}},
     // The lesser limits never hide entirely behind the greatest.
-    {"step_ns", {"launch_ns + bound_ns + (matrix_ns + cache_ns + memory_ns + latency_ns - bound_ns) / 8"}},
+    {"step_ns",
+     {"launch_ns + bound_ns + (matrix_ns + cache_ns + memory_ns + latency_ns - bound_ns) / 8"}},
 };
 
 Node predict_step_ns(const StepNodes& step, Node problem_bytes, Scope& variant_scope,
@@ -59,8 +61,9 @@ Node predict_step_ns(const StepNodes& step, Node problem_bytes, Scope& variant_s
   scope.define("problem_bytes", problem_bytes);
   scope.define("threads", step.threads);
   scope.define("shared_bytes", step.shared_bytes);
-  scope.define("grid_blocks", graph.operation(Multiply, step.grid[0],
-                                              graph.operation(Multiply, step.grid[1], step.grid[2])));
+  scope.define("grid_blocks",
+               graph.operation(Multiply, step.grid[0],
+                               graph.operation(Multiply, step.grid[1], step.grid[2])));
   scope.define(kModel);
   return scope.lookup("step_ns");
 }
@@ -73,7 +76,8 @@ Node predict_ns(const std::vector<StepNodes>& steps, Node problem_bytes, Scope& 
   Node total = graph.literal(0);
   for (const StepNodes& step : steps) {
     const Node time = predict_step_ns(step, problem_bytes, variant_scope, target);
-    total = graph.operation(Add, total, graph.operation(Choose, step.active, time, graph.literal(0)));
+    total =
+        graph.operation(Add, total, graph.operation(Choose, step.active, time, graph.literal(0)));
   }
   return total;
 }

@@ -123,7 +123,8 @@ std::string Graph::spell(int64_t value) const {
 
 std::string Check::explain(const Graph& graph, const Values& values) const {
   std::string text = message;
-  for (const Node operand : operands) text.replace(text.find("{}"), 2, graph.spell(values[operand]));
+  for (const Node operand : operands)
+    text.replace(text.find("{}"), 2, graph.spell(values[operand]));
   return text;
 }
 

@@ -49,15 +49,18 @@ void OpPlan::arrange_as_tree(std::span<PlannedRow> rows) {
   size_t widest = 0;
   int64_t widest_spread = -1;
   for (size_t axis = 0; axis < axes; ++axis) {
-    const auto [low, high] = std::ranges::minmax_element(rows, {}, [&](auto& r) { return r.point[axis]; });
-    const int64_t spread = runtime::axis_distance(low->point[axis], high->point[axis], axis + 1 == axes);
+    const auto [low, high] =
+        std::ranges::minmax_element(rows, {}, [&](auto& r) { return r.point[axis]; });
+    const int64_t spread =
+        runtime::axis_distance(low->point[axis], high->point[axis], axis + 1 == axes);
     if (spread > widest_spread) std::tie(widest, widest_spread) = std::pair(axis, spread);
   }
   // A total order, so that the same rows give the same bytes however the table lists them.
   const size_t middle = rows.size() / 2;
-  std::ranges::nth_element(rows, rows.begin() + static_cast<ptrdiff_t>(middle), [&](auto& a, auto& b) {
-    return std::tie(a.point[widest], a.point) < std::tie(b.point[widest], b.point);
-  });
+  std::ranges::nth_element(
+      rows, rows.begin() + static_cast<ptrdiff_t>(middle), [&](auto& a, auto& b) {
+        return std::tie(a.point[widest], a.point) < std::tie(b.point[widest], b.point);
+      });
   rows[middle].split_axis = widest;
   arrange_as_tree(rows.first(middle));
   arrange_as_tree(rows.subspan(middle + 1));

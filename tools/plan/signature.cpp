@@ -43,7 +43,8 @@ class SignatureCompiler {
     scope_.compile_all(manifest.lets);
     flops_ = scope_.compile(manifest.flops);
     scope_.define("cus", graph_.input(specs_.size(), Graph::Varies::kWithProblem));
-    for (const GeneralSpec& general : manifest.generals) whens_.push_back(scope_.compile(general.when));
+    for (const GeneralSpec& general : manifest.generals)
+      whens_.push_back(scope_.compile(general.when));
   }
 
   CompiledSignature finish(const std::vector<std::string>& symbols) {
@@ -123,7 +124,8 @@ class SignatureCompiler {
     checks_.push_back({graph_.operation(Choose, t.used, bytes, graph_.literal(1)),
                        sprint("tensor {} would pass 2^63 bytes", spec.name)});
     if (spec.access != format::Access::In) {
-      has_output_ = graph_.is_literal(has_output_, 0) ? t.used : graph_.operation(Or, has_output_, t.used);
+      has_output_ =
+          graph_.is_literal(has_output_, 0) ? t.used : graph_.operation(Or, has_output_, t.used);
     }
     tensors_.push_back(std::move(t));
   }
@@ -138,24 +140,28 @@ class SignatureCompiler {
       stride = graph_.operation(Multiply, t.strides[axis + 1], t.shape[axis + 1]);
       if (spec.strides.empty()) continue;
       const std::string& name = spec.strides[axis];
-      stride = graph_.operation(OrElse, graph_.input(first_field + axis, Graph::Varies::kWithProblem), stride);
+      stride = graph_.operation(
+          OrElse, graph_.input(first_field + axis, Graph::Varies::kWithProblem), stride);
       scope_.define(name, stride);
       fields_[first_field + axis] = {stride, "dense"};
       // An input may repeat itself along an outer axis; a single row needs no stride at all.
       const bool may_repeat = spec.access == format::Access::In && axis + 1 < last;
       const Node is_single = graph_.operation(LessEqual, t.shape[axis], graph_.literal(1));
-      const Node least = may_repeat ? graph_.literal(0)
-                                    : graph_.operation(Choose, is_single, graph_.literal(0), t.shape[last]);
-      checks_.push_back({graph_.operation(LessEqual, least, stride),
-                         sprint("{}={{}} is less than the {{}} elements that tensor {} needs", name, spec.name),
-                         {stride, least}});
+      const Node least =
+          may_repeat ? graph_.literal(0)
+                     : graph_.operation(Choose, is_single, graph_.literal(0), t.shape[last]);
+      checks_.push_back(
+          {graph_.operation(LessEqual, least, stride),
+           sprint("{}={{}} is less than the {{}} elements that tensor {} needs", name, spec.name),
+           {stride, least}});
     }
   }
 
   Node span_of(const TensorNodes& t) {
     Node span = t.shape.back();
     for (size_t axis = 0; axis + 1 < t.shape.size(); ++axis) {
-      span = graph_.operation(Add, span, graph_.operation(Multiply, t.shape[axis], t.strides[axis]));
+      span =
+          graph_.operation(Add, span, graph_.operation(Multiply, t.shape[axis], t.strides[axis]));
     }
     return span;
   }
@@ -203,7 +209,8 @@ class SignatureCompiler {
         for (const Choice& choice : option->choices) field.choices.push_back(choice.value);
       }
     }
-    for (size_t i = 0; i < tensors_.size(); ++i) signature->tensors.push_back(describe_tensor(i, write));
+    for (size_t i = 0; i < tensors_.size(); ++i)
+      signature->tensors.push_back(describe_tensor(i, write));
     for (const auto& [value, name] : graph_.symbols()) signature->symbols.push_back(name);
     signature->checks = write.checks(checks_);
     signature->has_output = write(has_output_);
@@ -252,7 +259,8 @@ Node dense_bytes(const Manifest& manifest, Scope& scope) {
   for (const TensorSpec& tensor : manifest.tensors) {
     const Node dtype = scope.compile(tensor.dtype);
     Node bytes = graph.operation(Bytes, dtype, dtype);
-    for (const Node extent : scope.compile(tensor.shape)) bytes = graph.operation(Multiply, bytes, extent);
+    for (const Node extent : scope.compile(tensor.shape))
+      bytes = graph.operation(Multiply, bytes, extent);
     bytes = graph.operation(Choose, scope.compile(tensor.when), bytes, graph.literal(0));
     total = graph.operation(Add, total, bytes);
   }

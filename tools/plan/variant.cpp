@@ -24,12 +24,14 @@ format::Pointer describe_pointer(const PointerNodes& pointer, ProgramWriter& wri
   return {pointer.base, pointer.tensor, write(pointer.offset)};
 }
 
-std::unique_ptr<format::Extent> describe_extent(const std::vector<Node>& axes, ProgramWriter& write) {
+std::unique_ptr<format::Extent> describe_extent(const std::vector<Node>& axes,
+                                                ProgramWriter& write) {
   const std::vector<uint16_t> registers = write(axes);
   return std::make_unique<format::Extent>(registers[0], registers[1], registers[2]);
 }
 
-void describe_argument(const ArgumentNodes& argument, ProgramWriter& write, format::DispatchT& out) {
+void describe_argument(const ArgumentNodes& argument, ProgramWriter& write,
+                       format::DispatchT& out) {
   using enum ArgumentSpec::Kind;
   const ArgumentSpec& spec = *argument.spec;
   if (spec.kind == kPointer) {
@@ -64,7 +66,8 @@ std::unique_ptr<format::StepT> describe_step(const StepNodes& nodes, ProgramWrit
   step->dispatch->grid = describe_extent(nodes.grid, write);
   step->dispatch->cluster = describe_extent(nodes.cluster, write);
   step->dispatch->overlaps_previous = nodes.spec->overlaps_previous;
-  for (const ArgumentNodes& argument : nodes.arguments) describe_argument(argument, write, *step->dispatch);
+  for (const ArgumentNodes& argument : nodes.arguments)
+    describe_argument(argument, write, *step->dispatch);
   return step;
 }
 
@@ -79,7 +82,8 @@ Variant::Variant(Catalog& catalog, const Manifest& manifest, const VariantSpec& 
 std::vector<int64_t> Variant::parse_parameters(const ParameterTexts& texts) const {
   for (const auto& [name, text] : texts) {
     if (find_named(spec_.parameters, name) != nullptr) continue;
-    refuse("unknown parameter {}={}: variant {} has {}", name, text, spec_.name, names_of(spec_.parameters));
+    refuse("unknown parameter {}={}: variant {} has {}", name, text, spec_.name,
+           names_of(spec_.parameters));
   }
   std::vector<int64_t> values;
   for (const Parameter& parameter : spec_.parameters) {
@@ -131,7 +135,8 @@ KernelInstance Variant::instantiate(const StepNodes& step, const Values& values)
 }
 
 Config Variant::configure(std::span<const int64_t> parameters, const Values& values) const {
-  Config config = {sprint("{}.{}", op_, spec_.name), this, {parameters.begin(), parameters.end()}, {}, {}, ""};
+  Config config = {
+      sprint("{}.{}", op_, spec_.name), this, {parameters.begin(), parameters.end()}, {}, {}, ""};
   for (const auto& [name, node] : nodes_.baked) config.name += "." + label(name, values[node]);
   for (size_t i = 0; i < parameters.size(); ++i) {
     config.name += "." + label(spec_.parameters[i].name, parameters[i]);
@@ -160,26 +165,31 @@ std::unique_ptr<format::VariantT> Variant::describe() const {
 
 std::unique_ptr<format::VariantT> Variant::describe(std::vector<Node>& constants) const {
   std::vector<Check> run_time_checks = nodes_.checks;
-  std::erase_if(run_time_checks, [&](const Check& c) { return nodes_.graph.is_static(c.condition); });
-  return ProgramWriter::write(nodes_.graph, nodes_.input_count, constants, [&](ProgramWriter& write) {
-    auto variant = std::make_unique<format::VariantT>();
-    variant->name = spec_.name;
-    variant->summary = spec_.summary;
-    variant->takes_any_problem = nodes_.takes_any_problem;
-    for (const Parameter& parameter : spec_.parameters) variant->parameters.push_back(parameter.name);
-    for (const StepNodes& step : nodes_.steps) variant->steps.push_back(describe_step(step, write));
-    for (const SliceNodes& nodes : nodes_.workspace) {
-      format::SliceT& slice = *variant->workspace.emplace_back(std::make_unique<format::SliceT>());
-      slice.name = nodes.name;
-      slice.offset = write(nodes.offset);
-      slice.bytes = write(nodes.bytes);
-    }
-    variant->launch_instructions = write.instruction_count();
-    variant->workspace_bytes = write(nodes_.workspace_bytes);
-    variant->checks = write.checks(run_time_checks, &variant->check_instructions);
-    variant->predicted_ns = write(nodes_.predicted_ns);
-    return variant;
-  });
+  std::erase_if(run_time_checks,
+                [&](const Check& c) { return nodes_.graph.is_static(c.condition); });
+  return ProgramWriter::write(
+      nodes_.graph, nodes_.input_count, constants, [&](ProgramWriter& write) {
+        auto variant = std::make_unique<format::VariantT>();
+        variant->name = spec_.name;
+        variant->summary = spec_.summary;
+        variant->takes_any_problem = nodes_.takes_any_problem;
+        for (const Parameter& parameter : spec_.parameters)
+          variant->parameters.push_back(parameter.name);
+        for (const StepNodes& step : nodes_.steps)
+          variant->steps.push_back(describe_step(step, write));
+        for (const SliceNodes& nodes : nodes_.workspace) {
+          format::SliceT& slice =
+              *variant->workspace.emplace_back(std::make_unique<format::SliceT>());
+          slice.name = nodes.name;
+          slice.offset = write(nodes.offset);
+          slice.bytes = write(nodes.bytes);
+        }
+        variant->launch_instructions = write.instruction_count();
+        variant->workspace_bytes = write(nodes_.workspace_bytes);
+        variant->checks = write.checks(run_time_checks, &variant->check_instructions);
+        variant->predicted_ns = write(nodes_.predicted_ns);
+        return variant;
+      });
 }
 
 }  // namespace pyhip_aot::tools

@@ -96,7 +96,8 @@ struct Config {
 
 class Variant {
  public:
-  Variant(Catalog& catalog, const Manifest& manifest, const VariantSpec& spec, const Target& target);
+  Variant(Catalog& catalog, const Manifest& manifest, const VariantSpec& spec,
+          const Target& target);
 
   const VariantSpec& spec() const { return spec_; }
   const VariantGraph& nodes() const { return nodes_; }

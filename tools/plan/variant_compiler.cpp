@@ -87,7 +87,8 @@ class VariantCompiler {
   // A static condition is judged at plan time, for any configuration that builds the step.
   void require(const StepNodes& step, Check check) {
     const Node applies = graph_.is_static(check.condition) ? step.is_built : step.active;
-    if (!graph_.is_literal(check.condition, 1)) check.condition = graph_.implies(applies, check.condition);
+    if (!graph_.is_literal(check.condition, 1))
+      check.condition = graph_.implies(applies, check.condition);
     require(std::move(check));
   }
 
@@ -110,7 +111,8 @@ class VariantCompiler {
       if (find_named(manifest_.tensors, name) != nullptr || name == "null") {
         throw LocatedError(sprint("{}: the name {} is already taken", size.where, name));
       }
-      const Node offset = graph_.operation(Multiply, graph_.operation(CeilDivide, end, alignment), alignment);
+      const Node offset =
+          graph_.operation(Multiply, graph_.operation(CeilDivide, end, alignment), alignment);
       const Node bytes = scope_.compile(size);
       end = graph_.operation(Add, offset, bytes);
       out_.workspace.push_back({name, offset, bytes});
@@ -164,8 +166,8 @@ class VariantCompiler {
     Scope scope(graph_, target_);
     for (const std::string& name : kernel.constants) {
       const NamedExpression* bound = find_named(step.spec->constants, name);
-      const Node value =
-          bake(name, bound != nullptr ? constant_scope_.compile(bound->value) : constant_scope_.lookup(name));
+      const Node value = bake(name, bound != nullptr ? constant_scope_.compile(bound->value)
+                                                     : constant_scope_.lookup(name));
       step.constants.push_back(value);
       if (!target_.facts.contains(name)) scope.define(name, value);
       require(step, {graph_.within(value, INT32_MIN, INT32_MAX),
@@ -182,10 +184,12 @@ class VariantCompiler {
     require(step, {graph_.within(step.threads, 1, kMaxThreads),
                    sprint("a block would have {{}} threads, and the limit is {}", kMaxThreads),
                    {step.threads}});
-    require(step, {graph_.between(step.shared_bytes, graph_.literal(0), shared_limit),
-                   sprint("the tile needs {{}} bytes of LDS (shared memory), and {} has {{}}; use a "
-                          "smaller tile or fewer stages", target_.architecture),
-                   {step.shared_bytes, shared_limit}});
+    require(step,
+            {graph_.between(step.shared_bytes, graph_.literal(0), shared_limit),
+             sprint("the tile needs {{}} bytes of LDS (shared memory), and {} has {{}}; use a "
+                    "smaller tile or fewer stages",
+                    target_.architecture),
+             {step.shared_bytes, shared_limit}});
   }
 
   void compile_grid(StepNodes& step) {
@@ -194,7 +198,8 @@ class VariantCompiler {
     const bool is_nvidia = target_.toolchain == Toolchain::kNvidia;
     Node most_x = graph_.literal(INT32_MAX);
     if (!is_nvidia) {  // HIP counts a grid in threads, in 32 bits
-      most_x = graph_.operation(Min, most_x, graph_.operation(Divide, graph_.literal(UINT32_MAX), step.threads));
+      most_x = graph_.operation(Min, most_x,
+                                graph_.operation(Divide, graph_.literal(UINT32_MAX), step.threads));
     }
     Node cluster_blocks = graph_.literal(1);
     for (size_t axis = 0; axis < 3; ++axis) {
@@ -228,10 +233,12 @@ class VariantCompiler {
                    {value}});
   }
 
-  ArgumentNodes compile_argument(const StepNodes& step, const ArgumentSpec& spec, const Binding& binding) {
+  ArgumentNodes compile_argument(const StepNodes& step, const ArgumentSpec& spec,
+                                 const Binding& binding) {
     using enum ArgumentSpec::Kind;
     if ((spec.kind == kTensorMap) != binding.tensor_map.has_value()) {
-      refuse("argument {} {} a tensor map", spec.name, spec.kind == kTensorMap ? "needs" : "is not");
+      refuse("argument {} {} a tensor map", spec.name,
+             spec.kind == kTensorMap ? "needs" : "is not");
     }
     ArgumentNodes argument = {&spec};
     if (spec.kind == kPointer || spec.kind == kTensorMap) {
@@ -253,7 +260,8 @@ class VariantCompiler {
     return argument;
   }
 
-  PointerNodes compile_pointer(const StepNodes& step, const ArgumentSpec& spec, const Binding& binding) {
+  PointerNodes compile_pointer(const StepNodes& step, const ArgumentSpec& spec,
+                               const Binding& binding) {
     const std::string name(trim(binding.value.text));
     const Node offset = scope_.compile(binding.offset);
     require_range(step, "the offset of " + spec.name, offset, 0, INT64_MAX);
@@ -262,14 +270,16 @@ class VariantCompiler {
     if (tensor == nullptr) {
       return {format::Base::Workspace, 0, graph_.operation(Add, slice(name).offset, offset)};
     }
-    if (spec.kind == ArgumentSpec::Kind::kPointer && !spec.is_const && tensor->access == format::Access::In) {
+    if (spec.kind == ArgumentSpec::Kind::kPointer && !spec.is_const &&
+        tensor->access == format::Access::In) {
       refuse("tensor {} is an input, so argument {} must point to const", name, spec.name);
     }
     return {format::Base::Tensor, static_cast<uint8_t>(tensor - manifest_.tensors.data()), offset};
   }
 
   void compile_tensor_map(const StepNodes& step, const TensorMapSpec& spec, ArgumentNodes& map) {
-    if (target_.toolchain != Toolchain::kNvidia) refuse("{} has no tensor maps", target_.architecture);
+    if (target_.toolchain != Toolchain::kNvidia)
+      refuse("{} has no tensor maps", target_.architecture);
     map.element_bytes = scope_.compile(spec.element_bytes);
     map.shape = scope_.compile(spec.shape);
     map.stride_bytes = scope_.compile(spec.stride_bytes);
@@ -282,7 +292,8 @@ class VariantCompiler {
       require(step, {graph_.operation(LessEqual, sixteen, scope_.lookup("alignment")),
                      "a tensor map needs alignment=16"});
     }
-    for (const Node extent : map.shape) require_range(step, "an extent" + of_map, extent, 1, int64_t{1} << 32);
+    for (const Node extent : map.shape)
+      require_range(step, "an extent" + of_map, extent, 1, int64_t{1} << 32);
     for (const Node extent : map.box) require_range(step, "the box" + of_map, extent, 1, kMaxBox);
     for (const Node stride : map.stride_bytes) {
       require_range(step, "a stride" + of_map, stride, 0, (int64_t{1} << 40) - 1);

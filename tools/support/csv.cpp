@@ -59,7 +59,8 @@ std::string take_cell(std::string_view& text, char separator) {
 
 CsvSheet::Header as_header(const CsvRecord& record) {
   CsvSheet::Header header;
-  for (const std::string& cell : record.cells) header.push_back(join(split(lower(cell), " -"), "_"));
+  for (const std::string& cell : record.cells)
+    header.push_back(join(split(lower(cell), " -"), "_"));
   return header;
 }
 
@@ -114,7 +115,8 @@ std::optional<double> read_number(std::string_view cell, std::string_view column
   const std::vector<double> values = readings(cell, separator, whole);
   if (values.empty()) refuse("{}={} is not a {}number", column, cell, whole ? "whole " : "");
   if (values.size() > 1) {
-    refuse("{}={} could be {} or {}; write it without separators", column, cell, values[0], values[1]);
+    refuse("{}={} could be {} or {}; write it without separators", column, cell, values[0],
+           values[1]);
   }
   return values[0];
 }
@@ -131,9 +133,11 @@ std::vector<CsvRecord> split_csv(std::string_view text, char separator) {
       more = !text.empty() && text[0] != '\n';
       text.remove_prefix(std::min<size_t>(1, text.size()));
     }
-    line += static_cast<int>(std::ranges::count(before.substr(0, before.size() - text.size()), '\n'));
+    line +=
+        static_cast<int>(std::ranges::count(before.substr(0, before.size() - text.size()), '\n'));
     while (!record.cells.empty() && record.cells.back().empty()) record.cells.pop_back();
-    if (!record.cells.empty() && !record.cells[0].starts_with('#')) records.push_back(std::move(record));
+    if (!record.cells.empty() && !record.cells[0].starts_with('#'))
+      records.push_back(std::move(record));
   }
   return records;
 }

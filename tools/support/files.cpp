@@ -46,7 +46,8 @@ std::optional<std::string> to_utf8(std::string text, const char* encoding) {
   char* out = result.data();
   size_t in_left = text.size();
   size_t out_left = result.size();
-  const bool converted = iconv(converter, &in, &in_left, &out, &out_left) != static_cast<size_t>(-1);
+  const bool converted =
+      iconv(converter, &in, &in_left, &out, &out_left) != static_cast<size_t>(-1);
   iconv_close(converter);
   if (!converted) return std::nullopt;
   result.resize(result.size() - out_left);

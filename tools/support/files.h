@@ -20,7 +20,8 @@ inline std::string_view text_of(std::span<const std::byte> bytes) {
 
 std::string read_file(const fs::path& path, uint64_t max_bytes = UINT64_MAX);
 
-// As UTF-8 with \n line ends, from UTF-8 (with or without a BOM), UTF-16 or Latin-1. At most 256 MiB.
+// As UTF-8 with \n line ends, from UTF-8 (with or without a BOM), UTF-16 or Latin-1. At most 256
+// MiB.
 std::string read_text_file(const fs::path& path);
 
 // Makes the folders above `path`, writes beside it, then renames.

@@ -49,7 +49,9 @@ Json to_json(const Listing& listing) {
   return rows;
 }
 
-std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace); }
+std::string dump(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace);
+}
 
 std::string to_csv(const Listing& listing) {
   std::vector<std::string> lines = {csv_line(listing.columns)};
@@ -119,7 +121,8 @@ std::string Report::render(Format format) const {
   bool follows_listing = false;
   for (const auto& [name, part] : parts_) {
     const Listing* listing = std::get_if<Listing>(&part);
-    const std::string text = listing != nullptr ? listing->render(format) : to_text(std::get<Cell>(part));
+    const std::string text =
+        listing != nullptr ? listing->render(format) : to_text(std::get<Cell>(part));
     if (listing != nullptr ? listing->rows.empty() : text.empty()) continue;
     if (!lines.empty() && (listing != nullptr || follows_listing)) lines.emplace_back();
     lines.push_back(listing != nullptr ? text : sprint("{}: {}", name, text));

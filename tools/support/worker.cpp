@@ -21,7 +21,8 @@ constexpr size_t kMaxMessageBytes = 1 << 16;
 // One packet: each string, ended by a null.
 void send_message(int socket, const Worker::Message& message) {
   std::string packet;
-  for (const std::string& part : message) packet.append(part.substr(0, kMaxMessageBytes / 16)).push_back('\0');
+  for (const std::string& part : message)
+    packet.append(part.substr(0, kMaxMessageBytes / 16)).push_back('\0');
   send(socket, packet.data(), packet.size(), MSG_NOSIGNAL);
 }
 
@@ -41,7 +42,8 @@ std::optional<Worker::Message> receive_message(int socket) {
 void Worker::start() {
   std::array<int, 2> ends = {};
   const pid_t parent = getpid();
-  const pid_t child = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) == 0 ? fork() : -1;
+  const pid_t child =
+      socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) == 0 ? fork() : -1;
   if (child < 0) refuse("cannot start a process: {}", std::generic_category().message(errno));
   close(ends[child == 0 ? 0 : 1]);
   if (child != 0) {
@@ -68,16 +70,20 @@ Worker::Reply Worker::ask(const Message& request, Seconds timeout) {
   send_message(socket_, request);
   pollfd readable = {socket_, POLLIN, 0};
   int ready = 0;
-  while ((ready = poll(&readable, 1, static_cast<int>(std::min(timeout.count(), 1e6) * 1000))) < 0 && errno == EINTR) {
+  while ((ready = poll(&readable, 1, static_cast<int>(std::min(timeout.count(), 1e6) * 1000))) <
+             0 &&
+         errno == EINTR) {
   }
   if (ready == 0) {
     stop();
     return {Outcome::kTimedOut, {}};
   }
-  if (std::optional<Message> reply = receive_message(socket_)) return {Outcome::kAnswered, *std::move(reply)};
+  if (std::optional<Message> reply = receive_message(socket_))
+    return {Outcome::kAnswered, *std::move(reply)};
   const int status = stop();
-  return {Outcome::kDied, {WIFSIGNALED(status) ? sprint("signal {}", WTERMSIG(status))
-                                               : sprint("exit status {}", WEXITSTATUS(status))}};
+  return {Outcome::kDied,
+          {WIFSIGNALED(status) ? sprint("signal {}", WTERMSIG(status))
+                               : sprint("exit status {}", WEXITSTATUS(status))}};
 }
 
 int Worker::stop() {

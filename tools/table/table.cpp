@@ -38,10 +38,12 @@ class RowReader {
       refuse("the row sets {} but names no variant", row.parameters.begin()->first);
     }
     const bool is_model = row.source == format::Source::Model;
-    if (!is_model && row.variant.empty()) refuse("a {} row must name its variant", name_of(row.source));
+    if (!is_model && row.variant.empty())
+      refuse("a {} row must name its variant", name_of(row.source));
     if (is_model && row.us) refuse("a model row has no time; empty us, or set source to reported");
     if (row.source == format::Source::Measured && (!row.us || row.device.empty())) {
-      refuse("a measured row needs its us and device; run `pyhip-aot tune`, or set source to model");
+      refuse(
+          "a measured row needs its us and device; run `pyhip-aot tune`, or set source to model");
     }
     return row;
   }
@@ -76,10 +78,14 @@ class RowReader {
       // An unnamed first column is the row number that a data frame adds.
       if (column.empty() && i == 0) continue;
       if (column.empty()) refuse("column {} holds {} but has no name", i + 1, record.cell(i));
-      const auto has_it = [&](const VariantSpec& v) { return find_named(v.parameters, column) != nullptr; };
+      const auto has_it = [&](const VariantSpec& v) {
+        return find_named(v.parameters, column) != nullptr;
+      };
       if (std::ranges::none_of(op_.manifest().variants, has_it)) {
-        refuse("unknown parameter {}={}: no variant of {} has it (free text goes in a column named note)",
-               column, record.cell(i), op_.name());
+        refuse(
+            "unknown parameter {}={}: no variant of {} has it (free text goes in a column named "
+            "note)",
+            column, record.cell(i), op_.name());
       }
       parameters[column] = read_value(record, column);
     }
@@ -104,12 +110,14 @@ std::optional<CsvSheet> find_sheet(const std::string& text, const CompiledOp& op
     if (!dim.default_value) needed.push_back(dim.name);
   }
   std::optional<CsvSheet> sheet = CsvSheet::find(text, [&](const CsvSheet::Header& header) {
-    return std::ranges::all_of(needed, [&](const std::string& name) { return contains(header, name); });
+    return std::ranges::all_of(needed,
+                               [&](const std::string& name) { return contains(header, name); });
   });
   if (!sheet && !split_csv(text, ',').empty()) {
     refuse("1: no line is a header with the columns {}", join(needed));
   }
-  if (sheet) at_place(std::to_string(sheet->header_line()), [&] { sheet->refuse_repeated_columns(); });
+  if (sheet)
+    at_place(std::to_string(sheet->header_line()), [&] { sheet->refuse_repeated_columns(); });
   return sheet;
 }
 
@@ -198,7 +206,8 @@ Listing table_listing(std::vector<Row> rows, const CompiledOp& op) {
   const runtime::ProblemType& type = op.type();
   const std::vector<std::string> parameters = parameter_columns(rows, op);
   const bool has_calls = std::ranges::any_of(rows, [](const Row& row) { return row.calls > 0; });
-  const bool has_notes = std::ranges::any_of(rows, [](const Row& row) { return !row.note.empty(); });
+  const bool has_notes =
+      std::ranges::any_of(rows, [](const Row& row) { return !row.note.empty(); });
 
   Listing listing;
   std::vector<std::string>& columns = listing.columns;
@@ -211,7 +220,8 @@ Listing table_listing(std::vector<Row> rows, const CompiledOp& op) {
 
   for (Row& row : rows) {
     std::vector<Cell>& cells = listing.rows.emplace_back();
-    for (uint32_t i = 0; i < type.key_count(); ++i) cells.push_back(value_cell(type.spell_field(i, row.key[i])));
+    for (uint32_t i = 0; i < type.key_count(); ++i)
+      cells.push_back(value_cell(type.spell_field(i, row.key[i])));
     cells.insert(cells.end(), {row.cus, row.variant});
     for (const std::string& name : parameters) cells.push_back(value_cell(row.parameters[name]));
     cells.insert(cells.end(), {name_of(row.source), row.us, row.device, row.digest});

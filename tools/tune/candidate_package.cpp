@@ -3,9 +3,12 @@
 namespace pyhip_aot::tools {
 namespace {
 
-OpPlan plan_without(const CompiledOp& op, const std::vector<Config>& configs, const std::set<std::string>& kernels) {
+OpPlan plan_without(const CompiledOp& op, const std::vector<Config>& configs,
+                    const std::set<std::string>& kernels) {
   OpPlan plan(op);
-  const auto is_excluded = [&](const std::optional<KernelInstance>& k) { return k && kernels.contains(k->name); };
+  const auto is_excluded = [&](const std::optional<KernelInstance>& k) {
+    return k && kernels.contains(k->name);
+  };
   for (const Config& config : configs) {
     if (std::ranges::none_of(config.kernels, is_excluded)) plan.add(config);
   }
@@ -14,8 +17,9 @@ OpPlan plan_without(const CompiledOp& op, const std::vector<Config>& configs, co
 
 }  // namespace
 
-CandidatePackage::CandidatePackage(const Catalog& catalog, const BuildSettings& settings, const CompiledOp& op,
-                                   const std::vector<Config>& configs, Clock::time_point deadline) {
+CandidatePackage::CandidatePackage(const Catalog& catalog, const BuildSettings& settings,
+                                   const CompiledOp& op, const std::vector<Config>& configs,
+                                   Clock::time_point deadline) {
   Builder builder(catalog, settings);
   const auto generate = [&](const OpPlan& plan) {
     builder.plan(std::array{&plan});

@@ -1,8 +1,9 @@
-// Configurations built through the ordinary build, for measuring or for telling whether they changed.
+// Configurations built through the ordinary build, for measuring or for telling whether they
+// changed.
 #pragma once
 
-#include <optional>
 #include <memory>
+#include <optional>
 
 #include "runtime/package/section.h"
 #include "tools/build/builder.h"

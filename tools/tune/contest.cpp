@@ -32,7 +32,8 @@ class Contest {
       : lab_(lab), journal_(journal), built_(built), experiment_(experiment), rules_(rules) {}
 
   ContestResult run(const std::vector<Contender>& contenders) {
-    const Clock::time_point heats_end = rules_.tries_all ? Clock::time_point::max() : Clock::now() + kTimeForHeats;
+    const Clock::time_point heats_end =
+        rules_.tries_all ? Clock::time_point::max() : Clock::now() + kTimeForHeats;
     for (const Contender& contender : contenders) {
       if ((!timed_.empty() && Clock::now() >= heats_end) || !run_heat(contender)) break;
     }
@@ -42,7 +43,9 @@ class Contest {
     const Timed* winner = &*std::ranges::min_element(timed_, {}, &Timed::us);
     const double best_us = winner->us();
     for (const Timed& timed : timed_) {
-      if (timed.us() > best_us * kDeadHeat || !rules_.kernels_in_use.contains(timed.contender->config.main_kernel)) continue;
+      if (timed.us() > best_us * kDeadHeat ||
+          !rules_.kernels_in_use.contains(timed.contender->config.main_kernel))
+        continue;
       winner = &timed;
       break;
     }
@@ -60,7 +63,8 @@ class Contest {
   // The budget covers making the inputs and the reference too.
   bool is_ready() {
     const Clock::time_point now = Clock::now();
-    result_.ran_out_of_time = now >= rules_.deadline || !lab_.prepare(experiment_, rules_.deadline - now);
+    result_.ran_out_of_time =
+        now >= rules_.deadline || !lab_.prepare(experiment_, rules_.deadline - now);
     return !result_.ran_out_of_time;
   }
 
@@ -74,8 +78,9 @@ class Contest {
     std::optional<Finding> finding = rules_.trusts_journal ? journal_.recall(key) : std::nullopt;
     if (!finding) {
       if (!is_ready()) return false;
-      finding = key.digest.empty() ? Finding{Finding::Outcome::kFaulted, "it does not compile", key.config}
-                                   : check_and_time(contender, kHeatReplays);
+      finding = key.digest.empty()
+                    ? Finding{Finding::Outcome::kFaulted, "it does not compile", key.config}
+                    : check_and_time(contender, kHeatReplays);
       journal_.record(key, *finding, contender.predicted_ns);
     }
     ++result_.tried;
@@ -87,7 +92,8 @@ class Contest {
     return true;
   }
 
-  // In turns, so that a drifting clock favours none; and checked each time, which a race may not survive.
+  // In turns, so that a drifting clock favours none; and checked each time, which a race may not
+  // survive.
   void run_final() {
     std::ranges::stable_sort(timed_, {}, &Timed::us);
     std::vector<Timed> waiting = std::exchange(timed_, {});
@@ -125,8 +131,9 @@ class Contest {
 
 }  // namespace
 
-ContestResult hold_contest(Lab& lab, Journal& journal, const CandidatePackage& built, const Experiment& experiment,
-                           const std::vector<Contender>& contenders, const ContestRules& rules) {
+ContestResult hold_contest(Lab& lab, Journal& journal, const CandidatePackage& built,
+                           const Experiment& experiment, const std::vector<Contender>& contenders,
+                           const ContestRules& rules) {
   return Contest(lab, journal, built, experiment, rules).run(contenders);
 }
 

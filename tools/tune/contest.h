@@ -12,7 +12,7 @@ namespace pyhip_aot::tools {
 struct ContestRules {
   std::string device;  // its name, as a row records it
   Clock::time_point deadline;
-  bool tries_all;      // however long the problem takes
+  bool tries_all;  // however long the problem takes
   bool trusts_journal;
   std::set<std::string> kernels_in_use;  // win a dead heat, which keeps the package small
 };
@@ -25,7 +25,8 @@ struct ContestResult {
   bool ran_out_of_time = false;
 };
 
-ContestResult hold_contest(Lab& lab, Journal& journal, const CandidatePackage& built, const Experiment& experiment,
-                           const std::vector<Contender>& contenders, const ContestRules& rules);
+ContestResult hold_contest(Lab& lab, Journal& journal, const CandidatePackage& built,
+                           const Experiment& experiment, const std::vector<Contender>& contenders,
+                           const ContestRules& rules);
 
 }  // namespace pyhip_aot::tools

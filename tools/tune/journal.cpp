@@ -11,10 +11,12 @@ namespace {
 
 enum Column : uint8_t { kDevice, kProblem, kConfig, kDigest, kPredictedUs, kUs, kDetail, kOutcome };
 
-constexpr std::string_view kHeader = "device,problem,config,digest,predicted_us,us,detail,outcome\n";
+constexpr std::string_view kHeader =
+    "device,problem,config,digest,predicted_us,us,detail,outcome\n";
 
 bool lock_range(int file, int16_t kind, off_t start, off_t length) {
-  struct flock range = {.l_type = kind, .l_whence = SEEK_SET, .l_start = start, .l_len = length, .l_pid = 0};
+  struct flock range = {
+      .l_type = kind, .l_whence = SEEK_SET, .l_start = start, .l_len = length, .l_pid = 0};
   return fcntl(file, F_SETLK, &range) == 0;
 }
 
@@ -26,12 +28,15 @@ Journal::Journal(const fs::path& folder) : path_(folder / "candidates.csv") {
   text.resize(text.rfind('\n') + 1);  // a kill may have cut the last line
   update_file(path_, text.empty() ? kHeader : text);
   for (const CsvRecord& record : split_csv(text, ',')) {
-    for (const auto outcome : {Finding::Outcome::kPassed, Finding::Outcome::kWrong, Finding::Outcome::kFaulted,
-                               Finding::Outcome::kHung}) {
+    for (const auto outcome : {Finding::Outcome::kPassed, Finding::Outcome::kWrong,
+                               Finding::Outcome::kFaulted, Finding::Outcome::kHung}) {
       if (record.cell(kOutcome) != name_of(outcome)) continue;
       const std::vector<std::string>& cells = record.cells;
       findings_[{cells[kDevice], cells[kProblem], cells[kConfig], cells[kDigest]}] = {
-          .outcome = outcome, .detail = cells[kDetail], .config = cells[kConfig], .us = parse_real(cells[kUs]).value_or(0)};
+          .outcome = outcome,
+          .detail = cells[kDetail],
+          .config = cells[kConfig],
+          .us = parse_real(cells[kUs]).value_or(0)};
     }
   }
   file_ = open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
@@ -49,16 +54,19 @@ std::optional<Finding> Journal::recall(const JournalKey& key) const {
 void Journal::record(const JournalKey& key, const Finding& finding, int64_t predicted_ns) {
   findings_[key] = finding;
   const std::string line =
-      csv_line({key.device, key.problem, key.config, key.digest, sprint("{:.2f}", static_cast<double>(predicted_ns) / 1000),
-                finding.passed() ? sprint("{:.3f}", finding.us) : "", join(split(finding.detail, "\n"), " "),
-                std::string(name_of(finding.outcome))}) +
+      csv_line({key.device, key.problem, key.config, key.digest,
+                sprint("{:.2f}", static_cast<double>(predicted_ns) / 1000),
+                finding.passed() ? sprint("{:.3f}", finding.us) : "",
+                join(split(finding.detail, "\n"), " "), std::string(name_of(finding.outcome))}) +
       "\n";
-  if (write(file_, line.data(), line.size()) != std::ssize(line)) refuse("cannot write {}; is the disk full?", shown(path_));
+  if (write(file_, line.data(), line.size()) != std::ssize(line))
+    refuse("cannot write {}; is the disk full?", shown(path_));
 }
 
 bool Journal::claim(const std::string& problem) {
   lock_range(file_, F_UNLCK, 0, 0);
-  return lock_range(file_, F_WRLCK, static_cast<off_t>(runtime::checksum(bytes_of(problem)) >> 2), 1);
+  return lock_range(file_, F_WRLCK, static_cast<off_t>(runtime::checksum(bytes_of(problem)) >> 2),
+                    1);
 }
 
 }  // namespace pyhip_aot::tools

@@ -19,7 +19,8 @@ std::vector<Contender> choose_contenders(const CompiledOp& op, const Row& row, s
   for (const bool is_for_share : {true, false}) {
     for (size_t i = 0; i < ranked.size() && chosen < count; ++i) {
       if (ranked[i].predicted_ns / kHopeless > ranked[0].predicted_ns) break;
-      if (is_chosen[i] || (is_for_share && seen[ranked[i].variant]++ > count / kVariantShare)) continue;
+      if (is_chosen[i] || (is_for_share && seen[ranked[i].variant]++ > count / kVariantShare))
+        continue;
       is_chosen[i] = true;
       ++chosen;
     }

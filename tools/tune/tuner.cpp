@@ -19,7 +19,8 @@ std::vector<Row> read_sound_table(const CompiledOp& op, const fs::path& db) {
 }
 
 Row* find_row(std::vector<Row>& rows, const Row& like) {
-  const auto found = std::ranges::find_if(rows, [&](const Row& r) { return r.key == like.key && r.cus == like.cus; });
+  const auto found = std::ranges::find_if(
+      rows, [&](const Row& r) { return r.key == like.key && r.cus == like.cus; });
   return found != rows.end() ? &*found : nullptr;
 }
 
@@ -38,7 +39,8 @@ std::vector<Job> jobs_in_table(const CompiledOp& op, const fs::path& db, int64_t
     if (!op.resolve(key).has_output()) continue;
     // A row whose variant has gone, or that no longer fits, is tuned afresh.
     Faults faults;
-    if (!row.variant.empty()) faults.attempt("", [&op, &choice = row] { configure_row(choice, op); });
+    if (!row.variant.empty())
+      faults.attempt("", [&op, &choice = row] { configure_row(choice, op); });
     if (!faults.all().empty()) row.variant.clear();
     if (!faults.all().empty() || row.cus != cus) row.source = format::Source::Model;
     row.cus = cus;
@@ -83,15 +85,19 @@ void Tuner::drop_up_to_date(std::vector<Job>& jobs) {
 void Tuner::tune(std::vector<Job> jobs) {
   std::ranges::stable_sort(jobs, std::greater(), [](const Job& job) { return job.row.calls; });
   total_ = std::ssize(jobs);
-  const size_t enough_kernels = kNewKernelsForEachJob * (settings_.build.jobs > 0 ? settings_.build.jobs : default_jobs());
+  const size_t enough_kernels =
+      kNewKernelsForEachJob * (settings_.build.jobs > 0 ? settings_.build.jobs : default_jobs());
   std::set<std::string> kernels;
   for (auto next = jobs.begin(); next != jobs.end() && !is_out_of_time();) {
     std::vector<Entry> batch;
     const CompiledOp* op = next->op;
     const size_t limit = kernels.size() + enough_kernels;
-    for (; next != jobs.end() && next->op == op && batch.size() < kBatchProblems && kernels.size() < limit; ++next) {
+    for (; next != jobs.end() && next->op == op && batch.size() < kBatchProblems &&
+           kernels.size() < limit;
+         ++next) {
       batch.push_back({&*next, choose_contenders(*op, next->row, settings_.candidates)});
-      for (const Contender& contender : batch.back().contenders) kernels.insert(contender.config.main_kernel);
+      for (const Contender& contender : batch.back().contenders)
+        kernels.insert(contender.config.main_kernel);
     }
     tune_batch(batch);
   }
@@ -102,7 +108,8 @@ void Tuner::tune_batch(const std::vector<Entry>& batch) {
   for (const Entry& entry : batch) {
     for (const Contender& contender : entry.contenders) configs.push_back(contender.config);
   }
-  const CandidatePackage built(catalog_, settings_.build, *batch[0].job->op, configs, settings_.deadline);
+  const CandidatePackage built(catalog_, settings_.build, *batch[0].job->op, configs,
+                               settings_.deadline);
   Lab lab(built.package(), settings_.lab);
   for (const Entry& entry : batch) {
     if (!is_out_of_time()) tune_one(entry, lab, built);
@@ -129,25 +136,31 @@ void Tuner::tune_one(const Entry& entry, Lab& lab, const CandidatePackage& built
   try {
     result = hold_contest(lab, journal_, built, experiment, entry.contenders, rules_);
   } catch (const Error& error) {
-    failure = error.what();  // such as a problem too large for the device; the others may still work
+    failure =
+        error.what();  // such as a problem too large for the device; the others may still work
   }
   for (const Finding& finding : result.rejected) {
-    print_note(sprint("  skipped {} ({}): {}", finding.config, name_of(finding.outcome), finding.detail));
+    print_note(
+        sprint("  skipped {} ({}): {}", finding.config, name_of(finding.outcome), finding.detail));
   }
   if (result.ran_out_of_time) return;
   const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
-  const std::string progress = sprint("[{}/{}] {}", std::ssize(results_.rows) + left_to_others_ + 1, total_, title);
+  const std::string progress =
+      sprint("[{}/{}] {}", std::ssize(results_.rows) + left_to_others_ + 1, total_, title);
   if (result.winner == nullptr) {
     ++failed_;
     print_note(sprint("{}: {}", progress, failure));
-    results_.rows.push_back({op.name(), experiment.problem, Cell(), Cell(), result.tried, result.rejected.size(), seconds});
+    results_.rows.push_back({op.name(), experiment.problem, Cell(), Cell(), result.tried,
+                             result.rejected.size(), seconds});
     return;
   }
   const Config& config = result.winner->config;
   write_winner(*entry.job, result, built.digest(config.name));
   rules_.kernels_in_use.insert(config.main_kernel);
-  print_note(sprint("{}: {:.2f} us with {}, of {} tried", progress, result.us, config.name, result.tried));
-  results_.rows.push_back({op.name(), experiment.problem, config.name, result.us, result.tried, result.rejected.size(), seconds});
+  print_note(
+      sprint("{}: {:.2f} us with {}, of {} tried", progress, result.us, config.name, result.tried));
+  results_.rows.push_back({op.name(), experiment.problem, config.name, result.us, result.tried,
+                           result.rejected.size(), seconds});
 }
 
 // The table is read again under its lock, so that what another tuner wrote meanwhile stays.
@@ -168,9 +181,14 @@ void Tuner::write_winner(const Job& job, const ContestResult& result, const std:
 Report Tuner::report() const {
   const int64_t finished = std::ssize(results_.rows);
   Report report;
-  report.add("results", results_).add("device", settings_.device_name).add("measured", finished - failed_);
-  report.add("failed", failed_).add("already_up_to_date", up_to_date_).add("left_to_another_tuner", left_to_others_);
-  report.add("left_for_lack_of_time", total_ - finished - left_to_others_).add("candidates", shown(journal_.path()));
+  report.add("results", results_)
+      .add("device", settings_.device_name)
+      .add("measured", finished - failed_);
+  report.add("failed", failed_)
+      .add("already_up_to_date", up_to_date_)
+      .add("left_to_another_tuner", left_to_others_);
+  report.add("left_for_lack_of_time", total_ - finished - left_to_others_)
+      .add("candidates", shown(journal_.path()));
   return report;
 }
 

@@ -90,12 +90,13 @@ class SwappedOutput {
 template <i32 width, i32 warps, i32 splits>
 class SwappedEpilogue {
  public:
-  PYHIP_DEVICE void init() {
-    received_.init(1);
-    received_.arrive_expecting(owned() * splits * i32{sizeof(inbox_[0][0])});
+  PYHIP_DEVICE void init() { received_.init(1); }
+
+  PYHIP_DEVICE void start() {
+    if (thread_id() == 0) received_.arrive_expecting(owned() * splits * i32{sizeof(inbox_[0][0])});
+    cluster_arrive();
   }
 
-  static PYHIP_DEVICE void start() { cluster_arrive(); }
   static PYHIP_DEVICE void skip() { cluster_wait(); }
 
   template <class Output>
@@ -149,7 +150,7 @@ template <i32 width, i32 warps>
 class SwappedEpilogue<width, warps, 1> {
  public:
   PYHIP_DEVICE void init() {}
-  static PYHIP_DEVICE void start() {}
+  PYHIP_DEVICE void start() {}
   static PYHIP_DEVICE void skip() {}
 
   template <class Output>

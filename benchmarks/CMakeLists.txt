@@ -1,0 +1,3 @@
+add_executable(runtime_benchmark runtime.cpp)
+target_link_libraries(runtime_benchmark PRIVATE pyhip_aot_tools)
+target_compile_options(runtime_benchmark PRIVATE -O2)

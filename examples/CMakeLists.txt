@@ -1,0 +1,3 @@
+add_executable(example_gemm gemm.cpp)
+target_link_libraries(example_gemm PRIVATE pyhip_aot::pyhip_aot)
+set_target_properties(example_gemm PROPERTIES BUILD_RPATH "$ORIGIN/../lib")

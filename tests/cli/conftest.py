@@ -1,0 +1,77 @@
+"""A private copy of the test op, which a test may edit, build and tune."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+
+@dataclass
+class Project:
+    tool: object
+    folder: Path
+
+    @property
+    def manifest(self):
+        return self.folder / "templates/scale/op.toml"
+
+    @property
+    def template(self):
+        return self.folder / "templates/scale/apply.h"
+
+    @property
+    def table(self):
+        return self.folder / "tuning_db/scale/gfx942.csv"
+
+    @property
+    def package(self):
+        return self.folder / "out.pkg"
+
+    @property
+    def work(self):
+        return self.folder / "work"
+
+    @property
+    def sources(self):
+        return ["--templates", self.folder / "templates", "--db", self.folder / "tuning_db"]
+
+    def build(self, *words, targets=("gfx942",), **options):
+        where = ["--work-dir", self.work, "-o", self.package]
+        return self.tool("build", *self.sources, *where, *words, "--target", *targets, **options)
+
+    def plan_error(self):
+        return self.tool.error("plan", *self.sources, "--target", "gfx942", "-o", self.work)
+
+    def replace(self, path, old, new):
+        text = path.read_text()
+        assert old in text
+        path.write_text(text.replace(old, new, 1))
+
+
+@pytest.fixture
+def project(tool, root, tmp_path):
+    folder = tmp_path / "my kérnels $HOME"
+    shutil.copytree(root / "tests/fixtures", folder)
+    return Project(tool, folder)
+
+
+@pytest.fixture(scope="session")
+def scale_pkg(build_dir):
+    return build_dir / "tests/scale.pkg"
+
+
+@pytest.fixture(scope="session")
+def stand_in(build_dir):
+    """The environment in which the tool finds the stand-in HIP."""
+    return {"LD_LIBRARY_PATH": build_dir / "tests/rocm6"}
+
+
+@pytest.fixture(scope="session")
+def references(build_dir):
+    return ["--references", build_dir / "tests/references"]
+
+
+@pytest.fixture(scope="session")
+def has_nvidia(tool, kernels_pkg):
+    return "sm_90a" in tool.json("info", kernels_pkg)["targets"]

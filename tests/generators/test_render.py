@@ -1,0 +1,130 @@
+import json
+import shlex
+import subprocess
+
+import pytest
+from pyhip_aot_generators.escaping import line_comment, ninja_command, ninja_path
+from pyhip_aot_generators.plan import read_plan
+from pyhip_aot_generators.render import Renderer
+
+
+def kernel(name):
+    return {
+        "name": name,
+        "header": "demo/copy.h",
+        "template": "demo::Copy",
+        "source": f"demo/{name}.cpp",
+        "object": f"demo/{name}.o",
+        "image": "demo.so",
+        "threads": 64,
+        "blocks_per_cu": 2,
+        "static_shared_bytes": 256,
+        "dynamic_shared_bytes": 0,
+        "argument_bytes": 16,
+        "constants": {"dtype": "bf16", "tile": 8},
+        "arguments": [
+            {"name": "x", "type": "bf16", "pointer": True, "const": True, "offset": 0},
+            {"name": "n", "type": "i32", "pointer": False, "const": False, "offset": 8},
+        ],
+    }
+
+
+@pytest.fixture
+def plan():
+    op = {
+        "name": "demo",
+        "summary": "copies\n#error text \\",
+        "index": "demo.index",
+        "fields": [
+            {"name": "n", "kind": "dim", "symbols": {}},
+            {"name": "out_dtype", "kind": "option", "symbols": {"same": 11, "f32": 12}},
+            {"name": "eps", "kind": "scalar", "symbols": {}},
+        ],
+        "tensors": [{"name": "x", "const": True}, {"name": "y", "const": False}],
+        "kernels": [kernel("demo_a"), kernel("demo_b")],
+    }
+    return {
+        "format": 1,
+        "target": "sim-gfx942",
+        "toolchain": "sim",
+        "compiler": "/opt/my tools/clang++",
+        "compiler_version": "clang 22.1.8",
+        "launcher": ["ccache"],
+        "flags": ['-DNAME="x"'],
+        "templates": ["/home/a b/$(rm x); 'y'"],
+        "tool": "/opt/my tools/pyhip-aot",
+        "ops": [op],
+    }
+
+
+def render(plan, folder):
+    Renderer().render(plan, folder, folder / "include")
+
+
+def test_a_source_states_the_config_and_asserts_the_plan(plan, tmp_path):
+    render(plan, tmp_path)
+    source = (tmp_path / "demo/demo_a.cpp").read_text()
+    for line in (
+        'static constexpr i32 dtype = symbol("bf16");',
+        "static constexpr i32 blocks_per_cu = 2;",
+        "const bf16* x;",
+        "using Kernel = demo::Copy<Config>;",
+        "__builtin_offsetof(Config::Arguments, n) == 8",
+        "shared_bytes_of<Kernel::Shared> == 256",
+    ):
+        assert line in source
+
+
+def test_only_what_changed_is_written(plan, tmp_path):
+    def stamps():
+        return {path.name: path.stat().st_ino for path in tmp_path.rglob("*") if path.is_file()}
+
+    render(plan, tmp_path)
+    before = stamps()
+    plan["ops"][0]["kernels"][1]["threads"] = 128
+    render(plan, tmp_path)
+    assert [name for name, stamp in stamps().items() if stamp != before[name]] == ["demo_b.cpp"]
+
+
+def test_awkward_paths_reach_the_compiler_as_they_are(plan, tmp_path):
+    render(plan, tmp_path)
+    command = subprocess.check_output(
+        ["ninja", "-C", tmp_path, "-t", "commands", "demo/demo_a.o"], text=True
+    )
+    words = shlex.split(command)
+    start = words.index("ccache")
+    assert words[start + 1 : start + 5] == [plan["compiler"], '-DNAME="x"', "-I", "templates.0"]
+    assert str((tmp_path / "templates.0").readlink()) == plan["templates"][0]
+
+
+def test_the_typed_header_compiles_as_cpp17(plan, tmp_path, root):
+    render(plan, tmp_path)
+    use = """#include <pyhip_aot/ops/demo.hpp>
+        using Demo = pyhip_aot::ops::Demo;
+        static_assert(static_cast<int>(Demo::OutDtype::kF32) == 12);
+        void use(const pyhip_aot::Device& device) { device.op<Demo>()({4, {}, 1e-5F}, {}); }"""
+    command = [
+        "c++",
+        "-std=c++17",
+        "-fsyntax-only",
+        "-I",
+        root / "include",
+        "-I",
+        tmp_path / "include",
+        "-xc++",
+        "-",
+    ]
+    assert subprocess.run(command, input=use, text=True, check=False).returncode == 0
+
+
+def test_escaping():
+    assert ninja_path("c:/a b$") == "c$:/a$ b$$"
+    assert line_comment("a\r\nb ??/ \\") == "a b"
+    with pytest.raises(ValueError, match="line break"):
+        ninja_command(["a\nbuild x: y"])
+
+
+def test_a_plan_from_another_release_is_refused(tmp_path):
+    (tmp_path / "plan.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(ValueError, match="another release"):
+        read_plan(tmp_path / "plan.json")

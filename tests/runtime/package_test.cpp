@@ -1,0 +1,116 @@
+#include "tests/runtime/support.h"
+
+namespace pyhip_aot::testing {
+namespace {
+
+// Touches every checksum of a package, as `verify` does.
+void read_everything(const std::string& bytes) {
+  const auto package = runtime::Package::open_memory(tools::bytes_of(bytes));
+  for (const format::SectionEntry* entry : package->entries()) {
+    const runtime::Section section(package, *entry);
+    for (uint32_t frame = 0; frame < section.index().frames()->size(); ++frame)
+      section.unpack_frame(frame);
+  }
+}
+
+TEST_CASE("every byte of a package is under a checksum") {
+  std::string bytes = rewritten_package("gfx942", [](format::IndexT&) {});
+  read_everything(bytes);
+  size_t unnoticed = 0;
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    const char bit = static_cast<char>(1 << (i % 8));
+    bytes[i] ^= bit;
+    try {
+      read_everything(bytes);
+      ++unnoticed;
+    } catch (const runtime::Error&) {  // NOLINT(bugprone-empty-catch): this is what should happen
+    }
+    bytes[i] ^= bit;
+  }
+  CHECK(unnoticed == 0);
+}
+
+TEST_CASE("a truncated, lengthened, foreign or newer package is named as such") {
+  std::string bytes = read_scale_package();
+  const auto open = [&](size_t size) {
+    return [&bytes, size] { const Package package(bytes.data(), size); };
+  };
+  require_failure(PYHIP_AOT_DAMAGED_PACKAGE, {"truncated", "build it again"},
+                  open(bytes.size() - 1));
+  require_failure(PYHIP_AOT_DAMAGED_PACKAGE, {"truncated"}, open(20));
+  require_failure(PYHIP_AOT_DAMAGED_PACKAGE, {"is empty"}, open(0));
+  require_failure(PYHIP_AOT_DAMAGED_PACKAGE, {"too long"}, open(bytes.size() + 1));
+  bytes[offsetof(runtime::Header, version)] = 9;
+  require_failure(PYHIP_AOT_NEWER_PACKAGE, {"version 9", "upgrade"}, open(bytes.size()));
+  bytes[0] = 'x';
+  require_failure(PYHIP_AOT_DAMAGED_PACKAGE, {"not a pyhip-aot package"}, open(bytes.size()));
+  require_failure(PYHIP_AOT_IO_ERROR, {"/no/such.pkg", "No such file"},
+                  [] { const Package package("/no/such.pkg"); });
+}
+
+TEST_CASE("damaged code is found at its first launch, and nothing is launched") {
+  const stand_in::State& hip = fresh_hip();
+  std::string bytes = rewritten_package("gfx942", [](format::IndexT&) {});
+  bytes[bytes.size() - 100] ^= 1;
+  const Device device(Package(bytes.data(), bytes.size()), "hip:0");
+  const Selection selection = device.op("scale").select("rows=1 cols=4");
+  ScaleData data(4);
+  require_failure(PYHIP_AOT_DAMAGED_PACKAGE, {"scale on gfx942", "checksum"},
+                  [&] { selection.launch({data.x.data(), data.y.data()}); });
+  CHECK(hip.modules.empty());
+}
+
+TEST_CASE("an index that points outside itself is refused, even with sound checksums") {
+  using Change = void (*)(format::IndexT&);
+  const Change change = GENERATE(
+      as<Change>(), [](format::IndexT& i) { i.configs[0]->variant = 99; },
+      [](format::IndexT& i) { i.configs[0]->kernels.back() = 99; },
+      [](format::IndexT& i) { i.configs[0]->constants.pop_back(); },
+      [](format::IndexT& i) { i.kernels[0]->argument_bytes = 5000; },
+      [](format::IndexT& i) { i.kernels[0]->image = 99; },
+      [](format::IndexT& i) { i.images[0] = {0, 1U << 30, 8}; },
+      [](format::IndexT& i) { i.frames.clear(); }, [](format::IndexT& i) { i.groups.pop_back(); },
+      [](format::IndexT& i) { i.row_keys.pop_back(); },
+      [](format::IndexT& i) { i.rows[0] = {0, format::Source::Model, 9}; },
+      [](format::IndexT& i) { i.generals[0] = {99, 0}; },
+      [](format::IndexT& i) { i.signature->fields[0]->resolved = 1000; },
+      [](format::IndexT& i) {
+        i.signature->program->instructions[0] = {format::Opcode::Add, 1000, 0, 0};
+      },
+      [](format::IndexT& i) { i.variants[0]->check_instructions = 1000; },
+      [](format::IndexT& i) { i.variants[0]->steps[0]->dispatch->scalars[0] = {4095, 8, 0}; });
+  const std::string bytes = rewritten_package("gfx942", change);
+  require_failure(PYHIP_AOT_DAMAGED_PACKAGE, {"the index of scale on gfx942"}, [&] {
+    Device(Package(bytes.data(), bytes.size()), "target:gfx942").op("scale");
+  });
+}
+
+TEST_CASE("a package opens from memory at any alignment") {
+  const std::string bytes = "." + read_scale_package();
+  const Device device(Package(&bytes[1], bytes.size() - 1), "target:gfx942");
+  CHECK(device.op("scale").select("rows=100 cols=512").match == PYHIP_AOT_MATCH_EXACT);
+}
+
+TEST_CASE("targets match by the target-ID rules, never by a prefix") {
+  using runtime::target_serves;
+  CHECK(target_serves("gfx942", "gfx942:sramecc+:xnack-"));
+  CHECK(target_serves("gfx942:xnack-", "gfx942:sramecc+:xnack-"));
+  CHECK_FALSE(target_serves("gfx942:xnack+", "gfx942:sramecc+:xnack-"));
+  CHECK_FALSE(target_serves("gfx90a", "gfx90"));
+  CHECK_FALSE(target_serves("gfx1100", "gfx11000"));
+  CHECK(target_serves("sm_90a", "sm_90"));
+  CHECK_FALSE(target_serves("sm_100a", "sm_103"));
+}
+
+TEST_CASE("a missing target or op lists what the package has") {
+  fresh_hip({"gfx1101"});
+  const Package package(kScalePackage);
+  require_failure(PYHIP_AOT_MISSING_TARGET,
+                  {"no code for gfx1101", "gfx1100", "-DPYHIP_AOT_TARGETS=gfx1101"},
+                  [&] { const Device device(package, "hip:0"); });
+  require_failure(PYHIP_AOT_MISSING_OP, {"no op gemm for gfx942", "it has scale", "PYHIP_AOT_OPS"},
+                  [&] { Device(package, "target:gfx942").op("gemm"); });
+}
+
+}  // namespace
+}  // namespace pyhip_aot::testing
