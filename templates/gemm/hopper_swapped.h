@@ -40,7 +40,7 @@ class WgmmaSwapped {
     }
     if (warp == consumer_warps && hopper::elect_one()) prefetch(arguments, tile, steps);
     barrier();
-    Epilogue::start();
+    shared.epilogue.start();
 
     if (warp < consumer_warps) {
       consume(arguments, shared, tile, steps, warp);
