@@ -60,7 +60,7 @@ class Graph:
         self._graph.replay()
         end.record()
         end.synchronize()
-        return 1000 * float(start.elapsed_time(end)) / self._calls
+        return float(1000 * start.elapsed_time(end) / self._calls)
 
 
 def in_turns(graphs: Sequence[Graph], replays: int = REPLAYS) -> list[float]:
