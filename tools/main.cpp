@@ -19,7 +19,13 @@ int main(int argc, char** argv) {
 
     add_build_commands(line);
 
+    line.add_group("db", "Work on the tuning tables: import, query, check, fill");
+    add_db_import_command(line);
+    add_db_query_command(line);
+    add_db_check_command(line);
+    add_db_fill_command(line);
     add_tune_command(line);
+    add_coverage_command(line);
     return line.run(argc, argv);
   } catch (const UsageError& error) {
     print_note(error.what());

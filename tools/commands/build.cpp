@@ -3,6 +3,7 @@
 
 #include "tools/commands/common.h"
 #include "tools/pack/pack.h"
+#include "tools/plan/kernel_budget.h"
 
 namespace pyhip_aot::tools {
 namespace {
@@ -10,6 +11,7 @@ namespace {
 struct BuildOptions : Options {
   std::string only_target;
   bool skips_nvidia = false;
+  uint64_t max_kernels = 0;
 };
 
 std::vector<Target> buildable_targets(const BuildOptions& options, const Catalog& catalog,
@@ -31,6 +33,26 @@ std::vector<Target> buildable_targets(const BuildOptions& options, const Catalog
   return targets;
 }
 
+OpPlan plan_within(const CompiledOp& op, const fs::path& db, size_t max_kernels, Faults& faults) {
+  OpPlan whole = plan_table(op, db, faults);
+  if (max_kernels == 0 || whole.kernels().size() <= max_kernels || !faults.all().empty())
+    return whole;
+  std::vector<Row> rows = read_table(table_path(db, op), op, faults);
+  std::vector<std::vector<Offer>> offers;
+  offers.reserve(rows.size());
+  for (const Row& row : rows) offers.push_back(offers_by_model(op, row));
+  const Allotment allotment = allot_kernels(op, offers, max_kernels);
+  OpPlan plan(op);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const Offer& offer = *allotment.chosen[i];
+    if (&offer != offers[i].data()) assign(rows[i], *offer.variant, offer.parameters);
+    plan.add(rows[i], configure_row(rows[i], op));
+  }
+  print_line(sprint("{} on {}: {} kernels cut to {}", op.name(), op.target().name,
+                    whole.kernels().size(), allotment.summary()));
+  return plan;
+}
+
 // Every table is checked before any plan is written.
 void plan_targets(const BuildOptions& options, Catalog& catalog, const std::vector<Target>& targets,
                   Builder& builder) {
@@ -48,8 +70,8 @@ void plan_targets(const BuildOptions& options, Catalog& catalog, const std::vect
   for (const Target& target : targets) {
     by_target.emplace_back();
     for (const std::string& name : names) {
-      by_target.back().push_back(
-          &plans.emplace_back(plan_table(ops.emplace_back(catalog, name, target), db, faults)));
+      by_target.back().push_back(&plans.emplace_back(
+          plan_within(ops.emplace_back(catalog, name, target), db, options.max_kernels, faults)));
     }
   }
   faults.throw_if_any();
@@ -105,6 +127,7 @@ bool build_command(const BuildOptions& options) {
 void add_build_commands(CommandLine& line) {
   auto build = line.add("build", build_command, "Build a package from tables and templates");
   build.targets().required().with_many_words().ops().with_many_words().sources().toolchain();
+  build.add("--max-kernels", build.own.max_kernels, "For each op and target, at most this many");
   build.add("--only", build.own.only_target, "Rebuild this target alone, and keep the others");
   build.add("--skip-nvidia-without-nvcc", build.own.skips_nvidia,
             "Leave them out, and do not fail");
@@ -112,7 +135,7 @@ void add_build_commands(CommandLine& line) {
 
   auto plan = line.add("plan", plan_command, "Check the tables and write sources; compile nothing");
   plan.targets().required().with_many_words().ops().with_many_words().sources().toolchain();
-  plan.output("The work folder");
+  plan.add("--max-kernels", plan.own.max_kernels, "As for build").output("The work folder");
 
   auto pack =
       line.add("pack", pack_command, "Check compiled kernels against a plan, and pack them");

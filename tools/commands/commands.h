@@ -15,6 +15,11 @@ void add_bench_command(CommandLine& line);
 
 void add_build_commands(CommandLine& line);
 
+void add_db_import_command(CommandLine& line);
+void add_db_query_command(CommandLine& line);
+void add_db_check_command(CommandLine& line);
+void add_db_fill_command(CommandLine& line);
 void add_tune_command(CommandLine& line);
+void add_coverage_command(CommandLine& line);
 
 }  // namespace pyhip_aot::tools

@@ -90,6 +90,10 @@ fs::path tuning_db(const Options& options) {
   return fs::is_directory("tuning_db") ? fs::path("tuning_db") : installation::tuning_db();
 }
 
+fs::path writable_tuning_db(const Options& options) {
+  return options.db.empty() ? "tuning_db" : options.db;
+}
+
 Catalog open_catalog(const Options& options) {
   return Catalog({options.templates.begin(), options.templates.end()});
 }

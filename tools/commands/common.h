@@ -37,6 +37,8 @@ std::string_view name_of(pyhip_aot_match match);
 
 // --db, else ./tuning_db, else the stock tables.
 fs::path tuning_db(const Options& options);
+// --db, else ./tuning_db: the stock tables of an installed tool are never changed.
+fs::path writable_tuning_db(const Options& options);
 Catalog open_catalog(const Options& options);
 BuildSettings build_settings(const Options& options, const fs::path& default_work_dir);
 LabSettings lab_settings(const Options& options, const DeviceDescription& device);

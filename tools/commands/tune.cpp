@@ -13,6 +13,7 @@ struct TuneOptions : Options {
   bool exhaustive = false;
   bool retune = false;
   bool dry_run = false;
+  uint64_t max_kernels = 0;
 };
 
 Clock::time_point deadline_after(const std::string& budget) {
@@ -88,7 +89,7 @@ bool tune_command(const TuneOptions& options) {
   const DeviceDescription device = device_to_tune(options, catalog);
   const Target target = target_of(device, options, catalog);
   const int64_t cus = options.cus > 0 ? std::min(options.cus, device.info.cus) : device.info.cus;
-  const fs::path db = tuning_db(options);
+  const fs::path db = options.dry_run ? tuning_db(options) : writable_tuning_db(options);
   const bool has_problem = options.words.size() > 1;
   if (!has_problem && !fs::is_directory(db))
     refuse("the tuning tables' folder {} does not exist; check --db", shown(db));
@@ -113,6 +114,9 @@ bool tune_command(const TuneOptions& options) {
                         device.info.name, cus, candidates, options.retune, deadline});
   if (!options.retune && !has_problem) tuner.drop_up_to_date(jobs);
   tuner.tune(std::move(jobs));
+  for (const CompiledOp& op : ops) {
+    if (options.max_kernels > 0) tuner.limit_kernels(op, options.max_kernels);
+  }
   print_line(tuner.report().render(options.format));
   return tuner.found_a_kernel_for_all();
 }
@@ -127,6 +131,8 @@ void add_tune_command(CommandLine& line) {
   tune.add("--candidates", own.candidates,
            sprint("How many of the model's favourites to try [{}]", kDefaultCandidates));
   tune.add("--exhaustive", own.exhaustive, "Try the whole search space");
+  tune.add("--max-kernels", own.max_kernels,
+           "Then move rows to runners-up until a table needs no more");
   tune.add("--retune", own.retune, "Measure rows again even if they are up to date");
   tune.add("--dry-run", own.dry_run, "List the candidates and stop; with --target, needs no GPU")
       .targets();

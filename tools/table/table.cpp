@@ -199,10 +199,14 @@ void assign(Row& row, const Variant& variant, std::span<const int64_t> parameter
   row.digest.clear();
 }
 
-Listing table_listing(std::vector<Row> rows, const CompiledOp& op) {
+void sort_rows(std::vector<Row>& rows) {
   std::ranges::sort(rows, [](const Row& a, const Row& b) {
     return std::tie(a.key, a.cus) < std::tie(b.key, b.cus);
   });
+}
+
+Listing table_listing(std::vector<Row> rows, const CompiledOp& op) {
+  sort_rows(rows);
   const runtime::ProblemType& type = op.type();
   const std::vector<std::string> parameters = parameter_columns(rows, op);
   const bool has_calls = std::ranges::any_of(rows, [](const Row& row) { return row.calls > 0; });

@@ -25,6 +25,7 @@ struct Row {
   std::string where = {};  // "file:line"
 };
 
+// Whatever rewrites a table holds a FolderLock on `db` from reading it to writing it.
 fs::path table_path(const fs::path& db, const CompiledOp& op);
 
 std::string_view name_of(format::Source source);
@@ -37,6 +38,8 @@ Config configure_row(const Row& row, const CompiledOp& op);
 
 // Makes `row` name `variant` with `parameters`, as the model's choice and with no timing.
 void assign(Row& row, const Variant& variant, std::span<const int64_t> parameters);
+
+void sort_rows(std::vector<Row>& rows);
 
 // Sorted, with a column for each parameter that the rows' variants have.
 Listing table_listing(std::vector<Row> rows, const CompiledOp& op);

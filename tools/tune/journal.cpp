@@ -51,6 +51,14 @@ std::optional<Finding> Journal::recall(const JournalKey& key) const {
   return found->second;
 }
 
+bool Journal::has_seen(const std::string& device, const std::string& problem,
+                       const std::string& config) const {
+  const auto next = findings_.lower_bound({device, problem, config, ""});
+  return next != findings_.end() &&
+         std::tie(next->first.device, next->first.problem, next->first.config) ==
+             std::tie(device, problem, config);
+}
+
 void Journal::record(const JournalKey& key, const Finding& finding, int64_t predicted_ns) {
   findings_[key] = finding;
   const std::string line =

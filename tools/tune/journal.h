@@ -29,6 +29,9 @@ class Journal {
   const fs::path& path() const { return path_; }
 
   std::optional<Finding> recall(const JournalKey& key) const;
+  // Whether it was timed there, with whatever code.
+  bool has_seen(const std::string& device, const std::string& problem,
+                const std::string& config) const;
   void record(const JournalKey& key, const Finding& finding, int64_t predicted_ns);
 
   // False if another process has it. A claim ends with the next one, or with this process.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tools/plan/kernel_budget.h"
+
 namespace pyhip_aot::tools {
 namespace {
 
@@ -10,6 +12,8 @@ namespace {
 // results land early.
 constexpr size_t kBatchProblems = 64;
 constexpr size_t kNewKernelsForEachJob = 8;
+// A measured row should stay one, even at some cost.
+constexpr double kUntimedPenalty = 2;
 
 std::vector<Row> read_sound_table(const CompiledOp& op, const fs::path& db) {
   Faults faults;
@@ -163,19 +167,77 @@ void Tuner::tune_one(const Entry& entry, Lab& lab, const CandidatePackage& built
                            result.rejected.size(), seconds});
 }
 
+void Tuner::record(Row& row, const Config& config, double us, const std::string& digest) const {
+  assign(row, *config.variant, config.parameters);
+  row.source = format::Source::Measured;
+  row.us = std::max(0.01, std::round(us * 100) / 100);
+  row.device = settings_.device_name;
+  row.digest = digest;
+}
+
 // The table is read again under its lock, so that what another tuner wrote meanwhile stays.
 void Tuner::write_winner(const Job& job, const ContestResult& result, const std::string& digest) {
   const fs::path file = table_path(settings_.db, *job.op);
-  const FolderLock lock(file.parent_path());
+  const FolderLock lock(settings_.db);
   std::vector<Row> rows = read_sound_table(*job.op, settings_.db);
   Row* found = find_row(rows, job.row);
   Row& row = found != nullptr ? *found : rows.emplace_back(job.row);
-  assign(row, *result.winner->config.variant, result.winner->config.parameters);
-  row.source = format::Source::Measured;
-  row.us = std::max(0.01, std::round(result.us * 100) / 100);
-  row.device = settings_.device_name;
-  row.digest = digest;
+  record(row, result.winner->config, result.us, digest);
   write_table(file, rows, *job.op);
+}
+
+void Tuner::limit_kernels(const CompiledOp& op, size_t max_kernels) {
+  const FolderLock lock(settings_.db);
+  std::vector<Row> rows = read_sound_table(op, settings_.db);
+  const auto title_of = [&](const Row& row) {
+    return sprint("{} {}", op.name(), op.to_text(row.key));
+  };
+  const auto config_of = [&](const Offer& offer, const Row& row) {
+    return op.configure(*offer.variant, offer.parameters, row.key, row.cus);
+  };
+  std::vector<std::vector<Offer>> offers;
+  std::map<std::string, Config> timed;
+  for (const Row& row : rows) {
+    for (const Offer& offer :
+         offers.emplace_back(at_place(row.where, [&] { return offers_by_model(op, row); }))) {
+      const Config config = config_of(offer, row);
+      if (journal_.has_seen(rules_.device, title_of(row), config.name))
+        timed.emplace(config.name, config);
+    }
+  }
+  // Building them, which is quick the second time, tells which of the times are of today's code.
+  std::vector<Config> configs;
+  configs.reserve(timed.size());
+  for (const auto& [name, config] : timed) configs.push_back(config);
+  const CandidatePackage built(catalog_, settings_.build, op, configs, Clock::time_point::max());
+  const auto finding_for = [&](const Config& config, const Row& row) -> std::optional<Finding> {
+    if (row.cus != settings_.cus) return std::nullopt;
+    return journal_.recall({rules_.device, title_of(row), config.name, built.digest(config.name)});
+  };
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const std::optional<Finding> own = finding_for(config_of(offers[i][0], rows[i]), rows[i]);
+    if (!own || !own->passed()) continue;
+    for (Offer& offer : std::span(offers[i]).subspan(1)) {
+      const std::optional<Finding> finding = finding_for(config_of(offer, rows[i]), rows[i]);
+      offer.slowdown = finding && finding->passed() ? std::max(1.0, finding->us / own->us)
+                                                    : offer.slowdown * kUntimedPenalty;
+      if (finding && !finding->passed()) offer.slowdown = HUGE_VAL;
+    }
+  }
+
+  const Allotment allotment = allot_kernels(op, offers, max_kernels);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (allotment.chosen[i] == offers[i].data()) continue;
+    const Config config = config_of(*allotment.chosen[i], rows[i]);
+    if (const std::optional<Finding> finding = finding_for(config, rows[i]);
+        finding && finding->passed()) {
+      record(rows[i], config, finding->us, built.digest(config.name));
+    } else {
+      assign(rows[i], *config.variant, config.parameters);
+    }
+  }
+  if (!rows.empty()) write_table(table_path(settings_.db, op), rows, op);
+  print_note(sprint("{}: {}", shown(table_path(settings_.db, op)), allotment.summary()));
 }
 
 Report Tuner::report() const {

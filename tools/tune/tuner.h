@@ -37,6 +37,9 @@ class Tuner {
   // The most-called first, until the deadline.
   void tune(std::vector<Job> jobs);
 
+  // Moves rows to other candidates that were timed for them, until the table needs no more kernels.
+  void limit_kernels(const CompiledOp& op, size_t max_kernels);
+
   Report report() const;
   bool found_a_kernel_for_all() const { return failed_ == 0; }
 
@@ -49,6 +52,7 @@ class Tuner {
   bool is_out_of_time() const { return Clock::now() >= settings_.deadline; }
   void tune_batch(const std::vector<Entry>& batch);
   void tune_one(const Entry& entry, Lab& lab, const CandidatePackage& built);
+  void record(Row& row, const Config& config, double us, const std::string& digest) const;
   void write_winner(const Job& job, const ContestResult& result, const std::string& digest);
 
   const Catalog& catalog_;

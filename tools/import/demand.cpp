@@ -1,0 +1,136 @@
+#include "tools/import/demand.h"
+
+#include <algorithm>
+
+#include "runtime/package/package.h"
+#include "tools/support/text.h"
+
+namespace pyhip_aot::tools {
+namespace {
+
+// What a caller can do about an option that the op lacks; the shape is worth having all the same.
+const Fields kWorkarounds = {
+    {"bias=1", "add the bias after the call"},
+    {"b_layout=shuffled", "pass the weights unshuffled"},
+    {"scale_layout=shuffled", "pass the scales unshuffled"},
+    {"a_format=mxfp4", "pass a in bf16, which the op quantises itself"},
+};
+
+}  // namespace
+
+DemandList::DemandList(const std::vector<ShapeFile>& files, const Hints& hints, Targets targets,
+                       FindOp find_op)
+    : hints_(hints), targets_(std::move(targets)), find_op_(std::move(find_op)) {
+  for (const ShapeFile& file : files) {
+    files_.rows.push_back({shown(file.path), file.format, file.wanted.size(),
+                           file.other_lines > 0 ? Cell(file.other_lines) : Cell()});
+    for (const Wanted& wanted : file.wanted) add(wanted, shown(file.path));
+  }
+  for (const auto& [name, is_known] : is_hint_known_) {
+    if (!is_known) throw UsageError(sprint("no op that these files need has a field {}", name));
+  }
+}
+
+void DemandList::note(bool is_served, const std::string& reason, const Wanted& wanted) {
+  Tally& tally = notes_[{is_served, reason}];
+  if (tally.rows++ == 0) tally.first = wanted.where;
+  if (!is_served) ++unserved_count_;
+}
+
+void DemandList::add(const Wanted& wanted, const std::string& file) {
+  const auto is_its_own = [&](const std::string& target) {
+    const std::string_view bare =
+        std::string_view(target).substr(target.starts_with("sim-") ? 4 : 0);
+    return target == wanted.target ||
+           runtime::target_serves(bare,
+                                  wanted.target.substr(wanted.target.starts_with("sim-") ? 4 : 0));
+  };
+  std::vector<std::string> targets = targets_.chosen;
+  if (targets.empty() && wanted.target.empty()) {
+    targets = targets_.fallback;
+    if (targets.empty()) {
+      throw UsageError(
+          sprint("{} does not say which GPU it is for; add --target with one or more of {}", file,
+                 join(targets_.known)));
+    }
+  } else if (targets.empty()) {
+    const auto own = std::ranges::find_if(targets_.known, is_its_own);
+    if (own == targets_.known.end())
+      return note(false,
+                  sprint("{} is not among the targets; --target takes its rows to one that is",
+                         wanted.target),
+                  wanted);
+    targets = {*own};
+  }
+  for (const std::string& target : targets) {
+    // Only AMD's tools write a CU count with no target beside it.
+    add(wanted, target, wanted.target.empty() ? !target.starts_with("sm_") : is_its_own(target));
+  }
+}
+
+void DemandList::add(const Wanted& wanted, const std::string& target, bool keeps_cus) {
+  if (!wanted.obstacle.empty()) return note(false, wanted.obstacle, wanted);
+  const runtime::ProblemType* type = find_op_(target, wanted.op);
+  if (type == nullptr) {
+    for (const auto& [name, value] : hints_.fields) is_hint_known_[name] |= wanted.op == "moe";
+    if (wanted.in_parts.empty()) return note(false, sprint("there is no op {}", wanted.op), wanted);
+    note(true,
+         sprint(
+             "there is no op {}, so its GEMMs are taken one by one, at an even share of the tokens",
+             wanted.op),
+         wanted);
+    for (const Wanted& part : wanted.in_parts) add(part, target, keeps_cus);
+    return;
+  }
+  runtime::Problem problem = runtime::unset_problem();
+  std::vector<std::string> differences;
+  if (const std::string reason = fill(wanted, *type, problem, differences); !reason.empty())
+    return note(false, reason, wanted);
+  for (const std::string& difference : differences) note(true, difference, wanted);
+  served_.push_back(
+      {target, wanted.op, problem, keeps_cus ? wanted.cus : 0, wanted.calls, wanted.where});
+}
+
+// Returns why the op cannot serve the problem, or nothing.
+std::string DemandList::fill(const Wanted& wanted, const runtime::ProblemType& type,
+                             runtime::Problem& problem, std::vector<std::string>& differences) {
+  Fields fields = wanted.fields;
+  for (const auto& [name, value] : wanted.extras) {
+    if (type.find_field(name) >= 0) fields.try_emplace(name, value);
+  }
+  for (const auto& [name, value] : hints_.fields) {
+    is_hint_known_[name] |= type.find_field(name) >= 0;
+    if (type.find_field(name) < 0) continue;
+    try {
+      type.set_text(problem, name, value);
+    } catch (const Error& error) {
+      throw UsageError(error.what());
+    }
+    fields.erase(name);
+  }
+  for (const auto& [name, value] : fields) {
+    const std::string setting = sprint("{}={}", name, value);
+    try {
+      type.set_text(problem, name, value);
+    } catch (const Error& error) {
+      if (!kWorkarounds.contains(setting))
+        return type.find_field(name) < 0 ? sprint("{} has no {}", wanted.op, setting)
+                                         : error.what();
+      differences.push_back(
+          sprint("{} has no {}; {}", wanted.op, setting, kWorkarounds.at(setting)));
+    }
+  }
+  const runtime::ResolvedProblem resolved(type, problem.values);
+  if (!resolved.is_legal()) return sprint("{}: {}", wanted.op, resolved.fault());
+  return resolved.has_output() ? "" : "its output is empty, so there is nothing to run";
+}
+
+void DemandList::add_to(Report& report) const {
+  Listing unserved = {{"not_served", "because", "first"}};
+  Listing different = {{"served", "with_a_difference", "first"}};
+  for (const auto& [key, tally] : notes_)
+    (key.first ? different : unserved).rows.push_back({tally.rows, key.second, tally.first});
+  report.add("files", files_).add("differences", different).add("unserved", unserved);
+}
+
+}  // namespace pyhip_aot::tools

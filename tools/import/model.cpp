@@ -1,0 +1,220 @@
+#include "tools/import/model.h"
+
+#include <fnmatch.h>
+#include <regex.h>
+
+#include <algorithm>
+
+#include "tools/import/formats.h"
+
+namespace pyhip_aot::tools {
+namespace {
+
+using Kind = Quantisation::Kind;
+
+bool names_module(const std::string& pattern, const std::string& module) {
+  if (!pattern.starts_with("re:")) {
+    // Checkpoints with a vision tower put the text model one level down.
+    std::string glob = pattern;
+    for (const std::string_view level : {"language_model.", "text_model."}) {
+      if (const size_t at = glob.find(level); at != glob.npos) glob.erase(at, level.size());
+    }
+    return fnmatch(sprint("*.{}.*", glob).c_str(), sprint(".{}.", module).c_str(), 0) == 0;
+  }
+  std::string expression = "^" + pattern.substr(3);
+  for (size_t at = 0; (at = expression.find("\\d")) != expression.npos;)
+    expression.replace(at, 2, "[0-9]");
+  regex_t compiled;
+  if (regcomp(&compiled, expression.c_str(), REG_EXTENDED | REG_NOSUB) != 0) {
+    refuse("the module pattern {} cannot be read; add --op to say how the layers are quantised",
+           pattern);
+  }
+  const bool matches = regexec(&compiled, module.c_str(), 0, nullptr, 0) == 0;
+  regfree(&compiled);
+  return matches;
+}
+
+Quantisation quantisation_for(const Model& model, const std::string& op) {
+  static const std::map<std::string, Kind> kKinds = {
+      {"gemm", Kind::kNone}, {"gemm_mxfp4", Kind::kMxfp4}, {"gemm_nvfp4", Kind::kNvfp4}};
+  Quantisation chosen = model.quantisation;
+  if (kKinds.contains(op)) chosen.kind = kKinds.at(op);
+  return chosen;
+}
+
+class ProblemLister {
+ public:
+  ProblemLister(const Model& model, const Hints& hints, const std::string& file)
+      : model_(model),
+        hints_(hints),
+        file_(file),
+        quantisation_(quantisation_for(model, hints.op)) {}
+
+  std::vector<Wanted> list() {
+    for (int64_t layer = 0; layer < model_.layers; ++layer) {
+      prefix_ = sprint("model.layers.{}.", layer);
+      model_.kv_rank > 0 ? add_latent_attention() : add_attention();
+      model_.is_sparse[layer] ? add_experts()
+                              : add_mlp("mlp.", model_.mlp_width, "intermediate_size");
+    }
+    if (model_.vocabulary > 0) {
+      count({"lm_head", (model_.vocabulary + hints_.tp - 1) / hints_.tp, model_.hidden, false,
+             Kind::kNone});
+    }
+    std::vector<Wanted> problems;
+    for (const auto& [weight, layers] : weights_) {
+      for (const int64_t tokens : hints_.tokens) {
+        problems.push_back(weight.is_experts ? experts(weight, tokens) : linear(weight, tokens));
+        problems.back().calls = layers;
+        for (Wanted& part : problems.back().in_parts) part.calls = layers;
+      }
+    }
+    if (model_.has_other_layer_types) {
+      problems.push_back({.where = file_ + " (layer_types)",
+                          .obstacle = "layers other than attention are not read"});
+    }
+    return problems;
+  }
+
+ private:
+  struct Weight {
+    std::string name;
+    int64_t n;
+    int64_t k;
+    bool has_bias;
+    Kind kind;
+    bool is_experts = false;  // n is then one expert's width
+
+    auto operator<=>(const Weight&) const = default;
+  };
+
+  void count(const Weight& weight) { ++weights_[weight]; }
+
+  Kind kind_of(const std::string& module) const {
+    const auto names_it = [&](const std::string& pattern) {
+      return names_module(pattern, prefix_ + module);
+    };
+    return quantisation_.kind == Kind::kNone ||
+                   std::ranges::any_of(quantisation_.left_alone, names_it)
+               ? Kind::kNone
+               : quantisation_.kind;
+  }
+
+  void add_linear(const std::string& module, int64_t n, int64_t k, bool has_bias = false) {
+    count({module, n, k, has_bias, kind_of(module)});
+  }
+
+  int64_t share(int64_t whole, int64_t ranks, std::string_view what,
+                std::string_view flag = "--tp") const {
+    if (whole % ranks != 0)
+      refuse("{}: {} does not divide {} ({}) into {} equal shares", file_, flag, what, whole,
+             ranks);
+    return whole / ranks;
+  }
+
+  int64_t own_heads() const { return share(model_.heads, hints_.tp, "num_attention_heads"); }
+
+  void add_attention() {
+    const int64_t heads = own_heads();
+    // With more ranks than KV heads, each rank holds a copy of one.
+    const int64_t kv_heads =
+        model_.kv_heads < hints_.tp ? 1 : share(model_.kv_heads, hints_.tp, "num_key_value_heads");
+    count({"self_attn.qkv_proj", (heads + (2 * kv_heads)) * model_.head_size, model_.hidden,
+           model_.has_qkv_bias, kind_of("self_attn.q_proj")});
+    add_linear("self_attn.o_proj", model_.hidden, heads * model_.head_size, model_.has_output_bias);
+  }
+
+  void add_latent_attention() {
+    const int64_t queries = own_heads() * (model_.nope_size + model_.rope_size);
+    const int64_t latent = model_.kv_rank + model_.rope_size;
+    if (model_.q_rank > 0) {
+      // Some servers fuse the two down projections, and some do not.
+      count({"self_attn.fused_qkv_a_proj", model_.q_rank + latent, model_.hidden, false,
+             kind_of("self_attn.q_a_proj")});
+      add_linear("self_attn.q_a_proj", model_.q_rank, model_.hidden);
+      add_linear("self_attn.q_b_proj", queries, model_.q_rank);
+    } else {
+      add_linear("self_attn.q_proj", queries, model_.hidden);
+    }
+    add_linear("self_attn.kv_a_proj_with_mqa", latent, model_.hidden);
+    add_linear("self_attn.kv_b_proj", own_heads() * (model_.nope_size + model_.value_size),
+               model_.kv_rank);
+    add_linear("self_attn.o_proj", model_.hidden, own_heads() * model_.value_size);
+  }
+
+  void add_mlp(const std::string& module, int64_t whole_width, std::string_view what) {
+    if (whole_width == 0) refuse("{} has dense layers but no intermediate_size", file_);
+    const int64_t width = share(whole_width, hints_.tp, what);
+    count({module + (model_.is_gated ? "gate_up_proj" : "up_proj"),
+           (model_.is_gated ? 2 : 1) * width, model_.hidden, model_.has_mlp_bias,
+           kind_of(module + "up_proj")});
+    add_linear(module + "down_proj", model_.hidden, width, model_.has_mlp_bias);
+  }
+
+  void add_experts() {
+    // The ranks that share out the experts do not also cut them.
+    const int64_t cuts = hints_.tp > hints_.ep ? share(hints_.tp, hints_.ep, "--tp", "--ep") : 1;
+    count({"mlp.router", model_.experts, model_.hidden, model_.has_expert_bias, Kind::kNone});
+    count({"mlp.experts", share(model_.expert_width, cuts, "an expert's width"), model_.hidden,
+           model_.has_expert_bias, kind_of("mlp.experts.0.up_proj"), true});
+    if (model_.shared_expert_width > 0)
+      add_mlp("mlp.shared_experts.", model_.shared_expert_width, "the shared expert's width");
+  }
+
+  Wanted linear(const Weight& weight, int64_t tokens) const {
+    static const std::map<Kind, std::string> kScalings = {
+        {Kind::kFp8Tensor, "tensor"}, {Kind::kFp8Row, "row"}, {Kind::kFp8Block, "block"}};
+    Wanted wanted = {sprint("{} ({})", file_, weight.name), "gemm",
+                     gemm_shape(tokens, weight.n, weight.k)};
+    if (weight.has_bias) wanted.fields["bias"] = "1";
+    if (weight.kind == Kind::kNone) wanted.fields["dtype"] = model_.dtype;
+    if (weight.kind == Kind::kMxfp4) wanted.op = "gemm_mxfp4";
+    if (weight.kind == Kind::kNvfp4) wanted.op = "gemm_nvfp4";
+    if (weight.kind == Kind::kOther)
+      wanted.obstacle = sprint("no op takes {} weights", quantisation_.name);
+    if (kScalings.contains(weight.kind))
+      std::tie(wanted.op, wanted.fields["scaling"]) =
+          std::pair("gemm_fp8", kScalings.at(weight.kind));
+    return wanted;
+  }
+
+  Wanted experts(const Weight& weight, int64_t tokens) const {
+    static const std::map<Kind, std::string> kNames = {
+        {Kind::kFp8Tensor, "fp8_tensor"}, {Kind::kFp8Row, "fp8_row"},
+        {Kind::kFp8Block, "fp8_block"},   {Kind::kMxfp4, "mxfp4"},
+        {Kind::kNvfp4, "nvfp4"},          {Kind::kOther, "other"}};
+    Wanted wanted = {
+        sprint("{} ({})", file_, weight.name),
+        "moe",
+        {{"tokens", std::to_string(tokens)},
+         {"hidden", std::to_string(weight.k)},
+         {"inter", std::to_string(weight.n)},
+         {"experts", std::to_string(share(model_.experts, hints_.ep, "the experts", "--ep"))},
+         {"topk", std::to_string(model_.experts_a_token)}}};
+    if (weight.kind != Kind::kNone) wanted.fields["quant"] = kNames.at(weight.kind);
+    if (model_.type == "gpt_oss") wanted.fields["activation"] = "swiglu";
+    const int64_t tokens_each =
+        ((tokens * model_.experts_a_token) + model_.experts - 1) / model_.experts;
+    wanted.in_parts = {
+        linear({"mlp.experts.gate_up_proj", 2 * weight.n, weight.k, weight.has_bias, weight.kind},
+               tokens_each),
+        linear({"mlp.experts.down_proj", weight.k, weight.n, weight.has_bias, weight.kind},
+               tokens_each)};
+    return wanted;
+  }
+
+  const Model& model_;
+  const Hints& hints_;
+  const std::string& file_;
+  Quantisation quantisation_;
+  std::string prefix_;
+  std::map<Weight, int64_t> weights_;
+};
+
+}  // namespace
+
+std::vector<Wanted> problems_of(const Model& model, const Hints& hints, const std::string& file) {
+  return ProblemLister(model, hints, file).list();
+}
+
+}  // namespace pyhip_aot::tools
