@@ -48,13 +48,13 @@ Library::Library(std::string_view stem, std::initializer_list<const char*> names
     if (!is_absent) reason = concat(" (", message, ")");
   }
   if (handle_ == nullptr) {
-    fail(PYHIP_AOT_MISSING_DRIVER, "cannot load ", *names.begin(), reason, "; ", remedy);
+    fail(PYHIP_AOT_MISSING_DRIVER, "cannot load ", stem, reason, "; ", remedy);
   }
 }
 
 Library Library::hip() {
-  return {"libamdhip64",
-          {"libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5",
+  return {"libamdhip64.so",
+          {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so",
            "/opt/rocm/lib/libamdhip64.so.7", "/opt/rocm/lib/libamdhip64.so.6",
            "/opt/rocm/lib/libamdhip64.so.5"},
           "install ROCm's HIP runtime, or add its folder to LD_LIBRARY_PATH"};

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from ctypes.util import find_library
 from pathlib import Path
 
 import numpy as np
@@ -167,7 +168,7 @@ def test_devices_reads_both_layouts_of_hip_properties(tool, build_dir, folder, d
 
 
 def test_a_missing_driver_names_the_remedy(tool, kernels_pkg):
-    if Path("/opt/rocm").exists():
+    if Path("/opt/rocm").exists() or find_library("amdhip64"):
         pytest.skip("HIP is installed")
     message = tool.error("test", kernels_pkg, "--device=hip:0", env={"LD_LIBRARY_PATH": ""})
     assert "cannot load libamdhip64.so; install ROCm" in message

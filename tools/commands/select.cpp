@@ -30,6 +30,20 @@ Listing explain(const runtime::Op& op, const runtime::Problem& problem) {
   return listing;
 }
 
+// As a table's row would name them.
+void add_parameters(const runtime::Op& op, const pyhip_aot_selection& selection, Report& report) {
+  const format::Index& index = op.section().index();
+  const format::Config& config = *index.configs()->Get(op.section().find_config(selection.config));
+  const format::Variant& variant = *index.variants()->Get(config.variant());
+  std::vector<std::string> parameters;
+  parameters.reserve(variant.parameters()->size());
+  for (uint32_t i = 0; i < variant.parameters()->size(); ++i) {
+    parameters.push_back(sprint("{}={}", runtime::view(variant.parameters()->Get(i)),
+                                runtime::spell(config.parameters()->Get(i), *index.signature())));
+  }
+  report.add("variant", runtime::view(variant.name())).add("parameters", parameters);
+}
+
 bool select_command(const SelectOptions& options) {
   if (options.targets.size() != 1) throw UsageError("select takes one --target");
   const auto device =
@@ -47,6 +61,7 @@ bool select_command(const SelectOptions& options) {
   report.add("workspace_bytes", selection.workspace_bytes)
       .add("target", device->target())
       .add("cus", device->cus());
+  add_parameters(op, selection, report);
   if (options.explain) {
     report.add(
         "rule",

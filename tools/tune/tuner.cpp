@@ -93,17 +93,17 @@ void Tuner::tune(std::vector<Job> jobs) {
       kNewKernelsForEachJob * (settings_.build.jobs > 0 ? settings_.build.jobs : default_jobs());
   std::set<std::string> kernels;
   for (auto next = jobs.begin(); next != jobs.end() && !is_out_of_time();) {
-    std::vector<Entry> batch;
-    const CompiledOp* op = next->op;
+    std::vector<std::vector<Entry>> batches;  // one an op, in the order of their first jobs
     const size_t limit = kernels.size() + enough_kernels;
-    for (; next != jobs.end() && next->op == op && batch.size() < kBatchProblems &&
-           kernels.size() < limit;
-         ++next) {
-      batch.push_back({&*next, choose_contenders(*op, next->row, settings_.candidates)});
-      for (const Contender& contender : batch.back().contenders)
-        kernels.insert(contender.config.main_kernel);
+    for (size_t taken = 0; next != jobs.end() && taken < kBatchProblems && kernels.size() < limit; ++next, ++taken) {
+      auto batch = std::ranges::find(batches, next->op, [](const auto& entries) { return entries[0].job->op; });
+      if (batch == batches.end()) batch = batches.emplace(batch);
+      batch->push_back({&*next, choose_contenders(*next->op, next->row, settings_.candidates)});
+      for (const Contender& contender : batch->back().contenders) kernels.insert(contender.config.main_kernel);
     }
-    tune_batch(batch);
+    for (const std::vector<Entry>& batch : batches) {
+      if (!is_out_of_time()) tune_batch(batch);
+    }
   }
 }
 
@@ -216,10 +216,11 @@ void Tuner::limit_kernels(const CompiledOp& op, size_t max_kernels) {
   };
   for (size_t i = 0; i < rows.size(); ++i) {
     const std::optional<Finding> own = finding_for(config_of(offers[i][0], rows[i]), rows[i]);
-    if (!own || !own->passed()) continue;
+    if (rows[i].source != format::Source::Measured) continue;
+    const double own_us = own && own->passed() ? own->us : rows[i].us.value_or(1);
     for (Offer& offer : std::span(offers[i]).subspan(1)) {
       const std::optional<Finding> finding = finding_for(config_of(offer, rows[i]), rows[i]);
-      offer.slowdown = finding && finding->passed() ? std::max(1.0, finding->us / own->us)
+      offer.slowdown = finding && finding->passed() ? std::max(1.0, finding->us / own_us)
                                                     : offer.slowdown * kUntimedPenalty;
       if (finding && !finding->passed()) offer.slowdown = HUGE_VAL;
     }

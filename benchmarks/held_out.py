@@ -1,0 +1,111 @@
+"""Judges the tuner, the cost model and nearest-row selection on shapes that are in no table.
+
+Run it on the GPU that the package's rows were measured on:  python3 benchmarks/held_out.py
+"""
+
+import argparse
+import csv
+import json
+import random
+import statistics
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+Problem = tuple[str, str]  # the op, and its fields
+Times = dict[tuple[str, str, str], float]  # by op, fields and configuration
+
+
+class Tool:
+    def __init__(self, program: Path) -> None:
+        self._program = program
+
+    def __call__(self, *words: object) -> Any:
+        command = [str(word) for word in (self._program, *words, "--format", "json")]
+        return json.loads(subprocess.check_output(command))
+
+
+def draw_shapes(seed: int, count: int) -> Iterator[Problem]:
+    """Every third is MXFP4. m runs from 1 to 4096, and n and k over layers' usual sizes."""
+    generator = random.Random(seed)
+    for index in range(count):
+        m = round(2 ** generator.uniform(0, 12))
+        n, k = (64 * round(2 ** generator.uniform(3, 8)) for _ in range(2))
+        fields = f"m={m} n={n} k={k}"
+        yield ("gemm_mxfp4", fields) if index % 3 == 2 else ("gemm", f"{fields} dtype=bf16")
+
+
+def write_tables(db: Path, target: str, rows: dict[Problem, dict[str, object]]) -> None:
+    for op in {op for op, _ in rows}:
+        records = [
+            dict(word.split("=") for word in fields.split()) | choice
+            for (row_op, fields), choice in rows.items()
+            if row_op == op
+        ]
+        (db / op).mkdir(parents=True, exist_ok=True)
+        with (db / op / f"{target}.csv").open("w") as file:
+            writer = csv.DictWriter(file, list({key: None for row in records for key in row}))
+            writer.writeheader()
+            writer.writerows(records)
+
+
+def read_times(journal: Path) -> Times:
+    times: Times = {}
+    with journal.open() as file:
+        for row in csv.DictReader(file):
+            op, fields = row["problem"].split(" ", 1)
+            if row["outcome"] == "passed":
+                times[op, fields, row["config"]] = float(row["us"])
+    return times
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tool", type=Path, default=Path("build/bin/pyhip-aot"))
+    parser.add_argument("--package", type=Path, default=Path("build/kernels.pkg"))
+    parser.add_argument("--work-dir", type=Path, default=Path("build/held_out"))
+    parser.add_argument("--target", default="sm_90a")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--shapes", type=int, default=36)
+    arguments = parser.parse_args()
+    tool = Tool(arguments.tool)
+    db = arguments.work_dir / "tuning_db"
+    tune = ["tune", "--db", db, "--work-dir", arguments.work_dir, "--retune"]
+
+    selected = {
+        problem: tool("select", arguments.package, "--target", arguments.target, *problem)
+        for problem in draw_shapes(arguments.seed, arguments.shapes)
+    }
+    selected = {problem: s for problem, s in selected.items() if s["match"] != "exact"}
+    write_tables(db, arguments.target, {problem: {} for problem in selected})
+    by_model = {(c["op"], c["problem"]): c["config"] for c in reversed(tool(*tune, "--dry-run"))}
+    tuned = {(row["op"], row["problem"]): row for row in tool(*tune)["results"]}
+
+    # A row's present choice always takes part, so this times the package's selection with the rest.
+    choices = {
+        problem: {"variant": s["variant"]} | dict(word.split("=") for word in s["parameters"])
+        for problem, s in selected.items()
+    }
+    write_tables(db, arguments.target, choices)
+    report = tool(*tune, "--exhaustive")
+    times = read_times(Path(report["candidates"]))
+
+    shares: dict[str, list[float]] = {"tune": [], "cost model": [], "selection": []}
+    print(report["device"], "\n\n| op | problem | best, µs |", " | ".join(shares), "| match |")
+    for problem, selection in selected.items():
+        best = min(us for key, us in times.items() if key[:2] == problem)
+        picks = (tuned[problem]["config"], by_model[problem], selection["config"])
+        for values, config in zip(shares.values(), picks, strict=True):
+            values.append(best / times[(*problem, config)])
+        cells = [f"{best:.2f}", *(f"{values[-1]:.0%}" for values in shares.values())]
+        print("|", " | ".join([*problem, *cells, selection["match"]]), "|")
+    for name, values in shares.items():
+        mean = statistics.geometric_mean(values)
+        print(f"{name}: {mean:.1%} of the best in the geometric mean, {min(values):.1%} at worst")
+    seconds = [row["seconds"] for row in tuned.values()]
+    print(f"tune: {statistics.mean(seconds):.1f} s a shape, {max(seconds):.1f} s at most")
+
+
+if __name__ == "__main__":
+    main()
