@@ -6,7 +6,7 @@ find_library(PYHIP_AOT_ZSTD zstd REQUIRED)
 
 add_library(pyhip_aot_headers INTERFACE)
 add_library(pyhip_aot::headers ALIAS pyhip_aot_headers)
-target_include_directories(pyhip_aot_headers INTERFACE "${PROJECT_SOURCE_DIR}/include")
+target_include_directories(pyhip_aot_headers INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 
 add_custom_command(
   OUTPUT format_generated.h
@@ -25,6 +25,7 @@ target_link_libraries(pyhip_aot_internals INTERFACE pyhip_aot_headers)
 
 add_library(pyhip_aot_objects OBJECT
   c_api.cpp
+  describe.cpp
   device.cpp
   op.cpp
   problem.cpp
@@ -47,15 +48,18 @@ target_compile_definitions(pyhip_aot_objects PRIVATE PYHIP_AOT_VERSION="${PROJEC
 target_compile_options(pyhip_aot_objects PRIVATE -ffunction-sections -fdata-sections $<$<CONFIG:Release>:-O2>)
 
 # These run once for a package or a device, so their size matters more than their speed.
-set_source_files_properties(device.cpp drivers/driver.cpp drivers/library.cpp package/package.cpp
-  select/miss_reporter.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+set_source_files_properties(describe.cpp device.cpp drivers/driver.cpp drivers/library.cpp
+  package/package.cpp select/miss_reporter.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 add_library(pyhip_aot STATIC $<TARGET_OBJECTS:pyhip_aot_objects>)
 add_library(pyhip_aot_shared SHARED $<TARGET_OBJECTS:pyhip_aot_objects>)
 add_library(pyhip_aot::pyhip_aot ALIAS pyhip_aot)
 add_library(pyhip_aot::shared ALIAS pyhip_aot_shared)
-set_target_properties(pyhip_aot_shared PROPERTIES OUTPUT_NAME pyhip_aot SOVERSION 1)
+# The run path is where the library looks for the simulator.
+set_target_properties(pyhip_aot_shared PROPERTIES
+  OUTPUT_NAME pyhip_aot SOVERSION 1 BUILD_RPATH "$ORIGIN" INSTALL_RPATH "$ORIGIN")
 target_link_options(pyhip_aot_shared PRIVATE "LINKER:--gc-sections,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 foreach(library IN ITEMS pyhip_aot pyhip_aot_shared)
-  target_link_libraries(${library} PUBLIC pyhip_aot_headers PRIVATE "${PYHIP_AOT_ZSTD}" ${CMAKE_DL_LIBS})
+  target_link_libraries(${library} PUBLIC pyhip_aot_headers
+                        PRIVATE "$<BUILD_INTERFACE:${PYHIP_AOT_ZSTD}>" ${CMAKE_DL_LIBS})
 endforeach()

@@ -3,12 +3,13 @@
 #include <cstring>
 
 #include "pyhip_aot/pyhip_aot.h"
+#include "runtime/describe.h"
 #include "runtime/device.h"
 
 namespace runtime = pyhip_aot::runtime;
 
 struct pyhip_aot_package {
-  std::shared_ptr<const runtime::Package> package;
+  runtime::Layers layers;
 };
 
 namespace {
@@ -79,7 +80,7 @@ pyhip_aot_status pyhip_aot_open(const char* path, pyhip_aot_package** package,
                                 pyhip_aot_error* error) {
   return guarded(error, [&] {
     *required(package, "package") = nullptr;
-    *package = new pyhip_aot_package{runtime::Package::open(required(path, "path"))};
+    *package = new pyhip_aot_package{{runtime::Package::open(required(path, "path"))}};
   });
 }
 
@@ -88,7 +89,20 @@ pyhip_aot_status pyhip_aot_open_memory(const void* data, size_t bytes, pyhip_aot
   return guarded(error, [&] {
     *required(package, "package") = nullptr;
     const runtime::Bytes contents(static_cast<const std::byte*>(required(data, "data")), bytes);
-    *package = new pyhip_aot_package{runtime::Package::open_memory(contents)};
+    *package = new pyhip_aot_package{{runtime::Package::open_memory(contents)}};
+  });
+}
+
+pyhip_aot_status pyhip_aot_open_layers(const pyhip_aot_package* const* layers, size_t count,
+                                       pyhip_aot_package** package, pyhip_aot_error* error) {
+  return guarded(error, [&] {
+    *required(package, "package") = nullptr;
+    if (count == 0) runtime::fail(PYHIP_AOT_INVALID_ARGUMENT, "give at least one layer");
+    runtime::Layers all;
+    for (const pyhip_aot_package* layer : std::span(required(layers, "layers"), count)) {
+      for (const auto& part : required(layer, "layers[i]")->layers) all.push_back(part);
+    }
+    *package = new pyhip_aot_package{std::move(all)};
   });
 }
 
@@ -99,7 +113,7 @@ pyhip_aot_status pyhip_aot_device_open(const pyhip_aot_package* package, const c
                                        pyhip_aot_device** device, pyhip_aot_error* error) {
   return guarded(error, [&] {
     *required(device, "device") = nullptr;
-    *device = new runtime::Device(required(package, "package")->package,
+    *device = new runtime::Device(required(package, "package")->layers,
                                   runtime::open_driver(name != nullptr ? name : ""),
                                   with_defaults(options));
   });
@@ -150,6 +164,33 @@ int pyhip_aot_field_index(const pyhip_aot_op* op, const char* field) {
 
 int pyhip_aot_tensor_index(const pyhip_aot_op* op, const char* tensor) {
   return op != nullptr && tensor != nullptr ? op_of(op).type().find_tensor(tensor) : -1;
+}
+
+const char* pyhip_aot_op_name(const pyhip_aot_device* device, size_t index) {
+  return device != nullptr ? static_cast<const runtime::Device*>(device)->op_name(index) : nullptr;
+}
+
+int pyhip_aot_describe_field(const pyhip_aot_op* op, size_t index, pyhip_aot_field_info* info) {
+  if (op == nullptr || info == nullptr || index >= op_of(op).type().field_count()) return 0;
+  *info = runtime::describe_field(op_of(op).type().field(index));
+  return 1;
+}
+
+int pyhip_aot_describe_tensor(const pyhip_aot_op* op, size_t index, pyhip_aot_tensor_info* info) {
+  if (op == nullptr || info == nullptr) return 0;
+  const runtime::ProblemType& type = op_of(op).type();
+  if (index >= type.signature().tensors()->size()) return 0;
+  *info = runtime::describe_tensor(type, *type.signature().tensors()->Get(index));
+  return 1;
+}
+
+pyhip_aot_status pyhip_aot_tensor_layouts(const pyhip_aot_op* op, const pyhip_aot_problem* problem,
+                                          pyhip_aot_layout* layouts, size_t count,
+                                          pyhip_aot_error* error) {
+  return guarded(error, [&] {
+    runtime::describe_layouts(op_of(op).type(), *required(problem, "problem"),
+                              {required(layouts, "layouts"), count});
+  });
 }
 
 pyhip_aot_status pyhip_aot_select(pyhip_aot_op* op, const pyhip_aot_problem* problem,

@@ -4,11 +4,10 @@
 
 namespace pyhip_aot::runtime {
 
-Device::Device(std::shared_ptr<const Package> package, std::unique_ptr<Driver> driver,
+Device::Device(const Layers& layers, std::unique_ptr<Driver> driver,
                const pyhip_aot_device_options& options)
-    : package_(std::move(package)),
-      driver_(std::move(driver)),
-      target_(package_->target_for(driver_->info().target_id)) {
+    : driver_(std::move(driver)) {
+  gather_offers(layers);
   if (options.max_cus < 0) {
     fail(PYHIP_AOT_INVALID_ARGUMENT, "max_cus is ", options.max_cus,
          "; give a count, or 0 for all");
@@ -16,7 +15,7 @@ Device::Device(std::shared_ptr<const Package> package, std::unique_ptr<Driver> d
   // With no hardware behind the device, the cap is simply the count to assume.
   const int64_t present = driver_->info().cus;
   if (options.max_cus == 0) {
-    controls_.cus = present > 0 ? present : described_cus();
+    controls_.cus = present > 0 ? present : offers_.front().open().index().provenance()->cus();
   } else {
     controls_.cus = present > 0 ? std::min<int64_t>(present, options.max_cus) : options.max_cus;
   }
@@ -34,28 +33,38 @@ Device::Device(std::shared_ptr<const Package> package, std::unique_ptr<Driver> d
   }
 }
 
-int64_t Device::described_cus() const {
-  for (const format::SectionEntry* entry : package_->entries()) {
-    if (view(entry->target()) == target_) {
-      return Section(package_, *entry).index().provenance()->cus();
+void Device::gather_offers(const Layers& layers) {
+  const std::string& device_id = driver_->info().target_id;
+  for (const std::shared_ptr<const Package>& package : layers) {
+    const auto serves = [&](const format::SectionEntry* entry) {
+      return target_serves(view(entry->target()), device_id);
+    };
+    if (std::none_of(package->entries().begin(), package->entries().end(), serves)) continue;
+    target_ = package->target_for(device_id);
+    for (const format::SectionEntry* entry : package->entries()) {
+      if (view(entry->target()) != target_) continue;
+      offers_.push_back({package, entry});
+      const auto is_known = [&](const char* name) { return name == view(entry->op()); };
+      if (std::ranges::none_of(op_names_, is_known)) op_names_.push_back(entry->op()->c_str());
     }
   }
-  return 0;
+  if (offers_.empty()) layers.front()->target_for(device_id);  // fails, saying what it does hold
 }
 
 // A misspelt ban would leave the bad kernel running.
 void Device::check_banned_names() const {
   std::vector<std::string> unknown = controls_.banned;
-  for (const format::SectionEntry* entry : package_->entries()) {
-    if (unknown.empty() || view(entry->target()) != target_) continue;
-    const Section section(package_, *entry);
+  for (const Offer& offer : offers_) {
+    if (unknown.empty()) return;
+    const Section section = offer.open();
     std::erase_if(unknown, [&](const std::string& name) {
       return section.find_kernel(name) >= 0 || section.find_config(name) >= 0;
     });
   }
   if (unknown.empty()) return;
-  fail(PYHIP_AOT_INVALID_ARGUMENT, "cannot ban ", unknown.front(), ": ", package_->name(),
-       " has no such kernel or configuration for ", target_, "; `pyhip-aot list` shows the names");
+  fail(PYHIP_AOT_INVALID_ARGUMENT, "cannot ban ", unknown.front(), ": ",
+       offers_.front().package->name(), " has no such kernel or configuration for ", target_,
+       "; `pyhip-aot list` shows the names");
 }
 
 Op& Device::op(std::string_view name) {
@@ -63,8 +72,23 @@ Op& Device::op(std::string_view name) {
   for (Op& op : ops_) {
     if (op.section().op() == name) return op;
   }
-  return ops_.emplace_back(Section(package_, package_->entry(target_, name)), *driver_, controls_,
-                           misses_ ? &*misses_ : nullptr);
+  std::list<Op> layers;  // kept apart until all have opened
+  for (const Offer& offer : offers_) {
+    if (view(offer.entry->op()) != name) continue;
+    layers.emplace_front(offer.open(), *driver_, controls_, misses_ ? &*misses_ : nullptr,
+                         layers.empty() ? nullptr : &layers.front());
+  }
+  if (layers.empty()) {
+    std::string held;
+    for (const char* op : op_names_) append_listed(held, op);
+    offers_.front().package->fail_missing_op(target_, name, held);
+  }
+  ops_.splice(ops_.begin(), layers);
+  return ops_.front();
+}
+
+const char* Device::op_name(size_t index) const {
+  return index < op_names_.size() ? op_names_[index] : nullptr;
 }
 
 }  // namespace pyhip_aot::runtime

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "runtime/describe.h"
 #include "runtime/error.h"
 
 namespace pyhip_aot::runtime {
@@ -16,6 +17,7 @@ enum Word : uint8_t {
   kConfigAndMatch,  // config << 8 | has output << 7 | match
   kTensorUse,       // required tensors << 32 | used tensors
   kElementShifts,   // two bits a tensor: log2 of its element's bytes
+  kLayer,           // the Op whose section has the configuration
   kFields,
   kOp = kFields + PYHIP_AOT_MAX_FIELDS,
 };
@@ -42,13 +44,54 @@ void with_title(const Section& section, Body body) {
 
 }  // namespace
 
-Op::Op(Section section, Driver& driver, const Controls& controls, MissReporter* misses)
+Op::Op(Section section, Driver& driver, const Controls& controls, MissReporter* misses, Op* lower)
     : section_(std::move(section)),
       type_(section_.op(), section_.signature(), controls.cus),
       selector_(section_, controls),
       cache_(type_.field_count(), kFields + type_.field_count()),
       launcher_(section_, type_, driver, controls.cus),
-      misses_(misses) {}
+      misses_(misses),
+      lower_(lower),
+      searches_layers_(lower != nullptr && !controls.force_general) {
+  if (lower == nullptr) return;
+  // The uppermost layer reads and judges every problem, whichever one runs it.
+  const std::string difference = interface_difference(type_.signature(), lower->type_.signature());
+  if (difference.empty()) return;
+  fail(PYHIP_AOT_INVALID_ARGUMENT, section_.package().name(), " cannot lie over ",
+       lower->section_.package().name(), ": they declare ", section_.title(), " differently (",
+       difference, "); build both from the same op.toml");
+}
+
+std::optional<Op::LayerChoice> Op::choose_row_of_any_layer(const ResolvedProblem& problem) {
+  const uint32_t dims = type_.dim_count();
+  std::array<int64_t, PYHIP_AOT_MAX_FIELDS + 1> key;  // NOLINT(*-member-init)
+  std::ranges::copy(problem.fields().first(dims), key.begin());
+  key[dims] = selector_.cus();
+  const uint32_t group = problem.group();
+
+  std::optional<LayerChoice> best;
+  int64_t best_distance = INT64_MAX;
+  for (Op* layer = this; layer != nullptr && best_distance > 0; layer = layer->lower_) {
+    const format::Index& index = layer->section_.index();
+    const Neighbours rows(index, *index.groups()->Get(group), std::span(key).first(dims + 1));
+    for (const Neighbour& row : rows.found()) {
+      if (row.distance >= best_distance) break;
+      uint64_t workspace_bytes = 0;
+      if (!layer->selector_.fits(row.config, problem, workspace_bytes, nullptr)) continue;
+      const auto match = row.distance == 0 ? PYHIP_AOT_MATCH_EXACT : PYHIP_AOT_MATCH_NEAREST;
+      best = {{row.config, row.row, match, workspace_bytes}, layer};
+      best_distance = row.distance;
+    }
+  }
+  return best;
+}
+
+Op::LayerChoice Op::choose(const ResolvedProblem& problem) {
+  if (searches_layers_ && problem.is_legal()) {
+    if (const std::optional<LayerChoice> row = choose_row_of_any_layer(problem)) return *row;
+  }
+  return {selector_.choose(problem), this};
+}
 
 void Op::decide(const ResolvedProblem& problem, const Choice& choice, int64_t* words) const {
   const format::Index& index = section_.index();
@@ -61,6 +104,7 @@ void Op::decide(const ResolvedProblem& problem, const Choice& choice, int64_t* w
       std::bit_cast<int64_t>(index.kernels()->Get(config.main_kernel())->name()->c_str());
   words[kConfigName] = std::bit_cast<int64_t>(config.name()->c_str());
   words[kSourceName] = std::bit_cast<int64_t>(source);
+  words[kLayer] = std::bit_cast<int64_t>(this);
   words[kWorkspaceBytes] = static_cast<int64_t>(choice.workspace_bytes);
   words[kConfigAndMatch] =
       int64_t{choice.config} << 8 | (problem.has_output() ? kHasOutput : 0) | choice.match;
@@ -68,7 +112,7 @@ void Op::decide(const ResolvedProblem& problem, const Choice& choice, int64_t* w
   uint64_t use = 0;
   uint64_t shifts = 0;
   uint32_t position = 0;
-  for (const format::Tensor* tensor : *type_.signature().tensors()) {
+  for (const format::Tensor* tensor : *problem.type().signature().tensors()) {
     if (holds(problem[tensor->used()])) {
       use |= (tensor->optional() ? 1 : (uint64_t{1} << 32 | 1)) << position;
       const uint64_t shift = std::countr_zero<uint64_t>(problem[tensor->element_bytes()] | 8);
@@ -83,7 +127,7 @@ void Op::decide(const ResolvedProblem& problem, const Choice& choice, int64_t* w
 
 void Op::publish(pyhip_aot_selection& selection) {
   int64_t* words = selection.internal;
-  words[kOp] = std::bit_cast<int64_t>(this);
+  words[kOp] = words[kLayer];
   selection.kernel = std::bit_cast<const char*>(words[kKernelName]);
   selection.config = std::bit_cast<const char*>(words[kConfigName]);
   selection.source = std::bit_cast<const char*>(words[kSourceName]);
@@ -96,8 +140,8 @@ void Op::select(const Problem& problem, pyhip_aot_selection& selection) {
   const uint64_t hash = hash_words(problem.values, type_.field_count());
   if (!cache_.find(hash, problem.values, selection.internal)) {
     const ResolvedProblem resolved(type_, problem.values);
-    const Choice choice = selector_.choose(resolved);
-    decide(resolved, choice, selection.internal);
+    const LayerChoice choice = choose(resolved);
+    choice.layer->decide(resolved, choice, selection.internal);
     if (misses_ != nullptr && choice.match != PYHIP_AOT_MATCH_EXACT && resolved.has_output()) {
       misses_->report(resolved, choice.match);
     }
@@ -111,7 +155,9 @@ void Op::select_config(const Problem& problem, std::string_view config,
                        pyhip_aot_selection& selection) {
   selection.internal[kOp] = 0;
   const ResolvedProblem resolved(type_, problem.values);
-  decide(resolved, selector_.choose_named(resolved, config), selection.internal);
+  const Op* layer = this;
+  while (layer->lower_ != nullptr && layer->section_.find_config(config) < 0) layer = layer->lower_;
+  layer->decide(resolved, layer->selector_.choose_named(resolved, config), selection.internal);
   publish(selection);
 }
 
@@ -169,8 +215,8 @@ void Op::launch(const pyhip_aot_selection& selection, const Buffers& buffers, vo
 }
 
 template <class Visit>
-void Op::for_each_choice(const Problem& problem, const DimRange& range, Visit visit) const {
-  if (range.dim == nullptr) return visit(selector_.choose(ResolvedProblem(type_, problem.values)));
+void Op::for_each_choice(const Problem& problem, const DimRange& range, Visit visit) {
+  if (range.dim == nullptr) return visit(choose(ResolvedProblem(type_, problem.values)));
   const uint32_t field = type_.require_field(range.dim);
   const uint64_t steps = static_cast<uint64_t>(range.last) - static_cast<uint64_t>(range.first);
   if (range.last < range.first || steps >= kMaxRangeValues) {
@@ -182,21 +228,22 @@ void Op::for_each_choice(const Problem& problem, const DimRange& range, Visit vi
   for (int64_t step = 0; step <= static_cast<int64_t>(steps); ++step) {
     member.values[field] = range.first + step;
     const ResolvedProblem resolved(type_, member.values);
-    if (resolved.is_legal()) visit(selector_.choose(resolved));
+    if (resolved.is_legal()) visit(choose(resolved));
     any_legal |= resolved.is_legal();
   }
   if (!any_legal) ResolvedProblem(type_, member.values).require_legal();
 }
 
 void Op::preload(const Problem& problem, const DimRange& range) {
-  std::vector<bool> loaded(section_.index().configs()->size());
-  for_each_choice(problem, range, [&](const Choice& choice) {
-    if (!loaded[choice.config]) with_title(section_, [&] { launcher_.preload(choice.config); });
-    loaded[choice.config] = true;
+  std::pair<const Op*, uint32_t> last_loaded = {};
+  for_each_choice(problem, range, [&](const LayerChoice& choice) {
+    if (last_loaded.first == choice.layer && last_loaded.second == choice.config) return;
+    with_title(section_, [&] { choice.layer->launcher_.preload(choice.config); });
+    last_loaded = {choice.layer, choice.config};
   });
 }
 
-uint64_t Op::max_workspace(const Problem& problem, const DimRange& range) const {
+uint64_t Op::max_workspace(const Problem& problem, const DimRange& range) {
   uint64_t most = 0;
   for_each_choice(problem, range,
                   [&](const Choice& choice) { most = std::max(most, choice.workspace_bytes); });

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <optional>
 
 #include "runtime/launch/launcher.h"
 #include "runtime/select/miss_reporter.h"
@@ -21,8 +22,10 @@ struct DimRange {
 
 class Op : public pyhip_aot_op {
  public:
-  // The driver, the controls and the reporter (which may be null) must outlive the op.
-  Op(Section section, Driver& driver, const Controls& controls, MissReporter* misses);
+  // `lower` is the same op in the next layer down. It and `misses` may be null. They, the driver
+  // and the controls must outlive the op.
+  Op(Section section, Driver& driver, const Controls& controls, MissReporter* misses,
+     Op* lower = nullptr);
 
   const Section& section() const { return section_; }
   const ProblemType& type() const { return type_; }
@@ -34,15 +37,21 @@ class Op : public pyhip_aot_op {
   static void launch(const pyhip_aot_selection& selection, const Buffers& buffers, void* stream);
 
   void preload(const Problem& problem, const DimRange& range);
-  uint64_t max_workspace(const Problem& problem, const DimRange& range) const;
+  uint64_t max_workspace(const Problem& problem, const DimRange& range);
   uint64_t selections(pyhip_aot_match match) const { return selections_.at(match).load(); }
 
  private:
+  struct LayerChoice : Choice {
+    Op* layer;
+  };
+
+  LayerChoice choose(const ResolvedProblem& problem);
+  std::optional<LayerChoice> choose_row_of_any_layer(const ResolvedProblem& problem);
   void decide(const ResolvedProblem& problem, const Choice& choice, int64_t* words) const;
-  void publish(pyhip_aot_selection& selection);
+  static void publish(pyhip_aot_selection& selection);
   void check_buffers(const int64_t* words, const Buffers& buffers) const;
   template <class Visit>
-  void for_each_choice(const Problem& problem, const DimRange& range, Visit visit) const;
+  void for_each_choice(const Problem& problem, const DimRange& range, Visit visit);
 
   Section section_;
   ProblemType type_;
@@ -50,6 +59,8 @@ class Op : public pyhip_aot_op {
   SelectionCache cache_;
   Launcher launcher_;
   MissReporter* misses_;
+  Op* lower_;
+  bool searches_layers_;
   // On a cache line of their own, since every selecting thread writes them.
   alignas(64) std::array<std::atomic<uint64_t>, PYHIP_AOT_MATCH_NAMED> selections_ = {};
 };

@@ -19,7 +19,8 @@ target_precompile_headers(pyhip_aot_tools PRIVATE
 add_executable(pyhip_aot_tool main.cpp)
 add_executable(pyhip_aot::tool ALIAS pyhip_aot_tool)
 target_link_libraries(pyhip_aot_tool PRIVATE pyhip_aot_tools)
-set_target_properties(pyhip_aot_tool PROPERTIES OUTPUT_NAME pyhip-aot BUILD_RPATH "$ORIGIN/../lib")
+set_target_properties(pyhip_aot_tool PROPERTIES
+  OUTPUT_NAME pyhip-aot BUILD_RPATH "$ORIGIN/../lib" INSTALL_RPATH "$ORIGIN/../lib")
 add_dependencies(pyhip_aot_tool pyhip_aot_sim)
 pyhip_aot_add_references(pyhip_aot_tool "${PROJECT_SOURCE_DIR}/templates"
                          "${PROJECT_BINARY_DIR}/lib/pyhip_aot/references")

@@ -11,6 +11,9 @@ int main(int argc, char** argv) {
     CommandLine line;
     add_inspect_commands(line);
     add_select_command(line);
+    add_subset_command(line);
+    add_merge_command(line);
+    add_diff_command(line);
 
     add_devices_command(line);
     add_run_command(line);

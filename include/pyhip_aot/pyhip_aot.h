@@ -53,6 +53,13 @@ PYHIP_AOT_API pyhip_aot_status pyhip_aot_open_memory(const void* data, size_t by
                                                      pyhip_aot_package** package,
                                                      pyhip_aot_error* error);
 
+/* Makes one package of `count` layers, the lowest first, such as the stock package and then a
+ * small one of newly tuned shapes. The nearest row of any layer is selected, and the upper one of
+ * two that are as near. The layers may be closed at once; close the result with pyhip_aot_close. */
+PYHIP_AOT_API pyhip_aot_status pyhip_aot_open_layers(const pyhip_aot_package* const* layers,
+                                                     size_t count, pyhip_aot_package** package,
+                                                     pyhip_aot_error* error);
+
 /* Devices opened from the package stay usable. NULL is allowed. */
 PYHIP_AOT_API void pyhip_aot_close(pyhip_aot_package* package);
 
@@ -143,6 +150,63 @@ PYHIP_AOT_API pyhip_aot_status pyhip_aot_problem_set_text(const pyhip_aot_op* op
 /* These give -1 for an unknown name. A field's index holds for this op handle only. */
 PYHIP_AOT_API int pyhip_aot_field_index(const pyhip_aot_op* op, const char* field);
 PYHIP_AOT_API int pyhip_aot_tensor_index(const pyhip_aot_op* op, const char* tensor);
+
+/* ---- What an op takes, for bindings that serve any op. The device owns every string. ---- */
+
+/* The name of the device's op number `index`, or NULL past the last. */
+PYHIP_AOT_API const char* pyhip_aot_op_name(const pyhip_aot_device* device, size_t index);
+
+typedef enum pyhip_aot_field_kind {
+  PYHIP_AOT_FIELD_DIM = 0,
+  PYHIP_AOT_FIELD_OPTION = 1,
+  PYHIP_AOT_FIELD_STRIDE = 2,
+  PYHIP_AOT_FIELD_ALIGNMENT = 3,
+  PYHIP_AOT_FIELD_SCALAR = 4
+} pyhip_aot_field_kind;
+
+typedef struct pyhip_aot_field_info {
+  const char* name;
+  const char* default_text; /* "" for a dimension that must be given */
+  pyhip_aot_field_kind kind;
+} pyhip_aot_field_info;
+
+typedef enum pyhip_aot_access {
+  PYHIP_AOT_ACCESS_IN = 0,
+  PYHIP_AOT_ACCESS_OUT = 1,
+  PYHIP_AOT_ACCESS_IN_OUT = 2
+} pyhip_aot_access;
+
+#define PYHIP_AOT_MAX_RANK 6
+
+typedef struct pyhip_aot_tensor_info {
+  const char* name;
+  const char* dtype_text; /* as the manifest has it: a dtype, an option or an expression */
+  pyhip_aot_access access;
+  int32_t optional;    /* nonzero: its pointer may be NULL */
+  int32_t conditional; /* nonzero: only some problems have it */
+  int32_t rank;
+  int32_t stride_fields[PYHIP_AOT_MAX_RANK]; /* the field that sets each stride; -1 for none */
+} pyhip_aot_tensor_info;
+
+/* These give 0, and write nothing, past the last field or tensor. */
+PYHIP_AOT_API int pyhip_aot_describe_field(const pyhip_aot_op* op, size_t index,
+                                           pyhip_aot_field_info* info);
+PYHIP_AOT_API int pyhip_aot_describe_tensor(const pyhip_aot_op* op, size_t index,
+                                            pyhip_aot_tensor_info* info);
+
+typedef struct pyhip_aot_layout {
+  const char* dtype; /* "bf16", "fp16", "f32", "e4m3fn", "e4m3fnuz", "u8", "i32" or "i64" */
+  int32_t present;   /* zero if this problem has no such tensor */
+  int64_t shape[PYHIP_AOT_MAX_RANK];
+  int64_t strides[PYHIP_AOT_MAX_RANK]; /* in elements */
+} pyhip_aot_layout;
+
+/* Writes what `problem` expects of the op's first `count` tensors. The problem may be incomplete
+ * or illegal: what cannot be worked out is PYHIP_AOT_UNSET, or "" for a dtype. */
+PYHIP_AOT_API pyhip_aot_status pyhip_aot_tensor_layouts(const pyhip_aot_op* op,
+                                                        const pyhip_aot_problem* problem,
+                                                        pyhip_aot_layout* layouts, size_t count,
+                                                        pyhip_aot_error* error);
 
 /* ---- Selecting and launching ---- */
 

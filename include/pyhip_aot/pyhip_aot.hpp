@@ -83,6 +83,20 @@ class Op {
     detail::call(pyhip_aot_problem_set, op_, &problem, field, value);
   }
 
+  std::vector<pyhip_aot_field_info> fields() const {
+    return describe_all(pyhip_aot_describe_field);
+  }
+
+  std::vector<pyhip_aot_tensor_info> tensors() const {
+    return describe_all(pyhip_aot_describe_tensor);
+  }
+
+  std::vector<pyhip_aot_layout> layouts(const Problem& problem) const {
+    std::vector<pyhip_aot_layout> all(tensors().size());
+    detail::call(pyhip_aot_tensor_layouts, op_, &problem, all.data(), all.size());
+    return all;
+  }
+
   Selection select(const Problem& problem) const {
     Selection selection;
     detail::call(pyhip_aot_select, op_, &problem, &selection);
@@ -113,6 +127,13 @@ class Op {
   }
 
  private:
+  template <class Info>
+  std::vector<Info> describe_all(int (*describe)(const pyhip_aot_op*, size_t, Info*)) const {
+    std::vector<Info> all;
+    for (Info info = {}; describe(op_, all.size(), &info) != 0;) all.push_back(info);
+    return all;
+  }
+
   std::shared_ptr<pyhip_aot_device> device_;
   pyhip_aot_op* op_ = nullptr;
 };
@@ -187,9 +208,21 @@ class Package {
     package_.reset(package, pyhip_aot_close);
   }
 
+  // The lowest first: Package::layered({Package("kernels.pkg"), Package("tuned.pkg")}).
+  static Package layered(const std::vector<Package>& layers) {
+    std::vector<const pyhip_aot_package*> handles;
+    handles.reserve(layers.size());
+    for (const Package& layer : layers) handles.push_back(layer.handle());
+    pyhip_aot_package* package = nullptr;
+    detail::call(pyhip_aot_open_layers, handles.data(), handles.size(), &package);
+    return Package(package);
+  }
+
   const pyhip_aot_package* handle() const { return package_.get(); }
 
  private:
+  explicit Package(pyhip_aot_package* owned) : package_(owned, pyhip_aot_close) {}
+
   std::shared_ptr<pyhip_aot_package> package_;
 };
 
@@ -229,6 +262,12 @@ class Device {
 
   pyhip_aot_device* handle() const { return device_.get(); }
   const char* target() const { return pyhip_aot_device_target(device_.get()); }
+
+  std::vector<std::string> op_names() const {
+    std::vector<std::string> names;
+    while (const char* name = pyhip_aot_op_name(handle(), names.size())) names.emplace_back(name);
+    return names;
+  }
 
   Op op(const std::string& name) const { return {device_, name.c_str()}; }
 

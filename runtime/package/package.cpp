@@ -166,6 +166,11 @@ const format::SectionEntry& Package::entry(std::string_view target, std::string_
     if (view(entry->op()) == op) return *entry;
     append_listed(held, view(entry->op()));
   }
+  fail_missing_op(target, op, held);
+}
+
+void Package::fail_missing_op(std::string_view target, std::string_view op,
+                              std::string_view held) const {
   fail(PYHIP_AOT_MISSING_OP, name_, " has no op ", op, " for ", target, " (it has ", held,
        "); check the name, or rebuild with ", op, " in -DPYHIP_AOT_OPS");
 }

@@ -36,6 +36,8 @@ class Package {
   std::string_view target_for(std::string_view device_id) const;
   const format::SectionEntry& entry(std::string_view target, std::string_view op) const;
 
+  [[noreturn]] void fail_missing_op(std::string_view target, std::string_view op,
+                                    std::string_view held) const;
   [[noreturn]] void fail_damaged(std::string_view what) const;
 
  private:

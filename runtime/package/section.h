@@ -12,6 +12,7 @@ class Section {
  public:
   Section(std::shared_ptr<const Package> package, const format::SectionEntry& entry);
 
+  const Package& package() const { return *package_; }
   std::string_view target() const { return view(entry_->target()); }
   std::string_view op() const { return view(entry_->op()); }
   std::string title() const;  // "gemm on gfx942"

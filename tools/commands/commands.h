@@ -7,6 +7,9 @@ namespace pyhip_aot::tools {
 
 void add_inspect_commands(CommandLine& line);
 void add_select_command(CommandLine& line);
+void add_subset_command(CommandLine& line);
+void add_merge_command(CommandLine& line);
+void add_diff_command(CommandLine& line);
 
 void add_devices_command(CommandLine& line);
 void add_run_command(CommandLine& line);

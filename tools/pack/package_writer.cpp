@@ -45,6 +45,14 @@ void append_frame(const std::string& plain, format::IndexT& index, std::string& 
 
 std::string serialize(const format::IndexT& index) { return finish<format::Index>(index); }
 
+std::string serialize(const format::Signature& signature) {
+  return finish<format::Signature>(*std::unique_ptr<format::SignatureT>(signature.UnPack()));
+}
+
+std::string serialize(const format::Variant& variant) {
+  return finish<format::Variant>(*std::unique_ptr<format::VariantT>(variant.UnPack()));
+}
+
 SectionBytes make_section(std::string target, std::string op, format::IndexT& index,
                           const std::vector<std::string>& images) {
   index.images.clear();
@@ -68,6 +76,12 @@ SectionBytes copy_section(const runtime::Section& section) {
   return {std::string(section.target()), std::string(section.op()),
           std::string(bytes.substr(0, section.index_bytes())),
           std::string(bytes.substr(section.index_bytes()))};
+}
+
+SectionBytes copy_checked_section(const runtime::Section& section) {
+  for (uint32_t frame = 0; frame < section.index().frames()->size(); ++frame)
+    section.unpack_frame(frame);
+  return copy_section(section);
 }
 
 std::string make_package(std::vector<SectionBytes> sections) {
@@ -95,6 +109,21 @@ std::string make_package(std::vector<SectionBytes> sections) {
   package += directory_bytes;
   for (const SectionBytes& section : sections) package.append(section.index).append(section.frames);
   return package;
+}
+
+std::string write_package(const std::string& path, std::vector<SectionBytes> sections) {
+  if (fs::is_directory(path)) throw UsageError(sprint("-o {} is a folder; name a .pkg file", path));
+  int64_t rows = 0;
+  int64_t kernels = 0;
+  for (const SectionBytes& section : sections) {
+    const format::Index& index = *flatbuffers::GetRoot<format::Index>(section.index.data());
+    rows += index.rows()->size();
+    kernels += index.kernels()->size();
+  }
+  const std::string package = make_package(std::move(sections));
+  write_file(path, package);
+  return sprint("{}: {} KiB, {}, {}", shown(path), (package.size() + 1023) / 1024,
+                counted(rows, "row"), counted(kernels, "kernel"));
 }
 
 }  // namespace pyhip_aot::tools

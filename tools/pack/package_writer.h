@@ -18,12 +18,20 @@ struct SectionBytes {
 
 std::string serialize(const format::IndexT& index);
 
+// Equal parts of two indexes give equal bytes.
+std::string serialize(const format::Signature& signature);
+std::string serialize(const format::Variant& variant);
+
 // Compresses `images` (neighbours together) and records in `index` where each one went.
 SectionBytes make_section(std::string target, std::string op, format::IndexT& index,
                           const std::vector<std::string>& images);
 
 SectionBytes copy_section(const runtime::Section& section);
+SectionBytes copy_checked_section(const runtime::Section& section);  // refuses damaged code
 
 std::string make_package(std::vector<SectionBytes> sections);
+
+// Returns a line that says what was written.
+std::string write_package(const std::string& path, std::vector<SectionBytes> sections);
 
 }  // namespace pyhip_aot::tools

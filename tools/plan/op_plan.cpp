@@ -1,21 +1,8 @@
 #include "tools/plan/op_plan.h"
 
-#include <algorithm>
-
-#include "runtime/select/row_tree.h"
 #include "tools/pack/package_writer.h"
 
 namespace pyhip_aot::tools {
-namespace {
-
-template <class Map>
-std::map<std::string, uint32_t> positions(const Map& sorted) {
-  std::map<std::string, uint32_t> result;
-  for (const auto& entry : sorted) result.emplace_hint(result.end(), entry.first, result.size());
-  return result;
-}
-
-}  // namespace
 
 OpPlan::OpPlan(const CompiledOp& op) : op_(op) {
   for (const Key& options : op.option_combinations()) {
@@ -43,31 +30,8 @@ void OpPlan::add(const Row& row, const Config& config) {
   ++row_count_;
 }
 
-void OpPlan::arrange_as_tree(std::span<PlannedRow> rows) {
-  if (rows.empty()) return;
-  const size_t axes = rows[0].point.size();
-  size_t widest = 0;
-  int64_t widest_spread = -1;
-  for (size_t axis = 0; axis < axes; ++axis) {
-    const auto [low, high] =
-        std::ranges::minmax_element(rows, {}, [&](auto& r) { return r.point[axis]; });
-    const int64_t spread =
-        runtime::axis_distance(low->point[axis], high->point[axis], axis + 1 == axes);
-    if (spread > widest_spread) std::tie(widest, widest_spread) = std::pair(axis, spread);
-  }
-  // A total order, so that the same rows give the same bytes however the table lists them.
-  const size_t middle = rows.size() / 2;
-  std::ranges::nth_element(
-      rows, rows.begin() + static_cast<ptrdiff_t>(middle), [&](auto& a, auto& b) {
-        return std::tie(a.point[widest], a.point) < std::tie(b.point[widest], b.point);
-      });
-  rows[middle].split_axis = widest;
-  arrange_as_tree(rows.first(middle));
-  arrange_as_tree(rows.subspan(middle + 1));
-}
-
 void OpPlan::describe_configs(format::IndexT& index) const {
-  const std::map<std::string, uint32_t> kernel_at = positions(kernels_);
+  const Positions kernel_at = positions(kernels_);
   std::map<const Variant*, uint32_t> variant_at;
   for (const auto& [name, config] : configs_) {
     const auto [variant, is_new] = variant_at.try_emplace(config.variant, variant_at.size());
@@ -95,16 +59,11 @@ std::string OpPlan::draft_index() const {
   index.provenance->cus = op_.target().cus;
   describe_configs(index);
 
-  const std::map<std::string, uint32_t> config_at = positions(configs_);
+  const Positions config_at = positions(configs_);
   for (const Group& group : groups_) {
     index.groups.emplace_back(index.rows.size(), group.rows.size(), index.generals.size(),
                               group.generals.size());
-    std::vector<PlannedRow> rows = group.rows;
-    arrange_as_tree(rows);
-    for (const PlannedRow& row : rows) {
-      index.rows.emplace_back(config_at.at(row.config), row.source, row.split_axis);
-      index.row_keys.insert(index.row_keys.end(), row.point.begin(), row.point.end());
-    }
+    append_rows(group.rows, config_at, index);
     for (const GeneralEntry& entry : group.generals) {
       index.generals.emplace_back(config_at.at(entry.config.name), entry.when);
     }

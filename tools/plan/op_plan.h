@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "tools/pack/row_order.h"
 #include "tools/table/table.h"
 
 namespace pyhip_aot::tools {
@@ -25,19 +26,11 @@ class OpPlan {
   std::string draft_index() const;
 
  private:
-  struct PlannedRow {
-    std::vector<int64_t> point;  // the dimensions, then the CU count
-    std::string config;
-    format::Source source;
-    uint8_t split_axis = 0;
-  };
-
   struct Group {
-    std::vector<PlannedRow> rows;
+    std::vector<IndexRow> rows;
     std::vector<GeneralEntry> generals;
   };
 
-  static void arrange_as_tree(std::span<PlannedRow> rows);
   void describe_configs(format::IndexT& index) const;
 
   const CompiledOp& op_;

@@ -1,0 +1,147 @@
+// `merge`: one package from several, whether they divide targets, ops or the rows of a table.
+#include <set>
+
+#include "tools/commands/common.h"
+#include "tools/pack/section_contents.h"
+
+namespace pyhip_aot::tools {
+namespace {
+
+using runtime::Section;
+
+struct MergeOptions : Options {
+  bool overrides = false;
+};
+
+std::string compiler_of(const Section& section) {
+  const format::Provenance& provenance = *section.index().provenance();
+  return provenance.compiler()->str() + " " + provenance.flags()->str();
+}
+
+// Why the rows of the two cannot share one section; empty if they can.
+std::string find_mismatch(const SectionContents& earlier, const SectionContents& later) {
+  const Section &a = *earlier.base, &b = *later.base;
+  if (serialize(a.signature()) != serialize(b.signature())) return "their manifests differ";
+  if (compiler_of(a) != compiler_of(b)) return "their compilers or flags differ";
+  for (uint32_t group = 0; group < a.index().groups()->size(); ++group) {
+    if (general_configs(a, group) != general_configs(b, group))
+      return "their general entries differ";
+  }
+  // One launch plan serves all the configurations of a variant.
+  std::map<std::string, std::string> plans;
+  for (const SectionContents* contents : {&earlier, &later}) {
+    std::set<const Section*> sections;
+    for (const auto& [name, config] : contents->configs) sections.insert(config.section);
+    for (const Section* section : sections) {
+      for (const format::Variant* variant : *section->index().variants()) {
+        const std::string plan = serialize(*variant);
+        if (plans.try_emplace(variant->name()->str(), plan).first->second != plan)
+          return sprint("variant {} differs", variant->name()->str());
+      }
+    }
+  }
+  for (const auto& [name, config] : later.configs) {
+    const auto known = earlier.configs.find(name);
+    if (known != earlier.configs.end() && !is_same_plan(known->second, config))
+      return sprint("configuration {} differs", name);
+  }
+  for (const auto& [name, kernel] : later.kernels) {
+    const auto known = earlier.kernels.find(name);
+    if (known != earlier.kernels.end() && !is_same_code(known->second, kernel))
+      return sprint("kernel {} differs", name);
+  }
+  return "";
+}
+
+// The sections that several packages have for one target and op.
+class SectionMerge {
+ public:
+  SectionMerge(const Section& first, bool overrides, Faults& faults)
+      : merged_(first), overrides_(overrides), faults_(faults) {
+    start_from(first);
+  }
+
+  void add(const Section& section) {
+    const SectionContents later(section);
+    if (const std::string mismatch = find_mismatch(merged_, later); !mismatch.empty())
+      return replace_with(section, mismatch);
+    merged_.configs.insert(later.configs.begin(), later.configs.end());
+    merged_.kernels.insert(later.kernels.begin(), later.kernels.end());
+    if (digests_.insert(later.source_digest).second) merged_.source_digest += later.source_digest;
+    for (const auto& [key, row] : later.rows) add_row(section, key, row);
+  }
+
+  SectionBytes write() const { return write_section(merged_); }
+
+ private:
+  void start_from(const Section& section) {
+    merged_ = SectionContents(section);
+    digests_ = {merged_.source_digest};
+    origins_.clear();
+  }
+
+  void replace_with(const Section& section, const std::string& mismatch) {
+    const std::string cause =
+        sprint("{}: {} and {} were not built alike ({})", section.title(),
+               merged_.base->package().name(), section.package().name(), mismatch);
+    if (!overrides_) {
+      return faults_.add(
+          cause + "; rebuild one, open them as layers, or give --override to keep the later alone");
+    }
+    print_note(cause + "; keeping the later alone");
+    start_from(section);
+  }
+
+  void add_row(const Section& section, const RowKey& key, const RowValue& row) {
+    const auto [known, is_new] = merged_.rows.try_emplace(key, row);
+    if (is_new || overrides_) {
+      known->second = row;
+      origins_[key] = &section;
+    } else if (known->second != row) {
+      const Section* origin = origins_.contains(key) ? origins_[key] : merged_.base;
+      faults_.add(
+          sprint("{}: the row {} conflicts: {} has {}, and {} has {}; --override takes the later",
+                 section.title(), spell_row(section, key), origin->package().name(),
+                 spell_row(known->second), section.package().name(), spell_row(row)));
+    }
+  }
+
+  SectionContents merged_;
+  std::set<uint64_t> digests_;
+  std::map<RowKey, const Section*> origins_;  // of the rows that are not the base's
+  bool overrides_;
+  Faults& faults_;
+};
+
+bool merge_command(const MergeOptions& options) {
+  std::map<std::string, std::vector<Section>> by_title;
+  for (const std::string& path : options.words) {
+    for (const Section& section : chosen_sections(runtime::Package::open(path), options))
+      by_title[section.title()].push_back(section);
+  }
+
+  Faults faults;
+  std::vector<SectionBytes> merged;
+  for (const auto& [title, sections] : by_title) {
+    if (sections.size() == 1) {
+      merged.push_back(copy_checked_section(sections[0]));
+      continue;
+    }
+    SectionMerge merge(sections[0], options.overrides, faults);
+    for (const Section& section : std::span(sections).subspan(1)) merge.add(section);
+    merged.push_back(merge.write());
+  }
+  faults.throw_if_any();
+  print_line(write_package(options.output, std::move(merged)));
+  return true;
+}
+
+}  // namespace
+
+void add_merge_command(CommandLine& line) {
+  auto merge = line.add("merge", merge_command, "Join packages into one");
+  merge.add("PKG", merge.own.words, "The .pkg files").required().output("The package to write");
+  merge.add("--override", merge.own.overrides, "Where packages conflict, take the later one");
+}
+
+}  // namespace pyhip_aot::tools
