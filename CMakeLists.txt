@@ -1,12 +1,17 @@
 cmake_minimum_required(VERSION 3.25)
-project(pyhip_aot VERSION 0.1.0 LANGUAGES C CXX)
+project(pyhip_aot VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "GPU kernels compiled ahead of time, and a small library that launches them")
 
 include(build_rules/Targets.cmake)
 include(build_rules/AddPackage.cmake)
+include(build_rules/Embed.cmake)
 
 set(PYHIP_AOT_TARGETS "" CACHE STRING "Targets to build kernels for; empty for all")
 set(PYHIP_AOT_OPS "" CACHE STRING "Ops to build; empty for all")
 set(PYHIP_AOT_TUNING_DB "${PROJECT_SOURCE_DIR}/tuning_db" CACHE PATH "The tuning tables")
+option(PYHIP_AOT_RUNTIME_ONLY "Build the libraries alone, with no Python and no GPU compiler" OFF)
+option(PYHIP_AOT_STOCK "Build the stock packages, kernels.pkg and sim.pkg" ${PROJECT_IS_TOP_LEVEL})
+option(PYHIP_AOT_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(PYHIP_AOT_TESTS "Build the tests, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -26,20 +31,36 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 # GCC 12 wrongly warns of uninitialised use inside std::variant and std::optional.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
-add_subdirectory(runtime)
-add_subdirectory(simulator)
-add_subdirectory(tools)
-
-pyhip_aot_resolve_targets(gpu_targets simulator_targets "${PYHIP_AOT_TARGETS}")
-set(stock OPS ${PYHIP_AOT_OPS} TUNING_DB "${PYHIP_AOT_TUNING_DB}")
-if(gpu_targets)
-  pyhip_aot_add_package(kernels TARGETS ${gpu_targets} ${stock})
+# As a subproject, build only what the parent links or runs, unless it is to be installed.
+if(NOT PROJECT_IS_TOP_LEVEL AND NOT PYHIP_AOT_INSTALL)
+  set(pyhip_aot_on_demand EXCLUDE_FROM_ALL)
 endif()
-if(simulator_targets)
-  pyhip_aot_add_package(sim TARGETS ${simulator_targets} ${stock})
+add_subdirectory(runtime ${pyhip_aot_on_demand})
+
+if(NOT PYHIP_AOT_RUNTIME_ONLY)
+  add_subdirectory(simulator ${pyhip_aot_on_demand})
+  add_subdirectory(tools ${pyhip_aot_on_demand})
 endif()
 
-if(PYHIP_AOT_TESTS)
+set(stock_packages)
+if(PYHIP_AOT_STOCK AND NOT PYHIP_AOT_RUNTIME_ONLY)
+  pyhip_aot_resolve_targets(gpu_targets simulator_targets "${PYHIP_AOT_TARGETS}")
+  set(stock OPS ${PYHIP_AOT_OPS} TUNING_DB "${PYHIP_AOT_TUNING_DB}")
+  if(gpu_targets)
+    pyhip_aot_add_package(kernels TARGETS ${gpu_targets} ${stock})
+    list(APPEND stock_packages kernels)
+  endif()
+  if(simulator_targets)
+    pyhip_aot_add_package(sim TARGETS ${simulator_targets} ${stock})
+    list(APPEND stock_packages sim)
+  endif()
+endif()
+
+if(PYHIP_AOT_INSTALL)
+  add_subdirectory(packaging)
+endif()
+
+if(PYHIP_AOT_TESTS AND stock_packages)
   enable_testing()
   add_subdirectory(benchmarks)
   add_subdirectory(examples)

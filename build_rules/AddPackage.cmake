@@ -8,7 +8,7 @@ set(PYHIP_AOT_LAUNCHER "" CACHE STRING "A program to run each kernel compiler th
 # pyhip_aot_add_package(NAME TARGETS target... [OPS op...] [TEMPLATES folder...] [TUNING_DB folder])
 #
 # Builds NAME.pkg in the current binary folder, and adds these CMake targets:
-#   NAME           the package
+#   NAME           the package; its property PYHIP_AOT_PACKAGE is the file's path
 #   NAME-<target>  rebuilds one of its targets (sim-gfx950 gives NAME-gfx950 too)
 #   NAME_headers   link it for the typed op headers, <pyhip_aot/ops/OP.hpp>
 function(pyhip_aot_add_package name)
@@ -18,9 +18,15 @@ function(pyhip_aot_add_package name)
                         "[TEMPLATES folder...] [TUNING_DB folder])")
   endif()
 
+  if(NOT TARGET pyhip_aot::tool)
+    message(FATAL_ERROR "pyhip_aot_add_package needs the pyhip-aot program, and this pyhip_aot is the "
+                        "runtime alone; install its tools too, or turn PYHIP_AOT_RUNTIME_ONLY off")
+  endif()
+
+  set(package "${CMAKE_CURRENT_BINARY_DIR}/${name}.pkg")
   set(work_dir "${CMAKE_CURRENT_BINARY_DIR}/${name}.build")
   set(build pyhip_aot::tool build --skip-nvidia-without-nvcc --target ${arg_TARGETS}
-            --work-dir "${work_dir}" -o "${CMAKE_CURRENT_BINARY_DIR}/${name}.pkg")
+            --work-dir "${work_dir}" -o "${package}")
   string(REGEX MATCHALL "[^;, ]+" ops "${arg_OPS}")
   if(ops)
     list(APPEND build --op ${ops})
@@ -43,7 +49,9 @@ function(pyhip_aot_add_package name)
 
   # The inner Ninja knows what is out of date. It shares no jobs with this one, so it gets the
   # terminal, which also keeps two packages from building at once.
-  add_custom_target(${name} ALL COMMAND ${build} USES_TERMINAL VERBATIM COMMENT "Building ${name}.pkg")
+  add_custom_target(${name} ALL COMMAND ${build} BYPRODUCTS "${package}" USES_TERMINAL VERBATIM
+                    COMMENT "Building ${name}.pkg")
+  set_target_properties(${name} PROPERTIES PYHIP_AOT_PACKAGE "${package}")
   foreach(target IN LISTS arg_TARGETS)
     string(REGEX REPLACE "^sim-" "" architecture ${target})
     if(architecture IN_LIST arg_TARGETS)

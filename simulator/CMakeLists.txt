@@ -26,5 +26,6 @@ set_source_files_properties(banks.cpp formats.cpp lds.cpp matrix_unit.cpp
   PROPERTIES COMPILE_OPTIONS -O2)
 
 add_library(pyhip_aot_sim SHARED)
+add_library(pyhip_aot::simulator ALIAS pyhip_aot_sim)
 target_link_libraries(pyhip_aot_sim PRIVATE pyhip_aot_sim_objects)
 target_link_options(pyhip_aot_sim PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
