@@ -10,22 +10,25 @@ if(CMAKE_VERSION VERSION_LESS 3.25)
 endif()
 cmake_policy(VERSION 3.25)
 
+# This file may have been found through /lib, where that is a link to /usr/lib.
+file(REAL_PATH "${CMAKE_CURRENT_LIST_DIR}" pyhip_aot_CMAKE_DIR)
+
 if(NOT TARGET pyhip_aot::pyhip_aot)
-  include("${CMAKE_CURRENT_LIST_DIR}/Runtime.cmake")
+  include("${pyhip_aot_CMAKE_DIR}/Runtime.cmake")
   # This machine's zstd, not the one where pyhip_aot was built. A program in C needs the C++ runtime.
   find_library(PYHIP_AOT_ZSTD NAMES zstd libzstd.so.1)
   set_property(TARGET pyhip_aot::pyhip_aot APPEND PROPERTY INTERFACE_LINK_LIBRARIES
     "$<IF:$<BOOL:${PYHIP_AOT_ZSTD}>,${PYHIP_AOT_ZSTD},zstd>" "$<$<LINK_LANGUAGE:C>:stdc++>")
-  include("${CMAKE_CURRENT_LIST_DIR}/Tools.cmake" OPTIONAL)
+  include("${pyhip_aot_CMAKE_DIR}/Tools.cmake" OPTIONAL)
 endif()
-include("${CMAKE_CURRENT_LIST_DIR}/AddPackage.cmake")
-include("${CMAKE_CURRENT_LIST_DIR}/Embed.cmake")
+include("${pyhip_aot_CMAKE_DIR}/AddPackage.cmake")
+include("${pyhip_aot_CMAKE_DIR}/Embed.cmake")
 
 set(pyhip_aot_runtime_FOUND TRUE)
 if(TARGET pyhip_aot::tool)
   set(pyhip_aot_tools_FOUND TRUE)
 endif()
-cmake_path(SET pyhip_aot_DATA_DIR NORMALIZE "${CMAKE_CURRENT_LIST_DIR}/../../../share/pyhip_aot")
+cmake_path(SET pyhip_aot_DATA_DIR NORMALIZE "${pyhip_aot_CMAKE_DIR}/../../../share/pyhip_aot")
 if(EXISTS "${pyhip_aot_DATA_DIR}/kernels.pkg")
   set(pyhip_aot_KERNELS_PKG "${pyhip_aot_DATA_DIR}/kernels.pkg")
   set(pyhip_aot_kernels_FOUND TRUE)

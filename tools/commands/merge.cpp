@@ -66,7 +66,9 @@ class SectionMerge {
     if (const std::string mismatch = find_mismatch(merged_, later); !mismatch.empty())
       return replace_with(section, mismatch);
     merged_.configs.insert(later.configs.begin(), later.configs.end());
-    merged_.kernels.insert(later.kernels.begin(), later.kernels.end());
+    for (const auto& [name, kernel] : later.kernels) {
+      if (overrides_ || !merged_.kernels.contains(name)) merged_.kernels[name] = kernel;
+    }
     if (digests_.insert(later.source_digest).second) merged_.source_digest += later.source_digest;
     for (const auto& [key, row] : later.rows) add_row(section, key, row);
   }
