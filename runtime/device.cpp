@@ -7,6 +7,10 @@ namespace pyhip_aot::runtime {
 Device::Device(const Layers& layers, std::unique_ptr<Driver> driver,
                const pyhip_aot_device_options& options)
     : driver_(std::move(driver)) {
+  if (layers.size() > kMaxLayers) {
+    fail(PYHIP_AOT_INVALID_ARGUMENT, "a device takes at most ", kMaxLayers,
+         " layers; join some with `pyhip-aot merge`");
+  }
   gather_offers(layers);
   if (options.max_cus < 0) {
     fail(PYHIP_AOT_INVALID_ARGUMENT, "max_cus is ", options.max_cus,

@@ -47,12 +47,11 @@ void with_title(const Section& section, Body body) {
 Op::Op(Section section, Driver& driver, const Controls& controls, MissReporter* misses, Op* lower)
     : section_(std::move(section)),
       type_(section_.op(), section_.signature(), controls.cus),
-      selector_(section_, controls),
+      selector_(section_, controls, lower != nullptr ? &lower->selector_ : nullptr),
       cache_(type_.field_count(), kFields + type_.field_count()),
       launcher_(section_, type_, driver, controls.cus),
       misses_(misses),
-      lower_(lower),
-      searches_layers_(lower != nullptr && !controls.force_general) {
+      lower_(lower) {
   if (lower == nullptr) return;
   // The uppermost layer reads and judges every problem, whichever one runs it.
   const std::string difference = interface_difference(type_.signature(), lower->type_.signature());
@@ -62,35 +61,10 @@ Op::Op(Section section, Driver& driver, const Controls& controls, MissReporter* 
        difference, "); build both from the same op.toml");
 }
 
-std::optional<Op::LayerChoice> Op::choose_row_of_any_layer(const ResolvedProblem& problem) {
-  const uint32_t dims = type_.dim_count();
-  std::array<int64_t, PYHIP_AOT_MAX_FIELDS + 1> key;  // NOLINT(*-member-init)
-  std::ranges::copy(problem.fields().first(dims), key.begin());
-  key[dims] = selector_.cus();
-  const uint32_t group = problem.group();
-
-  std::optional<LayerChoice> best;
-  int64_t best_distance = INT64_MAX;
-  for (Op* layer = this; layer != nullptr && best_distance > 0; layer = layer->lower_) {
-    const format::Index& index = layer->section_.index();
-    const Neighbours rows(index, *index.groups()->Get(group), std::span(key).first(dims + 1));
-    for (const Neighbour& row : rows.found()) {
-      if (row.distance >= best_distance) break;
-      uint64_t workspace_bytes = 0;
-      if (!layer->selector_.fits(row.config, problem, workspace_bytes, nullptr)) continue;
-      const auto match = row.distance == 0 ? PYHIP_AOT_MATCH_EXACT : PYHIP_AOT_MATCH_NEAREST;
-      best = {{row.config, row.row, match, workspace_bytes}, layer};
-      best_distance = row.distance;
-    }
-  }
-  return best;
-}
-
-Op::LayerChoice Op::choose(const ResolvedProblem& problem) {
-  if (searches_layers_ && problem.is_legal()) {
-    if (const std::optional<LayerChoice> row = choose_row_of_any_layer(problem)) return *row;
-  }
-  return {selector_.choose(problem), this};
+Op& Op::layer_of(const Choice& choice) {
+  Op* layer = this;
+  for (uint32_t depth = 0; depth < choice.depth; ++depth) layer = layer->lower_;
+  return *layer;
 }
 
 void Op::decide(const ResolvedProblem& problem, const Choice& choice, int64_t* words) const {
@@ -140,8 +114,8 @@ void Op::select(const Problem& problem, pyhip_aot_selection& selection) {
   const uint64_t hash = hash_words(problem.values, type_.field_count());
   if (!cache_.find(hash, problem.values, selection.internal)) {
     const ResolvedProblem resolved(type_, problem.values);
-    const LayerChoice choice = choose(resolved);
-    choice.layer->decide(resolved, choice, selection.internal);
+    const Choice choice = selector_.choose(resolved);
+    layer_of(choice).decide(resolved, choice, selection.internal);
     if (misses_ != nullptr && choice.match != PYHIP_AOT_MATCH_EXACT && resolved.has_output()) {
       misses_->report(resolved, choice.match);
     }
@@ -155,9 +129,8 @@ void Op::select_config(const Problem& problem, std::string_view config,
                        pyhip_aot_selection& selection) {
   selection.internal[kOp] = 0;
   const ResolvedProblem resolved(type_, problem.values);
-  const Op* layer = this;
-  while (layer->lower_ != nullptr && layer->section_.find_config(config) < 0) layer = layer->lower_;
-  layer->decide(resolved, layer->selector_.choose_named(resolved, config), selection.internal);
+  const Choice choice = selector_.choose_named(resolved, config);
+  layer_of(choice).decide(resolved, choice, selection.internal);
   publish(selection);
 }
 
@@ -216,7 +189,7 @@ void Op::launch(const pyhip_aot_selection& selection, const Buffers& buffers, vo
 
 template <class Visit>
 void Op::for_each_choice(const Problem& problem, const DimRange& range, Visit visit) {
-  if (range.dim == nullptr) return visit(choose(ResolvedProblem(type_, problem.values)));
+  if (range.dim == nullptr) return visit(selector_.choose(ResolvedProblem(type_, problem.values)));
   const uint32_t field = type_.require_field(range.dim);
   const uint64_t steps = static_cast<uint64_t>(range.last) - static_cast<uint64_t>(range.first);
   if (range.last < range.first || steps >= kMaxRangeValues) {
@@ -228,18 +201,15 @@ void Op::for_each_choice(const Problem& problem, const DimRange& range, Visit vi
   for (int64_t step = 0; step <= static_cast<int64_t>(steps); ++step) {
     member.values[field] = range.first + step;
     const ResolvedProblem resolved(type_, member.values);
-    if (resolved.is_legal()) visit(choose(resolved));
+    if (resolved.is_legal()) visit(selector_.choose(resolved));
     any_legal |= resolved.is_legal();
   }
   if (!any_legal) ResolvedProblem(type_, member.values).require_legal();
 }
 
 void Op::preload(const Problem& problem, const DimRange& range) {
-  std::pair<const Op*, uint32_t> last_loaded = {};
-  for_each_choice(problem, range, [&](const LayerChoice& choice) {
-    if (last_loaded.first == choice.layer && last_loaded.second == choice.config) return;
-    with_title(section_, [&] { choice.layer->launcher_.preload(choice.config); });
-    last_loaded = {choice.layer, choice.config};
+  for_each_choice(problem, range, [&](const Choice& choice) {
+    with_title(section_, [&] { layer_of(choice).launcher_.preload(choice.config); });
   });
 }
 

@@ -3,12 +3,11 @@
 
 #include <array>
 #include <atomic>
-#include <optional>
 
 #include "runtime/launch/launcher.h"
 #include "runtime/select/miss_reporter.h"
-#include "runtime/select/selection_cache.h"
 #include "runtime/select/selector.h"
+#include "runtime/word_cache.h"
 
 struct pyhip_aot_op {};
 
@@ -41,12 +40,7 @@ class Op : public pyhip_aot_op {
   uint64_t selections(pyhip_aot_match match) const { return selections_.at(match).load(); }
 
  private:
-  struct LayerChoice : Choice {
-    Op* layer;
-  };
-
-  LayerChoice choose(const ResolvedProblem& problem);
-  std::optional<LayerChoice> choose_row_of_any_layer(const ResolvedProblem& problem);
+  Op& layer_of(const Choice& choice);
   void decide(const ResolvedProblem& problem, const Choice& choice, int64_t* words) const;
   static void publish(pyhip_aot_selection& selection);
   void check_buffers(const int64_t* words, const Buffers& buffers) const;
@@ -56,11 +50,10 @@ class Op : public pyhip_aot_op {
   Section section_;
   ProblemType type_;
   Selector selector_;
-  SelectionCache cache_;
+  WordCache cache_;
   Launcher launcher_;
   MissReporter* misses_;
   Op* lower_;
-  bool searches_layers_;
   // On a cache line of their own, since every selecting thread writes them.
   alignas(64) std::array<std::atomic<uint64_t>, PYHIP_AOT_MATCH_NAMED> selections_ = {};
 };

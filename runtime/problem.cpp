@@ -135,13 +135,14 @@ std::string ProblemType::to_text(std::span<const int64_t> values, uint32_t field
 // NOLINTNEXTLINE(*-member-init): the fields past the op's own are never read.
 ResolvedProblem::ResolvedProblem(const ProblemType& type, std::span<const int64_t> given)
     : type_(type),
-      evaluation_(*type.signature().program(), given.first(type.field_count()), type.cus(),
-                  *type.signature().constants()) {
-  evaluation_.run_all();
-  broken_ = evaluation_.first_broken(*type.signature().checks());
+      evaluation_(Code(*type.signature().program(), *type.signature().constants()),
+                  given.first(type.field_count()), type.cus()),
+      is_legal_(holds(evaluation_.reach(type.signature().is_legal()))),
+      has_output_(holds(evaluation_.reach(type.signature().has_output()))),
+      bytes_(evaluation_.reach(type.signature().bytes())) {
   int64_t* next = fields_.data();
   for (const format::Field* field : *type.signature().fields()) {
-    *next++ = evaluation_[field->resolved()];
+    *next++ = evaluation_.reach(field->resolved());
   }
 }
 
@@ -150,7 +151,7 @@ std::string ResolvedProblem::fault() const {
     const std::string_view name = view(type_.field(i).name());
     if (fields_[i] == kUndefined) return concat(name, " is not given; add ", name, "=<size>");
   }
-  return Evaluation(evaluation_).message(*broken_, type_.signature());
+  return evaluation_.first_fault(*type_.signature().checks(), type_.signature());
 }
 
 void ResolvedProblem::require_legal() const {
@@ -171,14 +172,14 @@ uint32_t ResolvedProblem::group() const {
 Region ResolvedProblem::region(const format::Tensor& tensor, const void* base) const {
   Region region = {.name = tensor.name()->c_str(),
                    .base = static_cast<std::byte*>(const_cast<void*>(base)),
-                   .element_bytes = evaluation_[tensor.element_bytes()],
+                   .element_bytes = evaluation_.reach(tensor.element_bytes()),
                    .rank = static_cast<int>(tensor.shape()->size()),
                    .shape = {},
                    .strides = {},
                    .writable = tensor.access() != format::Access::In};
   for (int axis = 0; axis < region.rank; ++axis) {
-    region.shape[axis] = evaluation_[tensor.shape()->Get(axis)];
-    region.strides[axis] = evaluation_[tensor.strides()->Get(axis)];
+    region.shape[axis] = evaluation_.reach(tensor.shape()->Get(axis));
+    region.strides[axis] = evaluation_.reach(tensor.strides()->Get(axis));
   }
   return region;
 }

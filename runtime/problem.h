@@ -57,14 +57,15 @@ class ResolvedProblem {
  public:
   ResolvedProblem(const ProblemType& type, std::span<const int64_t> given);
 
-  bool is_legal() const { return broken_ == nullptr; }
+  bool is_legal() const { return is_legal_; }
   std::string fault() const;
   void require_legal() const;
 
   const ProblemType& type() const { return type_; }
   std::span<const int64_t> fields() const { return std::span(fields_).first(type_.field_count()); }
-  int64_t operator[](uint16_t reg) const { return evaluation_[reg]; }
-  bool has_output() const { return holds(evaluation_[type_.signature().has_output()]); }
+  int64_t operator[](uint16_t reg) const { return evaluation_.reach(reg); }
+  bool has_output() const { return has_output_; }
+  int64_t bytes() const { return bytes_; }
 
   // Which combination of options this is, in the order of format::Index::groups.
   uint32_t group() const;
@@ -72,8 +73,10 @@ class ResolvedProblem {
 
  private:
   const ProblemType& type_;
-  Evaluation evaluation_;
-  const format::Check* broken_;
+  mutable Evaluation evaluation_;  // runs on as later registers are asked for
+  bool is_legal_;
+  bool has_output_;
+  int64_t bytes_;
   std::array<int64_t, PYHIP_AOT_MAX_FIELDS> fields_;
 };
 

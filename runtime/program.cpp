@@ -7,14 +7,13 @@
 namespace pyhip_aot::runtime {
 
 // NOLINTNEXTLINE(*-member-init): clearing every register would cost more than running the program.
-Evaluation::Evaluation(const format::Program& program, std::span<const int64_t> fields, int64_t cus,
-                       const flatbuffers::Vector<int64_t>& constants)
-    : instructions_(reinterpret_cast<const format::Instruction*>(program.instructions()->Data()),
-                    program.instructions()->size()),
-      first_result_(fields.size() + 1 + constants.size()) {
+Evaluation::Evaluation(const Code& code, std::span<const int64_t> fields, int64_t cus)
+    : instructions_(code.instructions),
+      first_result_(fields.size() + 1 + (code.constant_bytes.size() / sizeof(int64_t))) {
   std::ranges::copy(fields, registers_.begin());
   registers_[fields.size()] = cus;
-  std::memcpy(&registers_[fields.size() + 1], constants.Data(), constants.size() * sizeof(int64_t));
+  std::memcpy(&registers_[fields.size() + 1], code.constant_bytes.data(),
+              code.constant_bytes.size());
 }
 
 void Evaluation::run_to(uint32_t instructions) {
@@ -25,24 +24,20 @@ void Evaluation::run_to(uint32_t instructions) {
   done_ = instructions;
 }
 
-const format::Check* Evaluation::first_broken(const CheckList& checks) const {
+std::string Evaluation::first_fault(const CheckList& checks, const format::Signature& signature) {
   for (const format::Check* check : checks) {
-    if (!holds(registers_[check->value()])) return check;
+    if (holds(reach(check->value()))) continue;
+    std::string text;
+    std::string_view rest = view(check->message());
+    for (const uint16_t operand : *check->operands()) {
+      const size_t hole = rest.find("{}");
+      if (hole == std::string_view::npos) break;
+      text.append(rest.substr(0, hole)).append(spell(reach(operand), signature));
+      rest.remove_prefix(hole + 2);
+    }
+    return text.append(rest);
   }
-  return nullptr;
-}
-
-std::string Evaluation::message(const format::Check& check, const format::Signature& signature) {
-  run_all();  // what only a message shows comes last
-  std::string text;
-  std::string_view rest = view(check.message());
-  for (const uint16_t operand : *check.operands()) {
-    const size_t hole = rest.find("{}");
-    if (hole == std::string_view::npos) break;
-    text.append(rest.substr(0, hole)).append(spell(registers_[operand], signature));
-    rest.remove_prefix(hole + 2);
-  }
-  return text.append(rest);
+  return "it breaks a requirement";
 }
 
 std::string spell(int64_t value, const format::Signature& signature) {

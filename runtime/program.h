@@ -53,7 +53,8 @@ constexpr bool holds(int64_t value) { return value != 0 && value != kUndefined; 
     case NotEqual:
       return truth(a != b);
     case And:
-      return a == 0 || b == 0 ? 0 : truth(true);
+      if (a == 0 || b == 0 || c == 0) return 0;
+      return c != kUndefined ? truth(true) : kUndefined;
     case Or:
       return holds(a) || holds(b) ? 1 : truth(false);
     case Choose:
@@ -61,6 +62,11 @@ constexpr bool holds(int64_t value) { return value != 0 && value != kUndefined; 
       return a != 0 ? b : c;
     case OrElse:
       return a != kUndefined ? a : b;
+    case Between:
+      return c != kUndefined ? truth(b <= a && a <= c) : kUndefined;
+    case Divides:
+      if (!defined || a == 0) return kUndefined;
+      return int64_t{((a & (a - 1)) == 0 ? b & (a - 1) : b % a) == 0};
     case Bytes: {
       const Dtype* dtype = find_dtype(a);
       return dtype != nullptr ? dtype->bytes : kUndefined;
@@ -69,20 +75,34 @@ constexpr bool holds(int64_t value) { return value != 0 && value != kUndefined; 
   return kUndefined;
 }
 
-// One run of a verified program. It lives on the stack.
+// A verified program with the constants to run it on.
+struct Code {
+  Code(const format::Program& program, const flatbuffers::Vector<int64_t>& constants)
+      : instructions(reinterpret_cast<const format::Instruction*>(program.instructions()->Data()),
+                     program.instructions()->size()),
+        constant_bytes(constants.Data(), constants.size() * sizeof(int64_t)) {}
+
+  std::span<const format::Instruction> instructions;
+  std::span<const uint8_t> constant_bytes;
+};
+
+// One run of a program, which goes only as far as it is asked to. It lives on the stack.
 class Evaluation {
  public:
-  Evaluation(const format::Program& program, std::span<const int64_t> fields, int64_t cus,
-             const flatbuffers::Vector<int64_t>& constants);
+  Evaluation(const Code& code, std::span<const int64_t> fields, int64_t cus);
 
   // Runs on until `instructions` of them have run in all.
   void run_to(uint32_t instructions);
-  void run_all() { run_to(instructions_.size()); }
 
+  // A register that has been reached, and one that may not have been.
   int64_t operator[](uint16_t reg) const { return registers_[reg]; }
+  int64_t reach(uint16_t reg) {
+    if (reg >= first_result_ + done_) run_to(reg - first_result_ + 1);
+    return registers_[reg];
+  }
 
-  const format::Check* first_broken(const CheckList& checks) const;
-  std::string message(const format::Check& check, const format::Signature& signature);
+  // The message of the first check that does not hold.
+  std::string first_fault(const CheckList& checks, const format::Signature& signature);
 
  private:
   std::span<const format::Instruction> instructions_;

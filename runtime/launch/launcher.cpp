@@ -75,7 +75,7 @@ void Launcher::launch(uint32_t config_number, std::span<const int64_t> fields,
   const format::Variant& variant = *index_.variants()->Get(config.variant());
   const auto& steps = *variant.steps();
   const auto& kernels = *config.kernels();
-  Evaluation plan(*variant.program(), fields, cus_, *config.constants());
+  Evaluation plan(Code(*variant.program(), *config.constants()), fields, cus_);
   plan.run_to(variant.launch_instructions());
   const BoundPlan bound(plan, buffers);
   const ContextScope scope(driver_);

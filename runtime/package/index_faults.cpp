@@ -37,8 +37,13 @@ struct Live {
   bool has(const format::Extent* extent) const {
     return has({extent->x(), extent->y(), extent->z()});
   }
-  bool has(const CheckList* checks, Live operands) const {
-    return all(checks, [&](auto* c) { return c->value() < count && operands.has(c->operands()); });
+  bool has(const CheckList* checks) const {
+    return all(checks, [&](auto* c) { return c->value() < count && has(c->operands()); });
+  }
+  bool has(const format::Work* w) const {
+    return has({w->active(), w->grid_blocks(), w->cluster_blocks(), w->occupancy(), w->blocks(),
+                w->flops(), w->bytes(), w->round_trips(), w->in_flight(), w->rate_percent(),
+                w->overhead_ns()});
   }
 };
 
@@ -66,19 +71,20 @@ class IndexChecker {
            signature_.constants()->size() == program.constant_count() &&
            all(signature_.fields(), field_is_sound) && fields_are_in_order() &&
            count_of(FieldKind::Alignment) == 1 && all(signature_.tensors(), tensor_is_sound) &&
-           live.has(signature_.checks(), live) &&
-           live.has({signature_.has_output(), signature_.flops()}) &&
+           live.has(signature_.checks()) &&
+           live.has({signature_.is_legal(), signature_.has_output(), signature_.bytes(),
+                     signature_.flops()}) &&
            all(index_.generals(), [&](const auto* general) { return live.has({general->when()}); });
   }
 
   bool variant_is_sound(const format::Variant& variant) const {
     const format::Program& program = *variant.program();
     const Live launch = live_after(program, variant.launch_instructions());
-    const Live checked = live_after(program, variant.check_instructions());
+    const Live work = live_after(program, variant.work_instructions());
     const Live whole = live_after(program, program.instructions()->size());
-    return program_is_sound(program) && launch.count <= checked.count &&
-           checked.count <= whole.count && checked.has(variant.checks(), whole) &&
-           checked.has({variant.workspace_bytes()}) && whole.has({variant.predicted_ns()}) &&
+    return program_is_sound(program) && launch.count <= whole.count && work.count <= whole.count &&
+           whole.has(variant.checks()) && whole.has({variant.fits(), variant.workspace_bytes()}) &&
+           all(variant.work(), [&](auto* w) { return work.has(w); }) &&
            all(variant.workspace(),
                [&](auto* s) { return launch.has({s->offset(), s->bytes()}); }) &&
            variant.steps()->size() <= kMaxSteps &&

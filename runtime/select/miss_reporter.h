@@ -5,7 +5,7 @@
 #include <string>
 
 #include "runtime/problem.h"
-#include "runtime/select/selection_cache.h"
+#include "runtime/word_cache.h"
 
 namespace pyhip_aot::runtime {
 

@@ -6,51 +6,57 @@
 #include <bit>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "format_generated.h"
 
 namespace pyhip_aot::runtime {
 
-inline constexpr int64_t kDoubling = int64_t{1} << 23;
+inline constexpr int32_t kDoubling = 1 << 16;
 // A row further than this from a problem, over all its dimensions, is no guide to it.
-inline constexpr int64_t kNearEnough = 3 * kDoubling;
+inline constexpr int32_t kNearEnough = 3 * kDoubling;
 
-// log2(value + 1) in units of kDoubling, joined by straight lines between the powers of two.
-inline int64_t log_scale(int64_t value) {
-  return std::bit_cast<int32_t>(static_cast<float>(value) + 1.0F);
-}
-
-// The last axis is the CU count. It ranks rows, but must not outweigh the shape.
-inline int64_t axis_distance(int64_t a, int64_t b, bool is_cus) {
-  const int64_t distance = std::abs(log_scale(a) - log_scale(b));
-  return (is_cus ? distance / 8 : distance) + int64_t{a != b};
+// log2(value + 1) in units of kDoubling, joined by straight lines between the powers of two. The CU
+// count ranks rows, but must not outweigh the shape.
+inline int32_t coordinate(int64_t value, bool is_cus) {
+  return (std::bit_cast<int32_t>(static_cast<float>(value) + 1.0F) & INT32_MAX) >>
+         (is_cus ? 10 : 7);
 }
 
 struct Neighbour {
   uint32_t row;
   uint32_t config;
-  int64_t distance;
+  int32_t distance;  // 0 only for the very key
 };
 
 // The nearest rows that name different configurations, nearest first.
-class Neighbours {
+struct Neighbours {
+  static constexpr uint32_t kCapacity = 4;
+
+  std::array<Neighbour, kCapacity> rows = {};
+  uint32_t count = 0;
+
+  std::span<const Neighbour> found() const { return std::span(rows).first(count); }
+};
+
+class RowTree {
  public:
-  static constexpr uint32_t kCapacity = 6;
+  // `index` must outlive the tree.
+  RowTree(const format::Index& index, uint32_t axes);
 
-  Neighbours(const format::Index& index, const format::Group& group, std::span<const int64_t> key);
-
-  std::span<const Neighbour> found() const { return std::span(found_).first(count_); }
+  Neighbours nearest(const format::Group& group, std::span<const int64_t> key) const;
 
  private:
-  void search(uint32_t begin, uint32_t end);
-  void offer(const Neighbour& neighbour);
+  class Search;
+  using Quad = int32_t __attribute__((vector_size(16)));
+
+  void place(const int64_t* key, Quad* point) const;
 
   const format::Row* rows_;
   const int64_t* keys_;
-  std::span<const int64_t> key_;
-  int64_t reach_ = kNearEnough;
-  uint32_t count_ = 0;
-  std::array<Neighbour, kCapacity> found_ = {};
+  uint32_t axes_;
+  uint32_t quads_;  // to a point
+  std::vector<Quad> points_;
 };
 
 }  // namespace pyhip_aot::runtime

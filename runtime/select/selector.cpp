@@ -3,82 +3,177 @@
 #include <optional>
 
 #include "runtime/error.h"
+#include "runtime/select/cost_model.h"
 
 namespace pyhip_aot::runtime {
+namespace {
+
+// What a row's prediction is marked up by for each doubling of distance: a near row was tuned for
+// more of what the model cannot see.
+constexpr float kDoubtADoubling = 0.03F;
+
+}  // namespace
 
 // Takes candidates in order of merit; the first that fits wins.
 class Selector::Contest {
  public:
-  Contest(const Selector& selector, const ResolvedProblem& problem, Explanation* explanation)
-      : selector_(selector),
-        problem_(problem),
-        group_(*selector.index_.groups()->Get(problem.group())),
-        explanation_(explanation) {}
+  // NOLINTNEXTLINE(*-member-init): entries_ is filled as far as count_
+  Contest(const Selector& top, const ResolvedProblem& problem, Explanation* explanation)
+      : top_(top), problem_(problem), group_(problem.group()), explanation_(explanation) {}
 
-  const ResolvedProblem& problem() const { return problem_; }
-  const format::Group& group() const { return group_; }
   const std::optional<Choice>& winner() const { return winner_; }
-  bool wants_more() const { return !winner_ || explanation_ != nullptr; }
 
-  void enter(const Neighbour& candidate, pyhip_aot_match match) {
-    std::string why_not;
-    uint64_t workspace_bytes = 0;
-    const bool fits = selector_.fits(candidate.config, problem_, workspace_bytes,
-                                     explanation_ != nullptr ? &why_not : nullptr);
-    if (fits && !winner_) {
-      winner_ = {candidate.config, candidate.row, match, workspace_bytes};
-    } else if (fits) {
-      why_not = winner_->row == kNoRow ? "an earlier general entry fits" : "a nearer row fits";
+  void try_rows() {
+    gather_rows();
+    const std::span entries(entries_.data(), count_);
+    for (Entry& entry : entries) {
+      if (entry.row.distance == 0 && wants_more()) enter(entry, PYHIP_AOT_MATCH_EXACT);
     }
-    note(candidate, why_not);
+    if (!wants_more()) return;
+    for (Entry& entry : entries) {
+      const float doubt =
+          1 + (kDoubtADoubling / kDoubling * static_cast<float>(entry.row.distance));
+      entry.score = count_ > 1 && !entry.is_shadowed
+                        ? entry.layer->predict(entry.row.config, problem_) * doubt
+                        : INFINITY;
+    }
+    while (wants_more()) {
+      Entry* best = nullptr;
+      for (Entry& entry : entries) {
+        if (!entry.has_entered && (best == nullptr || entry.score < best->score)) best = &entry;
+      }
+      if (best == nullptr) return;
+      enter(*best, PYHIP_AOT_MATCH_NEAREST);
+    }
   }
 
-  void note(const Neighbour& candidate, std::string_view lost_because) {
-    if (explanation_ == nullptr) return;
-    explanation_->push_back(
-        {candidate.config, candidate.row, candidate.distance, std::string(lost_because)});
+  void try_general_entries() {
+    const format::Group& group = *top_.index_.groups()->Get(group_);
+    for (uint32_t i = 0; i < group.general_count() && wants_more(); ++i) {
+      const format::General& general = *top_.index_.generals()->Get(group.first_general() + i);
+      if (!holds(problem_[general.when()])) continue;
+      Entry entry = {{kNoRow, general.config(), 0}, &top_, 0, 0, false, false};
+      if (top_.controls_.force_general &&
+          !top_.plans_[general.config()].variant->takes_any_problem()) {
+        note(entry, "the general variant is forced");
+      } else {
+        enter(entry, PYHIP_AOT_MATCH_GENERAL);
+      }
+    }
   }
 
  private:
-  const Selector& selector_;
+  struct Entry {
+    Neighbour row;
+    const Selector* layer;
+    uint32_t depth;
+    float score;
+    bool is_shadowed;  // by an upper layer's row at the same distance, such as one for the same key
+    bool has_entered;
+  };
+
+  bool wants_more() const { return !winner_ || explanation_ != nullptr; }
+
+  void gather_rows() {
+    const uint32_t dims = problem_.type().dim_count();
+    std::array<int64_t, PYHIP_AOT_MAX_FIELDS + 1> key;  // NOLINT(*-member-init)
+    for (uint32_t i = 0; i < dims; ++i) key[i] = problem_.fields()[i];
+    key[dims] = top_.cus_;
+    uint32_t depth = 0;
+    for (const Selector* layer = &top_; layer != nullptr; layer = layer->lower_, ++depth) {
+      const std::span above(entries_.data(), count_);
+      const Neighbours rows = layer->rows_.nearest(*layer->index_.groups()->Get(group_),
+                                                   std::span(key).first(dims + 1));
+      for (const Neighbour& row : rows.found()) {
+        const auto shadows = [&](const Entry& upper) { return upper.row.distance == row.distance; };
+        entries_[count_++] = {row, layer, depth, 0, std::ranges::any_of(above, shadows), false};
+      }
+    }
+  }
+
+  void enter(Entry& entry, pyhip_aot_match match) {
+    entry.has_entered = true;
+    std::string why_not;
+    uint64_t workspace_bytes = 0;
+    const bool fits = entry.layer->fits(entry.row.config, problem_, workspace_bytes,
+                                        explanation_ != nullptr ? &why_not : nullptr);
+    if (fits && !winner_) {
+      winner_ = {entry.row.config, entry.row.row, match, workspace_bytes, entry.depth};
+    } else if (fits) {
+      constexpr std::array kReasons = {"there is an exact row",
+                                       "it is predicted to be slower, or is further",
+                                       "an earlier general entry fits"};
+      why_not = kReasons.at(winner_->match);
+    }
+    note(entry, why_not);
+  }
+
+  void note(const Entry& entry, std::string_view lost_because) {
+    if (explanation_ == nullptr || entry.depth > 0) return;
+    explanation_->push_back(
+        {entry.row, top_.predict(entry.row.config, problem_), std::string(lost_because)});
+  }
+
+  const Selector& top_;
   const ResolvedProblem& problem_;
-  const format::Group& group_;
+  uint32_t group_;
   Explanation* explanation_;
   std::optional<Choice> winner_;
+  uint32_t count_ = 0;
+  std::array<Entry, size_t{kMaxLayers} * Neighbours::kCapacity> entries_;
 };
 
-Selector::Selector(const Section& section, const Controls& controls)
+Selector::Selector(const Section& section, const Controls& controls, const Selector* lower)
     : section_(section),
       index_(section.index()),
       controls_(controls),
+      lower_(lower),
       cus_(controls.cus),
-      banned_configs_(index_.configs()->size()) {
+      rows_(index_, ProblemType(section.op(), section.signature()).dim_count() + 1) {
+  plans_.reserve(index_.configs()->size());
+  for (const format::Config* config : *index_.configs()) {
+    const format::Variant& variant = *index_.variants()->Get(config->variant());
+    plans_.push_back({.code = Code(*variant.program(), *config->constants()),
+                      .variant = &variant,
+                      .work = {reinterpret_cast<const format::Work*>(variant.work()->Data()),
+                               variant.work()->size()},
+                      .machine = variant.machine(),
+                      .work_end = variant.work_instructions(),
+                      .fits = variant.fits(),
+                      .workspace_bytes = variant.workspace_bytes(),
+                      .is_banned = false});
+  }
   for (const std::string& name : controls.banned) {
-    if (const int config = section.find_config(name); config >= 0) banned_configs_[config] = true;
+    if (const int config = section.find_config(name); config >= 0) plans_[config].is_banned = true;
     const int kernel = section.find_kernel(name);
-    for (uint32_t config = 0; kernel >= 0 && config < banned_configs_.size(); ++config) {
-      for (const int32_t used : *index_.configs()->Get(config)->kernels()) {
-        if (used == kernel) banned_configs_[config] = true;
-      }
+    for (uint32_t config = 0; kernel >= 0 && config < plans_.size(); ++config) {
+      for (const int32_t used : *index_.configs()->Get(config)->kernels())
+        plans_[config].is_banned |= used == kernel;
     }
   }
 }
 
-bool Selector::fits(uint32_t config_number, const ResolvedProblem& problem,
-                    uint64_t& workspace_bytes, std::string* why_not) const {
-  if (banned_configs_[config_number]) {
+float Selector::predict(uint32_t config, const ResolvedProblem& problem) const {
+  const Plan& plan = plans_[config];
+  Evaluation values(plan.code, problem.fields(), cus_);
+  values.run_to(plan.work_end);
+  return predict_ns(plan.work, values, *plan.machine, cus_, problem.bytes());
+}
+
+bool Selector::fits(uint32_t config, const ResolvedProblem& problem, uint64_t& workspace_bytes,
+                    std::string* why_not) const {
+  const Plan& plan = plans_[config];
+  if (plan.is_banned) {
     if (why_not != nullptr) *why_not = "it is banned";
     return false;
   }
-  const format::Config& config = *index_.configs()->Get(config_number);
-  const format::Variant& variant = *index_.variants()->Get(config.variant());
-  Evaluation plan(*variant.program(), problem.fields(), cus_, *config.constants());
-  plan.run_to(variant.check_instructions());
-  if (const format::Check* broken = plan.first_broken(*variant.checks())) {
-    if (why_not != nullptr) *why_not = plan.message(*broken, section_.signature());
+  Evaluation values(plan.code, problem.fields(), cus_);
+  if (!holds(values.reach(plan.fits))) {
+    if (why_not != nullptr)
+      *why_not = values.first_fault(*plan.variant->checks(), section_.signature());
     return false;
   }
-  workspace_bytes = problem.has_output() ? plan[variant.workspace_bytes()] : 0;
+  workspace_bytes = problem.has_output() ? values.reach(plan.workspace_bytes) : 0;
   if (workspace_bytes <= controls_.max_workspace_bytes) return true;
   if (why_not != nullptr) {
     *why_not = concat("it needs ", workspace_bytes, " bytes of workspace, over the cap of ",
@@ -87,37 +182,11 @@ bool Selector::fits(uint32_t config_number, const ResolvedProblem& problem,
   return false;
 }
 
-void Selector::try_rows(Contest& contest) const {
-  const uint32_t dims = contest.problem().type().dim_count();
-  std::array<int64_t, PYHIP_AOT_MAX_FIELDS + 1> key;  // NOLINT(*-member-init)
-  std::ranges::copy(contest.problem().fields().first(dims), key.begin());
-  key[dims] = cus_;
-  const Neighbours neighbours(index_, contest.group(), std::span(key).first(dims + 1));
-  for (const Neighbour& row : neighbours.found()) {
-    if (!contest.wants_more()) return;
-    contest.enter(row, row.distance == 0 ? PYHIP_AOT_MATCH_EXACT : PYHIP_AOT_MATCH_NEAREST);
-  }
-}
-
-void Selector::try_general_entries(Contest& contest) const {
-  for (uint32_t i = 0; i < contest.group().general_count() && contest.wants_more(); ++i) {
-    const format::General& general = *index_.generals()->Get(contest.group().first_general() + i);
-    if (!holds(contest.problem()[general.when()])) continue;
-    const Neighbour candidate = {kNoRow, general.config(), 0};
-    const uint32_t variant = index_.configs()->Get(general.config())->variant();
-    if (controls_.force_general && !index_.variants()->Get(variant)->takes_any_problem()) {
-      contest.note(candidate, "the general variant is forced");
-    } else {
-      contest.enter(candidate, PYHIP_AOT_MATCH_GENERAL);
-    }
-  }
-}
-
 Choice Selector::choose(const ResolvedProblem& problem, Explanation* explanation) const {
   problem.require_legal();
   Contest contest(*this, problem, explanation);
-  if (!controls_.force_general) try_rows(contest);
-  if (!contest.winner()) try_general_entries(contest);
+  if (!controls_.force_general) contest.try_rows();
+  if (!contest.winner()) contest.try_general_entries();
   if (const std::optional<Choice>& winner = contest.winner()) return *winner;
   fail_no_kernel(problem);
 }
@@ -125,6 +194,11 @@ Choice Selector::choose(const ResolvedProblem& problem, Explanation* explanation
 Choice Selector::choose_named(const ResolvedProblem& problem, std::string_view name) const {
   problem.require_legal();
   const int config = section_.find_config(name);
+  if (config < 0 && lower_ != nullptr) {
+    Choice choice = lower_->choose_named(problem, name);
+    ++choice.depth;
+    return choice;
+  }
   if (config < 0) {
     fail(PYHIP_AOT_INVALID_ARGUMENT, section_.title(), " has no configuration ", name,
          "; `pyhip-aot list --configs` shows those that it has");
@@ -140,12 +214,11 @@ Choice Selector::choose_named(const ResolvedProblem& problem, std::string_view n
 
 void Selector::fail_no_kernel(const ResolvedProblem& problem) const {
   Explanation explanation;
-  Contest contest(*this, problem, &explanation);
-  try_general_entries(contest);
+  Contest(*this, problem, &explanation).try_general_entries();
   std::string reasons;
   for (const Considered& loser : explanation) {
-    const std::string_view name = view(index_.configs()->Get(loser.config)->name());
-    append_listed(reasons, concat(name, ": ", loser.lost_because));
+    append_listed(reasons, concat(view(index_.configs()->Get(loser.row.config)->name()), ": ",
+                                  loser.lost_because));
   }
   fail(PYHIP_AOT_NO_KERNEL, section_.title(), " has no kernel left for ",
        problem.type().to_text(problem.fields(), problem.type().key_count()),

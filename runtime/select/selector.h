@@ -1,4 +1,5 @@
-// Chooses a configuration for a problem: the exact row, else a near one, else a general entry.
+// Chooses a configuration for a problem: the exact row, else the near row that the cost model
+// favours, else a general entry.
 #pragma once
 
 #include <string>
@@ -18,19 +19,20 @@ struct Controls {
 };
 
 inline constexpr uint32_t kNoRow = UINT32_MAX;
+inline constexpr uint32_t kMaxLayers = 16;
 
 struct Choice {
   uint32_t config;
   uint32_t row;
   pyhip_aot_match match;
   uint64_t workspace_bytes;
+  uint32_t depth = 0;  // how many layers down the configuration is
 };
 
 // One candidate that a selection looked at.
 struct Considered {
-  uint32_t config;
-  uint32_t row;
-  int64_t distance;
+  Neighbour row;
+  float predicted_ns;
   std::string lost_because;  // empty for the winner
 };
 
@@ -38,8 +40,8 @@ using Explanation = std::vector<Considered>;
 
 class Selector {
  public:
-  // Both must outlive the selector.
-  Selector(const Section& section, const Controls& controls);
+  // `lower` selects for the same op in the next layer down. All three must outlive this.
+  Selector(const Section& section, const Controls& controls, const Selector* lower = nullptr);
 
   int64_t cus() const { return cus_; }
 
@@ -47,22 +49,36 @@ class Selector {
   Choice choose(const ResolvedProblem& problem, Explanation* explanation = nullptr) const;
   Choice choose_named(const ResolvedProblem& problem, std::string_view config) const;
 
-  // Whether a configuration can run a problem here. If not, `why_not` (unless null) says why.
+  // Whether a configuration of this layer can run a problem. If not, `why_not` (unless null) says
+  // why.
   bool fits(uint32_t config, const ResolvedProblem& problem, uint64_t& workspace_bytes,
             std::string* why_not) const;
 
  private:
   class Contest;
 
-  void try_rows(Contest& contest) const;
-  void try_general_entries(Contest& contest) const;
+  // A configuration's parts, looked up once.
+  struct Plan {
+    Code code;
+    const format::Variant* variant;
+    std::span<const format::Work> work;
+    const format::Machine* machine;
+    uint16_t work_end;
+    uint16_t fits;
+    uint16_t workspace_bytes;
+    bool is_banned;
+  };
+
+  float predict(uint32_t config, const ResolvedProblem& problem) const;
   [[noreturn]] void fail_no_kernel(const ResolvedProblem& problem) const;
 
   const Section& section_;
   const format::Index& index_;
   const Controls& controls_;
+  const Selector* lower_;
   int64_t cus_;
-  std::vector<bool> banned_configs_;
+  RowTree rows_;
+  std::vector<Plan> plans_;
 };
 
 }  // namespace pyhip_aot::runtime

@@ -1,7 +1,7 @@
 /* Runs both GEMM ops from plain C, linked with libpyhip_aot.a, zstd, libdl and the C++ runtime
- * alone: both_ops PKG cuda:0|sim:TARGET [--quick] The inputs are small integers, so every result
- * must match bit for bit. On CUDA each problem is first launched cold inside a graph capture, then
- * replayed over a dirty workspace, then run on two streams at once. */
+ * alone: both_ops PKG cuda:0|sim:TARGET [--sanitized] The inputs are small integers, so every
+ * result must match bit for bit. On CUDA each problem is first launched cold inside a graph
+ * capture, then replayed over a dirty workspace, then run on two streams at once. */
 #include <dlfcn.h>
 #include <pyhip_aot/pyhip_aot.h>
 #include <stdio.h>
@@ -12,6 +12,7 @@
 static void* cuda;
 static const char* package_path;
 static int repeats = 100;
+static int is_sanitized;
 
 static void require(int condition, const char* what) {
   if (condition) return;
@@ -158,8 +159,8 @@ static void run_on_cuda(Case c, const pyhip_aot_selection* selection, Lane lanes
   for (int i = 0; i < 2; ++i) CUDA(cuStreamCreate, &lanes[i].stream, 1);
   CUDA(cuStreamBeginCapture_v2, lanes[0].stream, 0);
   launch(selection, &lanes[0]);
-  require(thrd_create(&other, open_and_preload, NULL) == thrd_success &&
-              thrd_join(other, NULL) == thrd_success,
+  require(is_sanitized || (thrd_create(&other, open_and_preload, NULL) == thrd_success &&
+                           thrd_join(other, NULL) == thrd_success),
           "thread");
   CUDA(cuStreamEndCapture, lanes[0].stream, &graph);
   CUDA(cuGraphInstantiateWithFlags, &replayable, graph, 0);
@@ -191,6 +192,7 @@ static void run(pyhip_aot_device* device, Case c) {
   AOT(find_op, device, c.op, &op);
   AOT(problem_init, op, &problem, text);
   AOT(select, op, &problem, &selection);
+  if (is_sanitized) AOT(preload, op, &problem, NULL, 0, 0);
 
   const int is_mxfp4 = strcmp(c.op, "gemm_mxfp4") == 0;
   void* inputs[3] = {upload_bf16(c.m, c.k, 1), NULL, NULL};
@@ -232,9 +234,10 @@ int main(int argc, char** argv) {
                                {"gemm", 1024, 1024, 1024},     {"gemm", 1023, 1025, 1027},
                                {"gemm_mxfp4", 16, 2112, 7168}, {"gemm_mxfp4", 64, 7168, 2048},
                                {"gemm_mxfp4", 256, 3072, 1536}};
-  require(argc >= 3, "usage: both_ops PKG cuda:0|sim:TARGET [--quick]");
+  require(argc >= 3, "usage: both_ops PKG cuda:0|sim:TARGET [--sanitized]");
   package_path = argv[1];
-  if (argc > 3) repeats = 1;
+  is_sanitized = argc > 3;
+  if (is_sanitized) repeats = 1;
   if (strcmp(argv[2], "cuda:0") == 0) {
     void* context = NULL;
     cuda = dlopen("libcuda.so.1", RTLD_NOW);

@@ -77,7 +77,7 @@ TEST_CASE("an index that points outside itself is refused, even with sound check
       [](format::IndexT& i) {
         i.signature->program->instructions[0] = {format::Opcode::Add, 1000, 0, 0};
       },
-      [](format::IndexT& i) { i.variants[0]->check_instructions = 1000; },
+      [](format::IndexT& i) { i.variants[0]->work_instructions = 1000; },
       [](format::IndexT& i) { i.variants[0]->steps[0]->dispatch->scalars[0] = {4095, 8, 0}; });
   const std::string bytes = rewritten_package("gfx942", change);
   require_failure(PYHIP_AOT_DAMAGED_PACKAGE, {"the index of scale on gfx942"}, [&] {

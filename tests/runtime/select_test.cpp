@@ -160,18 +160,21 @@ TEST_CASE("the row tree finds the same nearest row as looking at them all") {
   }
   const std::string bytes = plan.draft_index();
   const format::Index& index = *flatbuffers::GetRoot<format::Index>(bytes.data());
+  const runtime::RowTree tree(index, 3);
   for (int i = 0; i < 2000; ++i) {
     const std::array<int64_t, 3> key =
         i < 500 ? keys[i] : std::array<int64_t, 3>{draw(), draw() * 1024, 228};
-    int64_t nearest = INT64_MAX;
+    int32_t nearest = INT32_MAX;
     for (const auto& row : keys) {
-      nearest = std::min(nearest, runtime::axis_distance(key[0], row[0], false) +
-                                      runtime::axis_distance(key[1], row[1], false) +
-                                      runtime::axis_distance(key[2], row[2], true));
+      int32_t distance = 0;
+      for (int axis = 0; axis < 3; ++axis)
+        distance += std::abs(runtime::coordinate(key[axis], axis == 2) -
+                             runtime::coordinate(row[axis], axis == 2));
+      nearest = std::min(nearest, distance);
     }
-    const runtime::Neighbours neighbours(index, *index.groups()->Get(0), key);
-    REQUIRE_FALSE(neighbours.found().empty());
-    REQUIRE(neighbours.found()[0].distance == nearest);
+    const runtime::Neighbours neighbours = tree.nearest(*index.groups()->Get(0), key);
+    REQUIRE(neighbours.count > 0);
+    REQUIRE(neighbours.rows[0].distance == nearest);
   }
 }
 

@@ -11,15 +11,7 @@ struct Throughput {
 };
 
 inline Throughput throughput(const runtime::ResolvedProblem& problem, double us) {
-  double bytes = 0;
-  for (const format::Tensor* tensor : *problem.type().signature().tensors()) {
-    double tensor_bytes = runtime::holds(problem[tensor->used()])
-                              ? static_cast<double>(problem[tensor->element_bytes()])
-                              : 0;
-    for (const uint16_t extent : *tensor->shape())
-      tensor_bytes *= static_cast<double>(problem[extent]);
-    bytes += tensor_bytes;
-  }
+  const auto bytes = static_cast<double>(problem.bytes());
   return {static_cast<double>(problem[problem.type().signature().flops()]) / us / 1e6,
           bytes / us / 1e3};
 }

@@ -13,17 +13,18 @@ Listing explain(const runtime::Op& op, const runtime::Problem& problem) {
   const uint32_t dims = op.type().dim_count();
   runtime::Explanation explanation;
   op.selector().choose(runtime::ResolvedProblem(op.type(), problem.values), &explanation);
-  Listing listing = {{"row", "source", "distance", "config", "outcome"}};
+  Listing listing = {{"row", "source", "distance", "config", "predicted_us", "outcome"}};
   for (const runtime::Considered& candidate : explanation) {
     std::vector<Cell> cells = {"general entry", {}, {}};
-    if (candidate.row != runtime::kNoRow) {
-      const std::span key(index.row_keys()->data() + (size_t{candidate.row} * (dims + 1)),
+    if (candidate.row.row != runtime::kNoRow) {
+      const std::span key(index.row_keys()->data() + (size_t{candidate.row.row} * (dims + 1)),
                           dims + 1);
       cells = {sprint("{} cus={}", op.type().to_text(key, dims), key.back()),
-               name_of(index.rows()->Get(candidate.row)->source()),
-               static_cast<double>(candidate.distance) / runtime::kDoubling};
+               name_of(index.rows()->Get(candidate.row.row)->source()),
+               static_cast<double>(candidate.row.distance) / runtime::kDoubling};
     }
-    cells.emplace_back(runtime::view(index.configs()->Get(candidate.config)->name()));
+    cells.emplace_back(runtime::view(index.configs()->Get(candidate.row.config)->name()));
+    cells.emplace_back(candidate.predicted_ns / 1000.0);
     cells.emplace_back(candidate.lost_because.empty() ? "chosen" : candidate.lost_because);
     listing.rows.push_back(std::move(cells));
   }
@@ -65,9 +66,9 @@ bool select_command(const SelectOptions& options) {
   if (options.explain) {
     report.add(
         "rule",
-        sprint("of the rows with the same options and within {} doublings of the problem, the "
-               "nearest for each configuration competes; then the general entries",
-               runtime::kNearEnough / runtime::kDoubling));
+        sprint("the exact row; else the fastest by the cost model of the {} nearest configurations "
+               "with the same options, within {} doublings; else a general entry",
+               runtime::Neighbours::kCapacity, runtime::kNearEnough / runtime::kDoubling));
     report.add("considered", explain(op, problem));
   }
   print_line(report.render(options.format));

@@ -15,8 +15,8 @@ size_t widest_axis(std::span<const IndexRow> rows) {
   for (size_t axis = 0; axis < axes; ++axis) {
     const auto [low, high] =
         std::ranges::minmax_element(rows, {}, [&](auto& r) { return r.point[axis]; });
-    const int64_t spread =
-        runtime::axis_distance(low->point[axis], high->point[axis], axis + 1 == axes);
+    const int64_t spread = runtime::coordinate(high->point[axis], axis + 1 == axes) -
+                           runtime::coordinate(low->point[axis], axis + 1 == axes);
     if (spread > widest_spread) std::tie(widest, widest_spread) = std::pair(axis, spread);
   }
   return widest;

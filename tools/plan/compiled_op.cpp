@@ -1,6 +1,7 @@
 #include "tools/plan/compiled_op.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "tools/support/text.h"
 
@@ -24,10 +25,17 @@ std::vector<Key> extend(const std::vector<Key>& rows, const std::vector<Choice>&
   return extended;
 }
 
-int64_t predicted(const Variant& variant, const Values& values) {
-  const int64_t ns = values[variant.nodes().predicted_ns];
-  return ns == kUndefined ? INT64_MAX : ns;
+// How many preferences a candidate breaks. One that its target never meets counts for many.
+int64_t broken_preferences(const Variant& variant, const Values& values) {
+  int64_t broken = 0;
+  for (const Node preference : variant.nodes().preferences) {
+    if (!holds(values[preference]))
+      broken += variant.nodes().graph.is_literal(preference, 0) ? 100 : 1;
+  }
+  return broken;
 }
+
+int64_t whole_ns(float ns) { return static_cast<int64_t>(std::clamp(ns, 1.0F, 1e18F)); }
 
 }  // namespace
 
@@ -108,7 +116,7 @@ std::optional<int64_t> CompiledOp::predict_ns(const Variant& variant,
   Values values;
   variant.nodes().graph.evaluate(inputs(key, cus), parameters, values);
   if (variant.first_broken(values) != nullptr) return std::nullopt;
-  return predicted(variant, values);
+  return whole_ns(variant.predict_ns(values, cus, resolve(key).bytes()));
 }
 
 // The points that some problem could use: those that break no check whatever the problem is.
@@ -132,19 +140,19 @@ const std::vector<Candidate>& CompiledOp::search_space() const {
 
 std::vector<Candidate> CompiledOp::candidates(const Key& key, int64_t cus) const {
   const std::vector<int64_t> problem = inputs(key, cus);
+  const int64_t bytes = resolve(key).bytes();
   std::vector<Candidate> preferred;
-  std::vector<Candidate> others;
+  int64_t fewest_broken = INT64_MAX;
   Values values;
   for (const Candidate& point : search_space()) {
     const Variant& variant = *point.variant;
     variant.nodes().graph.evaluate(problem, point.parameters, values);
-    if (variant.first_broken(values) != nullptr) continue;
-    const bool is_preferred =
-        std::ranges::all_of(variant.nodes().preferences, [&](Node n) { return holds(values[n]); });
-    (is_preferred ? preferred : others)
-        .push_back({&variant, point.parameters, predicted(variant, values)});
+    const int64_t broken = broken_preferences(variant, values);
+    if (broken > fewest_broken || variant.first_broken(values) != nullptr) continue;
+    if (std::exchange(fewest_broken, broken) > broken) preferred.clear();
+    preferred.push_back(
+        {&variant, point.parameters, whole_ns(variant.predict_ns(values, cus, bytes))});
   }
-  if (preferred.empty()) preferred = std::move(others);
   std::ranges::stable_sort(preferred, {}, &Candidate::predicted_ns);
   return preferred;
 }

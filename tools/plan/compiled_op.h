@@ -50,7 +50,7 @@ class CompiledOp {
                                     const Key& key, int64_t cus) const;
 
   // Every point of the search spaces that can run the problem, the fastest by the model first.
-  // Those that their variant does not prefer are left out, unless no other remains.
+  // Only those that break the fewest of their variant's preferences are kept.
   std::vector<Candidate> candidates(const Key& key, int64_t cus) const;
 
   // Every combination of options, as keys with no dimensions set, in the order of an index's

@@ -58,12 +58,24 @@ Node Graph::operation(format::Opcode opcode, Node a, Node b, Node c) {
     c = a;
   }
   if ((opcode == Divide || opcode == CeilDivide) && is_literal(b, 1)) return a;
-  if (opcode == And && (is_literal(a, 0) || is_literal(b, 0))) return literal(0);
+  if (opcode == And) {
+    if (is_literal(a, 0) || is_literal(b, 0)) return literal(0);
+    // The instruction takes three, so x && y && z is one.
+    const Definition left = nodes_[a];
+    if (c == a && left.kind == Kind::kOperation && left.opcode == And && left.c == left.a &&
+        !is_static(a)) {
+      return operation(And, left.a, left.b, b);
+    }
+  }
+  if (opcode == Equal && is_literal(b, 0) && nodes_[a].kind == Kind::kOperation &&
+      nodes_[a].opcode == Remainder) {
+    return divides(nodes_[a].b, nodes_[a].a);
+  }
   if (opcode == Or && (is_literal(a, 1) || is_literal(b, 1))) return literal(1);
   return intern({Kind::kOperation, opcode, a, b, c, 0, varies});
 }
 
-Node Graph::all(std::initializer_list<Node> conditions) {
+Node Graph::all(const std::vector<Node>& conditions) {
   Node result = literal(1);
   for (const Node condition : conditions) {
     if (is_literal(condition, 1)) continue;
@@ -72,13 +84,30 @@ Node Graph::all(std::initializer_list<Node> conditions) {
   return result;
 }
 
+Node Graph::all_checks(const std::vector<Check>& checks) {
+  std::map<Node, std::vector<Node>> by_condition;
+  for (const Check& check : checks) {
+    const Definition d = nodes_[check.condition];
+    if (d.kind == Kind::kOperation && d.opcode == Choose && is_literal(d.c, 1)) {
+      by_condition[d.a].push_back(d.b);
+    } else {
+      by_condition[literal(1)].push_back(check.condition);
+    }
+  }
+  std::vector<Node> parts;
+  parts.reserve(by_condition.size());
+  for (const auto& [condition, consequences] : by_condition)
+    parts.push_back(implies(condition, all(consequences)));
+  return all(parts);
+}
+
 Node Graph::implies(Node condition, Node consequence) {
   if (is_literal(condition, 1)) return consequence;
-  return operation(Or, operation(Equal, condition, literal(0)), consequence);
+  return operation(Choose, condition, consequence, literal(1));
 }
 
 Node Graph::between(Node value, Node least, Node most) {
-  return all({operation(LessEqual, least, value), operation(LessEqual, value, most)});
+  return operation(Between, value, least, most);
 }
 
 Node Graph::within(Node value, int64_t least, int64_t most) {
@@ -87,7 +116,7 @@ Node Graph::within(Node value, int64_t least, int64_t most) {
 
 Node Graph::divides(Node divisor, Node value) {
   if (is_literal(divisor, 1)) return literal(1);
-  return operation(Equal, operation(Remainder, value, divisor), literal(0));
+  return operation(Divides, divisor, value);
 }
 
 void Graph::evaluate(std::span<const int64_t> inputs, std::span<const int64_t> parameters,

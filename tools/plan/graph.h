@@ -14,6 +14,8 @@ namespace pyhip_aot::tools {
 using Node = uint32_t;
 using Values = std::vector<int64_t>;  // one for each node
 
+struct Check;
+
 class Graph {
  public:
   // What a node's value changes with; each includes those before it.
@@ -41,7 +43,8 @@ class Graph {
   Node operation(format::Opcode opcode, Node a, Node b, Node c);
   Node operation(format::Opcode opcode, Node a, Node b) { return operation(opcode, a, b, a); }
 
-  Node all(std::initializer_list<Node> conditions);
+  Node all(const std::vector<Node>& conditions);
+  Node all_checks(const std::vector<Check>& checks);  // in few instructions
   Node implies(Node condition, Node consequence);
   Node between(Node value, Node least, Node most);
   Node within(Node value, int64_t least, int64_t most);

@@ -32,10 +32,8 @@ std::vector<uint16_t> ProgramWriter::operator()(const std::vector<Node>& nodes) 
   return registers;
 }
 
-std::vector<std::unique_ptr<format::CheckT>> ProgramWriter::checks(const std::vector<Check>& checks,
-                                                                   uint16_t* conditions_end) {
-  for (const Check& check : checks) (*this)(check.condition);
-  if (conditions_end != nullptr) *conditions_end = instruction_count();
+std::vector<std::unique_ptr<format::CheckT>> ProgramWriter::checks(
+    const std::vector<Check>& checks) {
   std::vector<std::unique_ptr<format::CheckT>> written;
   for (const Check& check : checks) {
     format::CheckT& out = *written.emplace_back(std::make_unique<format::CheckT>());

@@ -30,9 +30,7 @@ class ProgramWriter {
   std::vector<uint16_t> operator()(const std::vector<Node>& nodes);
   uint16_t instruction_count() const { return instructions_.size(); }
 
-  // Conditions first, then what only their messages show; `conditions_end` is the count between.
-  std::vector<std::unique_ptr<format::CheckT>> checks(const std::vector<Check>& checks,
-                                                      uint16_t* conditions_end = nullptr);
+  std::vector<std::unique_ptr<format::CheckT>> checks(const std::vector<Check>& checks);
 
  private:
   ProgramWriter(const Graph& graph, uint32_t inputs, uint32_t constant_count)

@@ -31,7 +31,7 @@ class SignatureCompiler {
     for (const Dim& dim : manifest.dims) add_dim(dim);
     for (const Option& option : manifest.options) add_option(option);
     for (const Requirement& rule : manifest.requirements) add_requirement_later(rule);
-    has_output_ = graph_.literal(0);
+    has_output_ = bytes_ = graph_.literal(0);
     for (const TensorSpec& tensor : manifest.tensors) add_tensor(tensor);
     add_alignment();
     for (const Scalar& scalar : manifest.scalars) {
@@ -40,6 +40,7 @@ class SignatureCompiler {
     }
     for (const auto& [position, rule] : later_) checks_[position] = scope_.compile(*rule);
     std::erase_if(checks_, [&](const Check& c) { return graph_.is_literal(c.condition, 1); });
+    is_legal_ = graph_.all_checks(checks_);
     scope_.compile_all(manifest.lets);
     flops_ = scope_.compile(manifest.flops);
     scope_.define("cus", graph_.input(specs_.size(), Graph::Varies::kWithProblem));
@@ -53,8 +54,11 @@ class SignatureCompiler {
     std::vector<Node> constants;
     compiled.signature =
         ProgramWriter::write(graph_, specs_.size() + 1, constants, [&](ProgramWriter& write) {
+          auto signature = describe(write);
           compiled.general_whens = write(whens_);
-          return describe(write);
+          signature->flops = write(flops_);
+          signature->checks = write.checks(checks_);
+          return signature;
         });
     for (const Node node : constants) compiled.signature->constants.push_back(graph_[node].number);
     return compiled;
@@ -116,17 +120,19 @@ class SignatureCompiler {
     }
     t.shape = scope_.compile(spec.shape);
     t.used = t.present = scope_.compile(spec.when);
-    for (const Node extent : t.shape) {
-      t.used = graph_.all({t.used, graph_.operation(Less, graph_.literal(0), extent)});
-    }
+    for (const Node extent : t.shape) t.used = graph_.all({t.used, extent});
     add_strides(spec, t);
     const Node bytes = graph_.operation(Multiply, span_of(t), t.element_bytes);
-    checks_.push_back({graph_.operation(Choose, t.used, bytes, graph_.literal(1)),
-                       sprint("tensor {} would pass 2^63 bytes", spec.name)});
+    checks_.push_back(
+        {graph_.implies(t.used, bytes), sprint("tensor {} would pass 2^63 bytes", spec.name)});
     if (spec.access != format::Access::In) {
       has_output_ =
           graph_.is_literal(has_output_, 0) ? t.used : graph_.operation(Or, has_output_, t.used);
     }
+    Node dense_bytes = t.element_bytes;
+    for (const Node extent : t.shape) dense_bytes = graph_.operation(Multiply, dense_bytes, extent);
+    bytes_ = graph_.operation(Add, bytes_,
+                              graph_.operation(Choose, t.present, dense_bytes, graph_.literal(0)));
     tensors_.push_back(std::move(t));
   }
 
@@ -212,9 +218,9 @@ class SignatureCompiler {
     for (size_t i = 0; i < tensors_.size(); ++i)
       signature->tensors.push_back(describe_tensor(i, write));
     for (const auto& [value, name] : graph_.symbols()) signature->symbols.push_back(name);
-    signature->checks = write.checks(checks_);
+    signature->is_legal = write(is_legal_);
     signature->has_output = write(has_output_);
-    signature->flops = write(flops_);
+    signature->bytes = write(bytes_);
     return signature;
   }
 
@@ -227,7 +233,9 @@ class SignatureCompiler {
   std::vector<Check> checks_;
   std::vector<std::pair<size_t, const Requirement*>> later_;
   std::vector<Node> whens_;
+  Node is_legal_;
   Node has_output_;
+  Node bytes_;
   Node flops_;
 };
 
@@ -251,20 +259,6 @@ std::vector<FieldSpec> fields_of(const Manifest& manifest) {
 
 Graph::Varies variation_of(FieldKind kind) {
   return kind == FieldKind::Option ? Graph::Varies::kWithOptions : Graph::Varies::kWithProblem;
-}
-
-Node dense_bytes(const Manifest& manifest, Scope& scope) {
-  Graph& graph = scope.graph();
-  Node total = graph.literal(0);
-  for (const TensorSpec& tensor : manifest.tensors) {
-    const Node dtype = scope.compile(tensor.dtype);
-    Node bytes = graph.operation(Bytes, dtype, dtype);
-    for (const Node extent : scope.compile(tensor.shape))
-      bytes = graph.operation(Multiply, bytes, extent);
-    bytes = graph.operation(Choose, scope.compile(tensor.when), bytes, graph.literal(0));
-    total = graph.operation(Add, total, bytes);
-  }
-  return total;
 }
 
 CompiledSignature compile_signature(const Manifest& manifest, const Target& target,

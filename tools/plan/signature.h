@@ -18,9 +18,6 @@ std::vector<FieldSpec> fields_of(const Manifest& manifest);
 
 Graph::Varies variation_of(format::FieldKind kind);
 
-// The bytes of all the tensors together, without padding.
-Node dense_bytes(const Manifest& manifest, Scope& scope);
-
 struct CompiledSignature {
   std::unique_ptr<format::SignatureT> signature;
   std::vector<uint16_t> general_whens;  // a register for each of the manifest's general entries

@@ -1,6 +1,6 @@
 #include "tools/plan/variant.h"
 
-#include "runtime/program.h"
+#include "runtime/select/cost_model.h"
 #include "tools/plan/program_writer.h"
 #include "tools/support/text.h"
 
@@ -77,6 +77,15 @@ Variant::Variant(Catalog& catalog, const Manifest& manifest, const VariantSpec& 
                  const Target& target)
     : op_(manifest.name), spec_(spec), nodes_(compile_variant(catalog, manifest, spec, target)) {
   at_place(spec.steps[0].where, [&] { describe(constants_); });
+  for (const WorkNodes& work : nodes_.work) {
+    if (std::ranges::max(work.nodes) > UINT16_MAX)
+      refuse("{}: the expressions are too many", spec.steps[0].where);
+    work_.push_back(work.describe(std::identity()));
+  }
+}
+
+float Variant::predict_ns(const Values& values, int64_t cus, int64_t problem_bytes) const {
+  return runtime::predict_ns(work_, values, nodes_.machine, cus, problem_bytes);
 }
 
 std::vector<int64_t> Variant::parse_parameters(const ParameterTexts& texts) const {
@@ -175,6 +184,9 @@ std::unique_ptr<format::VariantT> Variant::describe(std::vector<Node>& constants
         variant->takes_any_problem = nodes_.takes_any_problem;
         for (const Parameter& parameter : spec_.parameters)
           variant->parameters.push_back(parameter.name);
+        variant->machine = std::make_unique<format::Machine>(nodes_.machine);
+        for (const WorkNodes& work : nodes_.work) variant->work.push_back(work.describe(write));
+        variant->work_instructions = write.instruction_count();
         for (const StepNodes& step : nodes_.steps)
           variant->steps.push_back(describe_step(step, write));
         for (const SliceNodes& nodes : nodes_.workspace) {
@@ -186,8 +198,8 @@ std::unique_ptr<format::VariantT> Variant::describe(std::vector<Node>& constants
         }
         variant->launch_instructions = write.instruction_count();
         variant->workspace_bytes = write(nodes_.workspace_bytes);
-        variant->checks = write.checks(run_time_checks, &variant->check_instructions);
-        variant->predicted_ns = write(nodes_.predicted_ns);
+        variant->fits = write(nodes_.fits);
+        variant->checks = write.checks(run_time_checks);
         return variant;
       });
 }

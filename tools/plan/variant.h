@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/plan/scope.h"
+#include "tools/plan/work.h"
 
 namespace pyhip_aot::tools {
 
@@ -66,7 +66,9 @@ struct VariantGraph {
   std::vector<SliceNodes> workspace;
   Node workspace_bytes = 0;
   std::vector<StepNodes> steps;
-  Node predicted_ns = 0;
+  std::vector<WorkNodes> work;
+  format::Machine machine;
+  Node fits = 0;  // the checks that depend on the problem, together
   bool takes_any_problem = true;
 };
 
@@ -109,6 +111,8 @@ class Variant {
   // The first check that `values` break. With `lenient`, an undefined one does not count.
   const Check* first_broken(const Values& values, bool lenient = false) const;
 
+  float predict_ns(const Values& values, int64_t cus, int64_t problem_bytes) const;
+
   // `values` is the graph evaluated with `parameters`, and breaks no check.
   Config configure(std::span<const int64_t> parameters, const Values& values) const;
 
@@ -123,6 +127,7 @@ class Variant {
   const VariantSpec& spec_;
   VariantGraph nodes_;
   std::vector<Node> constants_;
+  std::vector<format::Work> work_;  // by node, not by register
 };
 
 }  // namespace pyhip_aot::tools

@@ -1,6 +1,5 @@
 // Compiles a variant's launch plan into a graph, adding the checks that any launch must pass.
 #include "runtime/program.h"
-#include "tools/plan/cost_model.h"
 #include "tools/plan/signature.h"
 #include "tools/plan/variant.h"
 #include "tools/support/text.h"
@@ -48,7 +47,12 @@ class VariantCompiler {
     for (const StepSpec& step : spec_.steps) {
       out_.steps.push_back(at_place(step.where, [&] { return compile_step(step); }));
     }
-    out_.predicted_ns = predict_ns(out_.steps, dense_bytes(manifest_, scope_), scope_, target_);
+    for (const StepNodes& step : out_.steps)
+      out_.work.push_back(compile_work(step, out_.work.empty(), scope_, target_));
+    out_.machine = describe_machine(target_);
+    std::vector<Check> run_time_checks = out_.checks;
+    std::erase_if(run_time_checks, [&](const Check& c) { return graph_.is_static(c.condition); });
+    out_.fits = graph_.all_checks(run_time_checks);
   }
 
  private:

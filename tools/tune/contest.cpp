@@ -92,7 +92,8 @@ class Contest {
     return true;
   }
 
-  // In turns, so that a drifting clock favours none; and checked again, which a race may not survive.
+  // In turns, so that a drifting clock favours none; and checked again, which a race may not
+  // survive.
   void run_final() {
     std::ranges::stable_sort(timed_, {}, &Timed::us);
     std::vector<Timed> waiting = std::exchange(timed_, {});
@@ -104,15 +105,17 @@ class Contest {
       for (int round = 0; round < kFinalRounds; ++round) {
         for (auto finalist = timed_.begin(); finalist != timed_.end();) {
           if (!is_ready()) return;
-          finalist = retime(*finalist, /*checks=*/round == 0) ? finalist + 1 : timed_.erase(finalist);
+          finalist =
+              retime(*finalist, /*checks=*/round == 0) ? finalist + 1 : timed_.erase(finalist);
         }
       }
     }
   }
 
   bool retime(Timed& finalist, bool checks) {
-    const Finding finding = checks ? check_and_time(*finalist.contender, kFinalReplays)
-                                   : lab_.time(experiment_, finalist.contender->config.name, kFinalReplays);
+    const Finding finding =
+        checks ? check_and_time(*finalist.contender, kFinalReplays)
+               : lab_.time(experiment_, finalist.contender->config.name, kFinalReplays);
     finalist.times.push_back(finding.us);
     if (finding.passed()) return true;
     journal_.record(key_of(*finalist.contender), finding, finalist.contender->predicted_ns);

@@ -95,11 +95,14 @@ void Tuner::tune(std::vector<Job> jobs) {
   for (auto next = jobs.begin(); next != jobs.end() && !is_out_of_time();) {
     std::vector<std::vector<Entry>> batches;  // one an op, in the order of their first jobs
     const size_t limit = kernels.size() + enough_kernels;
-    for (size_t taken = 0; next != jobs.end() && taken < kBatchProblems && kernels.size() < limit; ++next, ++taken) {
-      auto batch = std::ranges::find(batches, next->op, [](const auto& entries) { return entries[0].job->op; });
+    for (size_t taken = 0; next != jobs.end() && taken < kBatchProblems && kernels.size() < limit;
+         ++next, ++taken) {
+      auto batch = std::ranges::find(batches, next->op,
+                                     [](const auto& entries) { return entries[0].job->op; });
       if (batch == batches.end()) batch = batches.emplace(batch);
       batch->push_back({&*next, choose_contenders(*next->op, next->row, settings_.candidates)});
-      for (const Contender& contender : batch->back().contenders) kernels.insert(contender.config.main_kernel);
+      for (const Contender& contender : batch->back().contenders)
+        kernels.insert(contender.config.main_kernel);
     }
     for (const std::vector<Entry>& batch : batches) {
       if (!is_out_of_time()) tune_batch(batch);

@@ -1,8 +1,9 @@
-// Remembers recent selections in fixed memory. Readers take no lock: each slot has a sequence
+// Remembers recent results in fixed memory. Readers take no lock: each slot has a sequence
 // number that is odd while it is written, and a reader that meets a writer simply misses.
 #pragma once
 
 #include <atomic>
+#include <bit>
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
@@ -11,12 +12,14 @@
 namespace pyhip_aot::runtime {
 
 inline uint64_t hash_words(const int64_t* words, uint32_t count) {
+  // The products do not wait for one another.
   uint64_t hash = 0;
-  for (uint32_t i = 0; i < count; ++i) {
-    hash = (hash ^ static_cast<uint64_t>(words[i])) * 0x9E3779B97F4A7C15ULL;
-    hash ^= hash >> 32;
+  uint64_t factor = 0x9E3779B97F4A7C15ULL;
+  for (uint32_t i = 0; i < count; ++i, factor += 0xD1B54A32D192ED02ULL) {
+    hash = std::rotl(hash, 23) + (static_cast<uint64_t>(words[i]) * factor);
   }
-  return hash;
+  hash = (hash ^ (hash >> 32)) * 0xBF58476D1CE4E5B9ULL;
+  return hash ^ (hash >> 32);
 }
 
 // Zeroed words whose pages cost nothing until they are touched.
@@ -34,9 +37,9 @@ class LazyWords {
   std::unique_ptr<int64_t, void (*)(void*)> words_;
 };
 
-class SelectionCache {
+class WordCache {
  public:
-  SelectionCache(uint32_t key_words, uint32_t value_words)
+  WordCache(uint32_t key_words, uint32_t value_words)
       : key_words_(key_words),
         value_words_(value_words),
         slot_words_(1 + key_words + value_words),

@@ -1,0 +1,65 @@
+// Predicts a launch plan's time from what its steps say of their work and what the target can do.
+// The planner, the tuner and selection all use this one model.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "runtime/program.h"
+
+namespace pyhip_aot::runtime {
+
+// `values` gives a register's value by its number.
+template <class Values>
+float predict_step_ns(const format::Work& work, const Values& values,
+                      const format::Machine& machine, float cus, float problem_bytes) {
+  const auto value = [&](uint16_t reg) { return static_cast<float>(values[reg]); };
+  const auto ceiling = [](float a, float b) {  // std::ceil is a library call on plain x86-64
+    const float quotient = a / std::max(b, 1.0F);
+    const auto whole = static_cast<float>(static_cast<int64_t>(quotient));
+    return whole < quotient ? whole + 1 : whole;
+  };
+  const float grid = value(work.grid_blocks());
+  const float occupancy = value(work.occupancy());
+  if (value(work.cluster_blocks()) > 2) cus *= machine.large_cluster_share();
+
+  // The busiest CU decides, which is what makes a partly filled last wave cost a whole one.
+  float cu_blocks = ceiling(grid, cus);
+  const float waves = ceiling(cu_blocks, occupancy);
+  const float tiles_each = ceiling(value(work.blocks()), grid);
+  const bool has_room = occupancy > cu_blocks;
+  // Blocks that start while another step still runs crowd on to the CUs that are free first.
+  if (work.start() == format::Start::DuringStep && has_room && 2 * grid > cus) ++cu_blocks;
+
+  const float cu_tiles = cu_blocks * tiles_each;
+  const std::array<float, 4> limits = {
+      cu_tiles * value(work.flops()) * 100 / (machine.cu_gflops() * value(work.rate_percent())),
+      cu_tiles * value(work.bytes()) / machine.cu_gbps(),
+      std::min(problem_bytes, value(work.blocks()) * value(work.bytes())) / machine.memory_gbps(),
+      waves * tiles_each * value(work.round_trips()) / value(work.in_flight()) *
+          machine.round_trip_ns()};
+  // The 4-norm: the lesser limits never hide entirely behind the greatest.
+  double sum = 0;
+  for (const double limit : limits) sum += limit * limit * limit * limit;
+  const auto busy_ns = static_cast<float>(std::sqrt(std::sqrt(sum)));
+
+  float start_ns = machine.launch_ns();
+  if (work.start() != format::Start::AfterPrevious) start_ns = has_room ? 0 : machine.tile_ns();
+  return start_ns + busy_ns +
+         (waves * (value(work.overhead_ns()) + (tiles_each * machine.tile_ns())));
+}
+
+template <class Values>
+float predict_ns(std::span<const format::Work> steps, const Values& values,
+                 const format::Machine& machine, int64_t cus, int64_t problem_bytes) {
+  float total = 0;
+  for (const format::Work& work : steps) {
+    if (!holds(values[work.active()])) continue;
+    total += predict_step_ns(work, values, machine, static_cast<float>(cus),
+                             std::abs(static_cast<float>(problem_bytes)));
+  }
+  return total >= 0 ? total : INFINITY;  // as it is not, where some work is undefined
+}
+
+}  // namespace pyhip_aot::runtime

@@ -1,0 +1,82 @@
+#include "tools/plan/work.h"
+
+#include <algorithm>
+
+#include "tools/plan/variant.h"
+#include "tools/support/text.h"
+
+namespace pyhip_aot::tools {
+namespace {
+
+using enum format::Opcode;
+
+// The keys of a step's `work`, with their defaults.
+const Lets kWork = {{"blocks", {"grid_blocks"}}, {"flops", {"0"}},     {"bytes", {"0"}},
+                    {"round_trips", {"1"}},      {"in_flight", {"1"}}, {"rate_percent", {"100"}},
+                    {"overhead_ns", {"0"}}};
+
+// Registers are not known until a kernel is compiled, so 512 threads are taken to use them all.
+const Expression kOccupancy = {
+    "max(1, min(shared_per_cu / (shared_bytes + 1024), max(blocks_per_cu, 16 * wave_size / "
+    "threads)))"};
+
+Node product(Graph& graph, const std::vector<Node>& axes) {
+  Node result = graph.literal(1);
+  for (const Node axis : axes) result = graph.operation(Multiply, result, axis);
+  return result;
+}
+
+float fact(const Target& target, const char* name,
+           std::optional<int64_t> otherwise = std::nullopt) {
+  const int64_t value = target.facts.contains(name) ? target.facts.at(name) : otherwise.value_or(0);
+  if (value <= 0)
+    refuse("the target {} needs a positive {} among its facts", target.architecture, name);
+  return static_cast<float>(value);
+}
+
+}  // namespace
+
+WorkNodes compile_work(const StepNodes& step, bool is_first, Scope& variant_scope,
+                       const Target& target) {
+  Graph& graph = variant_scope.graph();
+  Scope scope(graph, target);
+  for (const NamedExpression& work : step.spec->work) {
+    if (find_named(kWork, work.name) == nullptr) {
+      throw LocatedError(sprint("{}: unknown key {} (the keys here are {})", work.value.where,
+                                work.name, names_of(kWork)));
+    }
+    scope.define(work.name, variant_scope.compile(work.value));
+  }
+  for (const NamedExpression& otherwise : kWork) {
+    if (!scope.has(otherwise.name)) scope.define({otherwise});
+  }
+  const bool is_fill = step.kernel == nullptr;
+  scope.define("threads", is_fill ? graph.literal(1) : step.threads);
+  scope.define("shared_bytes", is_fill ? graph.literal(0) : step.shared_bytes);
+  scope.define("blocks_per_cu", is_fill ? graph.literal(1) : step.blocks_per_cu);
+  scope.define("grid_blocks", product(graph, step.grid));
+
+  WorkNodes work = {{step.active, scope.lookup("grid_blocks"), product(graph, step.cluster),
+                     scope.compile(kOccupancy)},
+                    format::Start::AfterPrevious};
+  std::ranges::transform(kWork, work.nodes.end() - std::ssize(kWork),
+                         [&](const NamedExpression& key) { return scope.lookup(key.name); });
+  if (step.spec->overlaps_previous)
+    work.start = is_first ? format::Start::DuringCall : format::Start::DuringStep;
+  return work;
+}
+
+// GFLOP/s and GB/s are also operations and bytes a nanosecond.
+format::Machine describe_machine(const Target& target) {
+  const auto cus = static_cast<float>(target.cus);
+  const float memory_gbps = fact(target, "memory_gbps");
+  return {fact(target, "matrix_gflops") / cus,
+          fact(target, "cache_gbps", 4 * static_cast<int64_t>(memory_gbps)) / cus,
+          memory_gbps,
+          fact(target, "launch_ns", 1500),
+          fact(target, "round_trip_ns", 1000),
+          fact(target, "tile_ns", 300),
+          fact(target, "large_cluster_percent", 100) / 100};
+}
+
+}  // namespace pyhip_aot::tools
