@@ -12,7 +12,7 @@ namespace pyhip_aot::tools {
 struct IndexRow {
   std::vector<int64_t> point;  // the dimensions, then the CU count
   std::string config;
-  format::Source source;
+  format::Source source = format::Source::Model;
 };
 
 // Where each name of a sorted map stands in an index's list.

@@ -25,7 +25,7 @@ struct RowKey {
 
 struct RowValue {
   std::string config;
-  format::Source source;
+  format::Source source = format::Source::Model;
 
   bool operator==(const RowValue&) const = default;
 };
