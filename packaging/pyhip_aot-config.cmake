@@ -10,7 +10,7 @@ if(CMAKE_VERSION VERSION_LESS 3.25)
 endif()
 cmake_policy(VERSION 3.25)
 
-# This file may have been found through /lib, where that is a link to /usr/lib.
+# This file may have been found through a link, as /lib is one on most systems.
 file(REAL_PATH "${CMAKE_CURRENT_LIST_DIR}" pyhip_aot_CMAKE_DIR)
 
 if(NOT TARGET pyhip_aot::pyhip_aot)
