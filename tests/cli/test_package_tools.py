@@ -61,15 +61,13 @@ def test_a_stock_package_survives_being_taken_apart(tool, bare, kernels_pkg, tmp
     assert joined.read_bytes() == whole.read_bytes()
 
 
-def test_rows_built_apart_merge_into_the_rows_and_code_of_one_build(tool, bare, build_rows):
+def test_rows_built_apart_merge_into_the_bytes_of_one_build(bare, build_rows):
     whole = build_rows("whole.pkg", STAGED, MINUS, FEW_CUS, WIDE)
     first, second = build_rows("1.pkg", STAGED, FEW_CUS), build_rows("2.pkg", STAGED, MINUS, WIDE)
     bare("merge", first, second, "-o", first.with_name("12.pkg"))
     bare("merge", second, first, "-o", first.with_name("21.pkg"))
     bare("diff", "--check", first.with_name("12.pkg"), first.with_name("21.pkg"))
-    differences = changes(tool, whole, first.with_name("12.pkg")).values()
-    facts = {word.split("=")[0] for before, _ in differences for word in before.split(" ")}
-    assert facts <= {"source_digest"}  # it sums over files that a package does not list
+    assert first.with_name("12.pkg").read_bytes() == whole.read_bytes()
 
 
 def test_merged_simulator_rows_run(tool, bare, build_rows, references):

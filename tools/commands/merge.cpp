@@ -57,9 +57,7 @@ std::string find_mismatch(const SectionContents& earlier, const SectionContents&
 class SectionMerge {
  public:
   SectionMerge(const Section& first, bool overrides, Faults& faults)
-      : merged_(first), overrides_(overrides), faults_(faults) {
-    start_from(first);
-  }
+      : merged_(first), overrides_(overrides), faults_(faults) {}
 
   void add(const Section& section) {
     const SectionContents later(section);
@@ -69,7 +67,7 @@ class SectionMerge {
     for (const auto& [name, kernel] : later.kernels) {
       if (overrides_ || !merged_.kernels.contains(name)) merged_.kernels[name] = kernel;
     }
-    if (digests_.insert(later.source_digest).second) merged_.source_digest += later.source_digest;
+    merged_.source_checksums.insert(later.source_checksums.begin(), later.source_checksums.end());
     for (const auto& [key, row] : later.rows) add_row(section, key, row);
   }
 
@@ -78,7 +76,6 @@ class SectionMerge {
  private:
   void start_from(const Section& section) {
     merged_ = SectionContents(section);
-    digests_ = {merged_.source_digest};
     origins_.clear();
   }
 
@@ -109,7 +106,6 @@ class SectionMerge {
   }
 
   SectionContents merged_;
-  std::set<uint64_t> digests_;
   std::map<RowKey, const Section*> origins_;  // of the rows that are not the base's
   bool overrides_;
   Faults& faults_;

@@ -56,7 +56,7 @@ format::IndexT read_draft(const PlannedOp& op) {
 }
 
 // Of the contents, and not the paths, of every file that the op's kernels were compiled from.
-uint64_t source_digest(const PlannedOp& op, const fs::path& folder) {
+std::set<uint64_t> source_checksums(const PlannedOp& op, const fs::path& folder) {
   std::set<std::string> files;
   for (const PlannedKernel& kernel : op.kernels) {
     const fs::path depfile = kernel.source.string() + ".d";
@@ -67,10 +67,10 @@ uint64_t source_digest(const PlannedOp& op, const fs::path& folder) {
         files.insert(word);
     }
   }
-  uint64_t digest = 0;
+  std::set<uint64_t> checksums;
   for (const std::string& file : files)
-    digest += runtime::checksum(bytes_of(read_file(folder / file)));
-  return digest;
+    checksums.insert(runtime::checksum(bytes_of(read_file(folder / file))));
+  return checksums;
 }
 
 }  // namespace
@@ -83,7 +83,7 @@ std::string pack_target(const fs::path& plan_file) {
     format::IndexT index = read_draft(op);
     index.provenance->compiler = target.compiler;
     index.provenance->flags = target.flags;
-    index.provenance->source_digest = source_digest(op, plan_file.parent_path());
+    record_sources(source_checksums(op, plan_file.parent_path()), *index.provenance);
     std::vector<std::string> images;
     for (size_t i = 0; i < op.kernels.size(); ++i) {
       const PlannedKernel& kernel = op.kernels[i];

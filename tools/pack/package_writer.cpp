@@ -3,6 +3,7 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "tools/support/files.h"
@@ -51,6 +52,11 @@ std::string serialize(const format::Signature& signature) {
 
 std::string serialize(const format::Variant& variant) {
   return finish<format::Variant>(*std::unique_ptr<format::VariantT>(variant.UnPack()));
+}
+
+void record_sources(const std::set<uint64_t>& checksums, format::ProvenanceT& provenance) {
+  provenance.source_checksums.assign(checksums.begin(), checksums.end());
+  provenance.source_digest = std::accumulate(checksums.begin(), checksums.end(), uint64_t{0});
 }
 
 SectionBytes make_section(std::string target, std::string op, format::IndexT& index,

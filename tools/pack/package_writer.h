@@ -1,6 +1,7 @@
 // Writes sections and packages. The same inputs give the same bytes.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,9 @@ std::string serialize(const format::IndexT& index);
 // Equal parts of two indexes give equal bytes.
 std::string serialize(const format::Signature& signature);
 std::string serialize(const format::Variant& variant);
+
+// The checksums are kept, so that the shards of a table merge to the digest of one build.
+void record_sources(const std::set<uint64_t>& checksums, format::ProvenanceT& provenance);
 
 // Compresses `images` (neighbours together) and records in `index` where each one went.
 SectionBytes make_section(std::string target, std::string op, format::IndexT& index,

@@ -48,7 +48,7 @@ class SectionWriter {
   SectionBytes write() {
     index_.signature.reset(base_.signature().UnPack());
     index_.provenance.reset(base_.index().provenance()->UnPack());
-    index_.provenance->source_digest = contents_.source_digest;
+    record_sources(contents_.source_checksums, *index_.provenance);
     write_configs();
     write_groups();
     const std::vector<std::string> images = write_kernels();
@@ -120,9 +120,11 @@ class SectionWriter {
 
 }  // namespace
 
-SectionContents::SectionContents(const Section& section)
-    : base(&section), source_digest(section.index().provenance()->source_digest()) {
+SectionContents::SectionContents(const Section& section) : base(&section) {
   const format::Index& index = section.index();
+  const std::unique_ptr<format::ProvenanceT> provenance(index.provenance()->UnPack());
+  source_checksums = {provenance->source_checksums.begin(), provenance->source_checksums.end()};
+  if (source_checksums.empty()) source_checksums = {provenance->source_digest};
   for (const format::Kernel* kernel : *index.kernels())
     kernels[kernel->name()->str()] = {&section, kernel};
   for (const format::Config* config : *index.configs())

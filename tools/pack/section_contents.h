@@ -34,7 +34,7 @@ struct SectionContents {
   explicit SectionContents(const runtime::Section& section);
 
   const runtime::Section* base;  // gives the signature, the general entries and the provenance
-  uint64_t source_digest;
+  std::set<uint64_t> source_checksums;
   std::map<RowKey, RowValue> rows;
   std::map<std::string, Held<format::Config>> configs;
   std::map<std::string, Held<format::Kernel>> kernels;
