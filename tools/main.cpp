@@ -18,6 +18,8 @@ int main(int argc, char** argv) {
     add_bench_command(line);
 
     add_build_commands(line);
+    add_compile_command(line);
+    add_adopt_command(line);
 
     line.add_group("db", "Work on the tuning tables: import, query, check, fill");
     add_db_import_command(line);

@@ -13,10 +13,20 @@ class Argument(TypedDict):
     pointer: bool
     const: bool
     offset: int
+    bytes: int
+
+
+class Padding(TypedDict):
+    offset: int
+    bytes: int
 
 
 class Kernel(TypedDict):
     name: str
+    form: str
+    recipe: str
+    symbol: str
+    origin: str
     header: str
     template: str
     source: str
@@ -29,6 +39,7 @@ class Kernel(TypedDict):
     argument_bytes: int
     constants: dict[str, int | str]
     arguments: list[Argument]
+    paddings: list[Padding]
 
 
 class Field(TypedDict):
@@ -51,14 +62,20 @@ class Op(TypedDict):
     kernels: list[Kernel]
 
 
+class Recipe(TypedDict):
+    compiler: str
+    version: str
+    rtc: bool
+    flags: list[str]
+
+
 class Plan(TypedDict):
     format: int
     target: str
     toolchain: str
-    compiler: str
-    compiler_version: str
+    shared_limit: int
+    recipes: dict[str, Recipe]
     launcher: list[str]
-    flags: list[str]
     templates: list[str]
     tool: str
     ops: list[Op]

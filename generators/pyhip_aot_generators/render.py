@@ -6,7 +6,14 @@ from pathlib import Path
 import jinja2
 
 from .escaping import line_comment, ninja_command, ninja_path
-from .plan import Argument, Plan
+from .plan import Argument, Kernel, Plan
+
+# By a kernel's form. Ready code has no source.
+SOURCE_TEMPLATES = {
+    "template": "kernel.cpp.j2",
+    "source": "own_kernel.cpp.j2",
+    "assembly": "own_kernel.s.j2",
+}
 
 
 def argument_type(argument: Argument) -> str:
@@ -18,6 +25,17 @@ def argument_type(argument: Argument) -> str:
 
 def constant_value(value: int | str) -> str:
     return f'symbol("{value}")' if isinstance(value, str) else str(value)
+
+
+def config_macros(kernel: Kernel) -> dict[str, int]:
+    """The constants as a source or assembly sees them: dtype=bf16 gives CONFIG_DTYPE_BF16 = 1."""
+    macros = {}
+    for name, value in kernel["constants"].items():
+        if isinstance(value, str):
+            macros[f"CONFIG_{name}_{value}".upper()] = 1
+        else:
+            macros[f"CONFIG_{name}".upper()] = value
+    return {**macros, "CONFIG_THREADS": kernel["threads"]}
 
 
 def camel_case(name: str) -> str:
@@ -55,6 +73,7 @@ class Renderer:
         self._environment.filters.update(
             argument_type=argument_type,
             camel_case=camel_case,
+            config_macros=config_macros,
             constant_value=constant_value,
             line_comment=line_comment,
             ninja_command=ninja_command,
@@ -62,14 +81,15 @@ class Renderer:
         )
 
     def render(self, plan: Plan, folder: Path, headers: Path) -> None:
-        kernel_source = self._environment.get_template("kernel.cpp.j2")
         op_header = self._environment.get_template("op.hpp.j2")
         for op in plan["ops"]:
             update_file(
                 headers / "pyhip_aot" / "ops" / f"{op['name']}.hpp", op_header.render(op=op)
             )
             for kernel in op["kernels"]:
-                update_file(folder / kernel["source"], kernel_source.render(kernel=kernel))
+                if kernel["form"] in SOURCE_TEMPLATES:
+                    source = self._environment.get_template(SOURCE_TEMPLATES[kernel["form"]])
+                    update_file(folder / kernel["source"], source.render(kernel=kernel))
         links = link_templates(plan["templates"], folder)
         ninja_file = self._environment.get_template("build.ninja.j2")
         update_file(folder / "build.ninja", ninja_file.render(plan=plan, links=links))

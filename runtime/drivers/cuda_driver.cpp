@@ -153,8 +153,12 @@ class CudaDriver final : public Driver {
     if (launch.overlaps_previous) attributes[count++] = {kLaunchOverlapsPrevious, {1}};
     const LaunchConfig config = {launch.grid, {launch.threads, 1, 1}, launch.dynamic_shared_bytes,
                                  stream,      attributes.data(),      count};
-    void* arguments = launch.arguments.data();
-    if (const int status = cuda_.launch(&config, launch.function, &arguments, nullptr);
+    std::array<void*, kMaxParameters> parameters;  // NOLINT(*-member-init)
+    parameters[0] = launch.arguments.data();
+    for (size_t i = 0; i < launch.parameter_offsets.size(); ++i) {
+      parameters[i] = launch.arguments.data() + launch.parameter_offsets[i];
+    }
+    if (const int status = cuda_.launch(&config, launch.function, parameters.data(), nullptr);
         status != 0) {
       fail(PYHIP_AOT_DRIVER_ERROR, "CUDA cannot launch ", launch.symbol, " (", name_of(status),
            "); check that the stream belongs to the current context, on cuda:", ordinal_);

@@ -16,6 +16,7 @@
 namespace pyhip_aot::runtime {
 
 inline constexpr int kMaxRank = 6;
+inline constexpr size_t kMaxParameters = 256;
 
 struct DeviceInfo {
   std::string name;       // "AMD Instinct MI300X"
@@ -57,6 +58,8 @@ struct KernelLaunch {
   bool overlaps_previous;  // may start before the stream's previous kernel has ended
   std::span<std::byte> arguments;
   std::span<const Region> regions;  // empty unless the driver checks_memory()
+  // Where each of the kernel's parameters starts in `arguments`; empty if they are one struct.
+  std::span<const uint16_t> parameter_offsets = {};
 };
 
 // A tiled TMA descriptor; axis 0 is the contiguous one.

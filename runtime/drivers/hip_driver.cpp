@@ -1,4 +1,6 @@
 // AMD GPUs, through HIP's module API. No HIP header is needed: the few layouts are spelt out here.
+#include <elf.h>
+
 #include <array>
 #include <cstring>
 
@@ -40,6 +42,13 @@ struct HipApi {
            void**, void**>
       launch{library, "hipModuleLaunchKernel"};
 };
+
+// Only templates are packed as bundles, and they are always built as version 5.
+int code_object_version(std::span<const std::byte> code) {
+  const bool is_bare =
+      code.size() > EI_ABIVERSION && std::memcmp(code.data(), ELFMAG, SELFMAG) == 0;
+  return is_bare ? static_cast<int>(code[EI_ABIVERSION]) + 2 : 5;
+}
 
 class HipDriver final : public Driver {
  public:
@@ -88,8 +97,8 @@ class HipDriver final : public Driver {
       hip_.unload_module(kernel.module);
     }
     fail(PYHIP_AOT_DRIVER_ERROR, info_.driver, " refuses ", image.symbol, " (",
-         hip_.error_name(status), "), built by ", image.compiler,
-         " as code object version 5; use a ROCm that supports ", info_.target_id);
+         hip_.error_name(status), "), built by ", image.compiler, " as code object version ",
+         code_object_version(image.code), "; use a ROCm that supports ", info_.target_id);
   }
 
   void unload(const LoadedKernel& kernel, const Context& /*context*/) noexcept override {

@@ -27,7 +27,8 @@ void* KernelLoader::load(uint32_t kernel_number, const Context& context, void* s
   const format::Kernel& kernel = *index.kernels()->Get(kernel_number);
   std::vector<std::byte>& code = images_[kernel.image()];
   if (code.empty()) code = section_.unpack_image(kernel.image());
-  const LoadedKernel result = driver_.load({.symbol = kernel.name()->c_str(),
+  const flatbuffers::String* symbol = kernel.symbol() != nullptr ? kernel.symbol() : kernel.name();
+  const LoadedKernel result = driver_.load({.symbol = symbol->c_str(),
                                             .code = code,
                                             .dynamic_shared_bytes = kernel.dynamic_shared_bytes(),
                                             .compiler = index.provenance()->compiler()->c_str()},

@@ -67,6 +67,12 @@ class BoundPlan {
   const Buffers& buffers_;
 };
 
+std::span<const uint16_t> parameter_offsets(const format::Kernel& kernel) {
+  const flatbuffers::Vector<uint16_t>* offsets = kernel.parameter_offsets();
+  if (offsets == nullptr) return {};
+  return {offsets->data(), offsets->size()};
+}
+
 }  // namespace
 
 void Launcher::launch(uint32_t config_number, std::span<const int64_t> fields,
@@ -108,7 +114,8 @@ void Launcher::launch(uint32_t config_number, std::span<const int64_t> fields,
                       .dynamic_shared_bytes = kernel.dynamic_shared_bytes(),
                       .overlaps_previous = dispatch.overlaps_previous(),
                       .arguments = std::span(arguments).first(kernel.argument_bytes()),
-                      .regions = allowed},
+                      .regions = allowed,
+                      .parameter_offsets = parameter_offsets(kernel)},
                      stream);
     }
   }

@@ -102,6 +102,14 @@ class IndexChecker {
     return true;
   }
 
+  static bool parameters_are_sound(const format::Kernel& kernel) {
+    const flatbuffers::Vector<uint16_t>* offsets = kernel.parameter_offsets();
+    if (offsets == nullptr) return true;
+    const auto is_inside = [&](uint16_t offset) { return offset < kernel.argument_bytes(); };
+    return offsets->size() <= kMaxParameters &&
+           std::all_of(offsets->begin(), offsets->end(), is_inside);
+  }
+
   bool code_is_sound(uint64_t frame_bytes) const {
     if (!is_aligned(index_.frames())) return false;
     uint64_t offset = 0;
@@ -117,7 +125,7 @@ class IndexChecker {
     return offset == frame_bytes && all(index_.images(), image_is_sound) &&
            all(index_.kernels(), [&](const format::Kernel* kernel) {
              return kernel->image() < index_.images()->size() &&
-                    kernel->argument_bytes() <= kMaxArgumentBytes;
+                    kernel->argument_bytes() <= kMaxArgumentBytes && parameters_are_sound(*kernel);
            });
   }
 

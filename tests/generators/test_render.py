@@ -11,6 +11,10 @@ from pyhip_aot_generators.render import Renderer
 def kernel(name):
     return {
         "name": name,
+        "form": "template",
+        "recipe": "compile",
+        "symbol": name,
+        "origin": "",
         "header": "demo/copy.h",
         "template": "demo::Copy",
         "source": f"demo/{name}.cpp",
@@ -47,10 +51,15 @@ def plan():
         "format": 1,
         "target": "sim-gfx942",
         "toolchain": "sim",
-        "compiler": "/opt/my tools/clang++",
-        "compiler_version": "clang 22.1.8",
+        "recipes": {
+            "compile": {
+                "compiler": "/opt/my tools/clang++",
+                "version": "clang 22.1.8",
+                "rtc": False,
+                "flags": ['-DNAME="x"'],
+            }
+        },
         "launcher": ["ccache"],
-        "flags": ['-DNAME="x"'],
         "templates": ["/home/a b/$(rm x); 'y'"],
         "tool": "/opt/my tools/pyhip-aot",
         "ops": [op],
@@ -93,7 +102,8 @@ def test_awkward_paths_reach_the_compiler_as_they_are(plan, tmp_path):
     )
     words = shlex.split(command)
     start = words.index("ccache")
-    assert words[start + 1 : start + 5] == [plan["compiler"], '-DNAME="x"', "-I", "templates.0"]
+    compiler = plan["recipes"]["compile"]["compiler"]
+    assert words[start + 1 : start + 5] == [compiler, '-DNAME="x"', "-I", "templates.0"]
     assert str((tmp_path / "templates.0").readlink()) == plan["templates"][0]
 
 

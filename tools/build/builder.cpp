@@ -34,8 +34,15 @@ Builder::Builder(const Catalog& catalog, const BuildSettings& settings)
 
 fs::path Builder::plan(std::span<const OpPlan* const> ops) {
   const Target& target = ops.front()->op().target();
-  write_plan(folder_of(target), target, ops,
-             {toolchains_.compiler(target), toolchains_.launcher(), catalog_.folders()});
+  PlanSettings settings = {{}, toolchains_.launcher(), catalog_.folders()};
+  for (const OpPlan* op : ops) {
+    for (const auto& [name, kernel] : op->kernels()) {
+      const Recipe recipe = recipe_for(*kernel.spec, target);
+      if (recipe == Recipe::kNone || settings.compilers.contains(recipe)) continue;
+      settings.compilers[recipe] = toolchains_.compiler(target, recipe);
+    }
+  }
+  write_plan(folder_of(target), target, ops, settings);
   return planned_.emplace_back(folder_of(target) / "plan.json");
 }
 
@@ -83,6 +90,7 @@ std::set<std::string> Builder::try_compiling(const OpPlan& plan, Clock::time_poi
   run(command, deadline);
   std::set<std::string> missing;
   for (const auto& [name, kernel] : plan.kernels()) {
+    if (kernel.spec->form == KernelForm::kReady) continue;
     if (!fs::exists(folder_of(target) / object_path(target, plan.op().name(), name)))
       missing.insert(name);
   }

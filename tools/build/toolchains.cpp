@@ -1,5 +1,6 @@
 #include "tools/build/toolchains.h"
 
+#include "tools/build/rtc.h"
 #include "tools/support/process.h"
 
 namespace pyhip_aot::tools {
@@ -17,6 +18,14 @@ Command clang_candidates() {
   for (const std::string& rocm : {environment("ROCM_PATH"), std::string("/opt/rocm")}) {
     if (!rocm.empty())
       names.insert(names.end(), {rocm + "/llvm/bin/clang++", rocm + "/lib/llvm/bin/clang++"});
+  }
+  return names;
+}
+
+Command hipcc_candidates() {
+  Command names = {"hipcc", "amdclang++"};
+  for (const std::string& rocm : {environment("ROCM_PATH"), std::string("/opt/rocm")}) {
+    if (!rocm.empty()) names.insert(names.end(), {rocm + "/bin/hipcc", rocm + "/bin/amdclang++"});
   }
   return names;
 }
@@ -50,15 +59,21 @@ const char* compiler_name(const Target& target) {
   return target.toolchain == Toolchain::kNvidia ? "nvcc" : "clang";
 }
 
+std::string oldest(std::string_view compiler, const Target& target) {
+  return sprint("{} {}.{} or later", compiler, target.oldest_compiler / 100,
+                target.oldest_compiler % 100);
+}
+
 }  // namespace
 
 Toolchains::Toolchains(ToolchainChoices choices) : choices_(std::move(choices)) {
   if (choices_.clang.empty()) choices_.clang = environment("PYHIP_AOT_CLANG");
   if (choices_.nvcc.empty()) choices_.nvcc = environment("PYHIP_AOT_NVCC");
+  if (choices_.hipcc.empty()) choices_.hipcc = environment("PYHIP_AOT_HIPCC");
   if (choices_.python.empty()) choices_.python = environment("PYHIP_AOT_PYTHON");
 }
 
-std::optional<Compiler> Toolchains::find_compiler(const Target& target) {
+std::optional<Compiler> Toolchains::find_offline_compiler(const Target& target) {
   const bool is_nvidia = target.toolchain == Toolchain::kNvidia;
   const std::string& chosen = is_nvidia ? choices_.nvcc : choices_.clang;
   if (chosen == "none") return std::nullopt;
@@ -76,15 +91,57 @@ std::optional<Compiler> Toolchains::find_compiler(const Target& target) {
   return std::nullopt;
 }
 
-Compiler Toolchains::compiler(const Target& target) {
-  if (const std::optional<Compiler> found = find_compiler(target)) return *found;
+bool Toolchains::uses_rtc(const Target& target) const {
+  return choices_.uses_rtc && target.toolchain != Toolchain::kSimulator;
+}
+
+std::optional<Compiler> Toolchains::find_compiler(const Target& target) {
+  if (!uses_rtc(target)) return find_offline_compiler(target);
+  std::optional<Compiler> found = find_rtc(target.toolchain);
+  // NVRTC is numbered as nvcc is. hipRTC does not say which clang it holds.
+  if (found && target.toolchain == Toolchain::kNvidia &&
+      rank_of(split(found->version, " ").back()) < target.oldest_compiler) {
+    return std::nullopt;
+  }
+  return found;
+}
+
+Compiler Toolchains::hip_compiler(const Target& target) const {
+  const Command names = choices_.hipcc.empty() ? hipcc_candidates() : Command{choices_.hipcc};
+  for (const std::string& name : names) {
+    const std::optional<fs::path> program = find_program(name);
+    if (!program) continue;
+    // Given no target, hipcc goes looking for a GPU.
+    const std::string version = version_in(
+        capture({*program, "--offload-arch=" + target.architecture, "--version"}).output);
+    if (!version.empty()) {
+      return {*program, sprint("{} (clang {})", program->filename().string(), version)};
+    }
+  }
+  refuse(
+      "a kernel with hip_headers needs hipcc or amdclang++, and none was found (tried {}); "
+      "install one, name it with --hipcc, or use --compiler rtc",
+      join(names));
+}
+
+Compiler Toolchains::compiler(const Target& target, Recipe recipe) {
+  const bool is_rtc = uses_rtc(target) && recipe != Recipe::kAssemble;
+  if (recipe == Recipe::kCompileWithHipHeaders && !is_rtc) return hip_compiler(target);
+  const std::optional<Compiler> found =
+      is_rtc ? find_compiler(target) : find_offline_compiler(target);
+  if (found) return *found;
+  if (is_rtc) {
+    refuse("{} needs {}, and none was found; add its folder to LD_LIBRARY_PATH, or set {}",
+           target.name, compiler_needed(target, is_rtc),
+           target.toolchain == Toolchain::kNvidia ? "CUDA_HOME" : "ROCM_PATH");
+  }
   refuse("{} needs {}, and none was found; install it, or name it with --{}", target.name,
          compiler_needed(target), compiler_name(target));
 }
 
-std::string Toolchains::compiler_needed(const Target& target) {
-  return sprint("{} {}.{} or later", compiler_name(target), target.oldest_compiler / 100,
-                target.oldest_compiler % 100);
+std::string Toolchains::compiler_needed(const Target& target, bool is_rtc) {
+  if (!is_rtc) return oldest(compiler_name(target), target);
+  return target.toolchain == Toolchain::kNvidia ? oldest("NVRTC", target) : "hipRTC (libhiprtc.so)";
 }
 
 std::vector<std::string> Toolchains::launcher() const { return split(choices_.launcher, " ;"); }

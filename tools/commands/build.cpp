@@ -14,7 +14,22 @@ struct BuildOptions : Options {
   uint64_t max_kernels = 0;
 };
 
-std::vector<Target> buildable_targets(const BuildOptions& options, const Catalog& catalog,
+bool has_only_ready_code(const BuildOptions& options, Catalog& catalog, const Target& target) {
+  for (const std::string& op : chosen_ops(options, catalog.ops())) {
+    const Manifest& manifest = catalog.op(op);
+    for (const VariantSpec& variant : manifest.variants) {
+      if (!target.is_among(variant.targets)) continue;
+      for (const StepSpec& step : variant.steps) {
+        if (step.kernel.empty()) continue;
+        const KernelSpec* kernel = find_named(manifest.kernels, step.kernel);
+        if (kernel == nullptr || kernel->form != KernelForm::kReady) return false;
+      }
+    }
+  }
+  return true;
+}
+
+std::vector<Target> buildable_targets(const BuildOptions& options, Catalog& catalog,
                                       Toolchains& toolchains) {
   std::vector<Target> targets;
   std::vector<Target> skipped;
@@ -22,13 +37,14 @@ std::vector<Target> buildable_targets(const BuildOptions& options, const Catalog
     if (find_named(targets, name) != nullptr) continue;
     const Target target = catalog.target(name);
     const bool may_skip = options.skips_nvidia && target.toolchain == Toolchain::kNvidia &&
-                          name != options.only_target;
+                          name != options.only_target &&
+                          !has_only_ready_code(options, catalog, target);
     (may_skip && !toolchains.find_compiler(target) ? skipped : targets).push_back(target);
   }
   if (targets.empty()) toolchains.compiler(skipped.at(0));
   if (!skipped.empty()) {
     print_note(sprint("skipping {}: {} was not found", names_of(skipped),
-                      Toolchains::compiler_needed(skipped[0])));
+                      Toolchains::compiler_needed(skipped[0], options.compiler == "rtc")));
   }
   return targets;
 }

@@ -118,6 +118,8 @@ Flags& Flags::toolchain() {
   add("-j,--jobs", options_.jobs, "Compilers to run at once [as many as this process may use]");
   add("--clang", options_.clang, "The compiler for AMD targets and the simulator");
   add("--nvcc", options_.nvcc, "The compiler for NVIDIA targets, or none");
+  add("--hipcc", options_.hipcc, "hipcc or amdclang++, for kernels with hip_headers");
+  add("--compiler", options_.compiler, "offline (clang and nvcc), or rtc (hipRTC and NVRTC)");
   add("--python", options_.python, "A Python with Jinja2");
   return add("--launcher", options_.launcher,
              "A program to run each compiler through, such as ccache");

@@ -42,6 +42,8 @@ struct Options {
   std::string nvcc;
   std::string python;
   std::string launcher;
+  std::string hipcc;
+  std::string compiler;
 };
 
 // Adds flags to one command. A name with no dashes is a positional.

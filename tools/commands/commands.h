@@ -14,6 +14,8 @@ void add_test_command(CommandLine& line);
 void add_bench_command(CommandLine& line);
 
 void add_build_commands(CommandLine& line);
+void add_compile_command(CommandLine& line);
+void add_adopt_command(CommandLine& line);
 
 void add_db_import_command(CommandLine& line);
 void add_db_query_command(CommandLine& line);

@@ -99,8 +99,12 @@ Catalog open_catalog(const Options& options) {
 }
 
 BuildSettings build_settings(const Options& options, const fs::path& default_work_dir) {
+  if (!options.compiler.empty() && options.compiler != "offline" && options.compiler != "rtc") {
+    throw UsageError(sprint("--compiler is offline or rtc, not {}", options.compiler));
+  }
   return {fs::absolute(options.work_dir.empty() ? default_work_dir : fs::path(options.work_dir)),
-          {options.clang, options.nvcc, options.python, options.launcher},
+          {options.clang, options.nvcc, options.python, options.launcher, options.hipcc,
+           options.compiler == "rtc"},
           options.jobs};
 }
 

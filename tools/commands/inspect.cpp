@@ -171,9 +171,9 @@ bool verify_command(const Options& options) {
       for (uint32_t frame = 0; frame < section.index().frames()->size(); ++frame)
         section.unpack_frame(frame);
       for_each_kernel(section, [&](const format::Kernel& kernel, std::string_view code) {
-        const KernelFacts facts =
-            at_place(sprint("{}: {}", section.title(), view(kernel.name())),
-                     [&] { return inspect_kernel(code, kernel.name()->str()); });
+        const auto* symbol = kernel.symbol() != nullptr ? kernel.symbol() : kernel.name();
+        const KernelFacts facts = at_place(sprint("{}: {}", section.title(), view(kernel.name())),
+                                           [&] { return inspect_kernel(code, symbol->str()); });
         if (facts.digest != kernel.digest()) {
           package->fail_damaged(
               sprint("{} is not the code that its index describes", view(kernel.name())));

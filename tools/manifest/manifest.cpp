@@ -6,6 +6,7 @@
 #include "runtime/drivers/driver.h"
 #include "runtime/package/layout.h"
 #include "runtime/symbols.h"
+#include "tools/manifest/arguments.h"
 #include "tools/manifest/toml_table.h"
 #include "tools/support/text.h"
 
@@ -105,47 +106,6 @@ TensorSpec read_tensor(const TomlEntry& entry) {
   return tensor;
 }
 
-ArgumentSpec read_argument(const TomlEntry& entry, const std::vector<std::string>& constants) {
-  using enum ArgumentSpec::Kind;
-  static const std::map<std::string_view, ArgumentSpec::Kind> kKinds = {
-      {"i32", kI32}, {"u32", kU32}, {"i64", kI64}, {"f32", kF32}, {"tensor_map", kTensorMap}};
-  std::string_view type = trim(entry.value.string());
-  if (const auto kind = kKinds.find(type); kind != kKinds.end()) {
-    return {entry.name, kind->second, std::string(type), false, 0};
-  }
-  const bool is_pointer = type.ends_with('*');
-  const bool is_const = type.starts_with("const ");
-  type.remove_prefix(is_const ? std::string_view("const ").size() : 0);
-  const std::string element(trim(type.substr(0, type.size() - 1)));
-  if (!is_pointer || (element != "void" && !contains(constants, element) &&
-                      find_named(runtime::kDtypes, element) == nullptr)) {
-    entry.value.refuse(
-        "an argument is i32, u32, i64, f32, tensor_map, or a pointer such as "
-        "\"const bf16*\" to a dtype, to one of the kernel's constants or to void");
-  }
-  return {entry.name, kPointer, element, is_const, 0};
-}
-
-// As a C++ compiler would; the generated source asserts that it agrees.
-void lay_out_arguments(KernelSpec& kernel, const TomlValue& origin) {
-  using enum ArgumentSpec::Kind;
-  uint64_t end = 0;
-  uint64_t struct_alignment = 1;
-  for (ArgumentSpec& argument : kernel.arguments) {
-    uint64_t bytes = argument.kind == kI64 || argument.kind == kPointer ? 8 : 4;
-    if (argument.kind == kTensorMap) bytes = runtime::kTensorMapBytes;
-    const uint64_t alignment = std::min<uint64_t>(bytes, 64);
-    argument.offset = runtime::round_up(end, alignment);
-    end = argument.offset + bytes;
-    struct_alignment = std::max(struct_alignment, alignment);
-  }
-  kernel.argument_bytes = runtime::round_up(end, struct_alignment);
-  if (end == 0 || kernel.argument_bytes >= runtime::kMaxArgumentBytes - 8) {
-    origin.refuse(
-        sprint("a kernel needs arguments, of under {} bytes", runtime::kMaxArgumentBytes - 8));
-  }
-}
-
 // The text goes into generated source, so it may hold letters, digits and `others` alone.
 std::string code_word(const TomlValue& value, std::string_view others) {
   const std::string& word = value.string();
@@ -160,26 +120,51 @@ std::string code_word(const TomlValue& value, std::string_view others) {
   return word;
 }
 
-KernelSpec read_kernel(const TomlEntry& entry, const std::string& op) {
-  const TomlRecord record(entry.value, {"source", "template", "constants", "let", "threads",
-                                        "shared_bytes", "blocks_per_cu", "requires", "arguments"});
-  KernelSpec kernel = {.name = entry.name,
-                       .op = op,
-                       .source = code_word(record.at("source"), "_-./"),
-                       .template_name = code_word(record.at("template"), "_:"),
-                       .constants = {},
-                       .lets = named_expressions(record, "let"),
-                       .threads = expression(record.at("threads")),
-                       .shared_bytes = expression_or(record, "shared_bytes", "0"),
-                       .blocks_per_cu = expression_or(record, "blocks_per_cu", "1"),
-                       .requirements = requirements(record, "requires"),
-                       .arguments = {},
-                       .argument_bytes = 0};
-  for (const TomlValue& name : record.array("constants")) kernel.constants.push_back(name.name());
-  for (const TomlEntry& argument : record.table("arguments")) {
-    kernel.arguments.push_back(read_argument(argument, kernel.constants));
+void read_form(const TomlRecord& record, const TomlValue& origin, KernelSpec& kernel) {
+  const auto has = [&](std::string_view key) { return record.find(key) != nullptr; };
+  if (has("source") == has("code") || has("template") == has("symbol") ||
+      (has("code") && has("template"))) {
+    origin.refuse(
+        "a kernel has `source` and `template`, `source` and `symbol`, or `code` and `symbol`");
   }
-  lay_out_arguments(kernel, entry.value);
+  kernel.source = code_word(record.at(has("code") ? "code" : "source"), "_-./");
+  if (has("template")) {
+    kernel.form = KernelForm::kTemplate;
+    kernel.template_name = code_word(record.at("template"), "_:");
+  } else {
+    const bool is_assembly = kernel.source.ends_with(".s");
+    kernel.form = is_assembly ? KernelForm::kAssembly : KernelForm::kSource;
+    if (has("code")) kernel.form = KernelForm::kReady;
+    kernel.symbol = code_word(record.at("symbol"), "_.$");
+  }
+  kernel.needs_hip_headers = record.flag("hip_headers");
+  if (kernel.needs_hip_headers && kernel.form != KernelForm::kSource) {
+    origin.refuse("hip_headers is for a HIP source with a `symbol`");
+  }
+  if (kernel.form == KernelForm::kReady && has("constants")) {
+    origin.refuse("ready code has no constants; give each code object a kernel of its own");
+  }
+  if (kernel.form != KernelForm::kTemplate && has("blocks_per_cu")) {
+    origin.refuse("blocks_per_cu is for templates; this kernel sets its own launch bounds");
+  }
+}
+
+KernelSpec read_kernel(const TomlEntry& entry, const std::string& op) {
+  const TomlRecord record(
+      entry.value, {"source", "code", "template", "symbol", "hip_headers", "constants", "let",
+                    "threads", "shared_bytes", "blocks_per_cu", "requires", "arguments"});
+  KernelSpec kernel = {};
+  kernel.name = entry.name;
+  kernel.op = op;
+  kernel.where = entry.value.where;
+  read_form(record, entry.value, kernel);
+  kernel.lets = named_expressions(record, "let");
+  kernel.threads = expression(record.at("threads"));
+  kernel.shared_bytes = expression_or(record, "shared_bytes", "0");
+  kernel.blocks_per_cu = expression_or(record, "blocks_per_cu", "1");
+  kernel.requirements = requirements(record, "requires");
+  for (const TomlValue& name : record.array("constants")) kernel.constants.push_back(name.name());
+  read_arguments(record.table("arguments"), entry.value, kernel);
   return kernel;
 }
 

@@ -73,13 +73,28 @@ struct ArgumentSpec {
   std::string element;  // a pointer's: a dtype, a constant or "void"; a scalar's own type
   bool is_const;
   uint32_t offset;
+  uint32_t bytes;
 };
+
+// Bytes among a kernel's arguments that are always 0.
+struct Padding {
+  uint32_t offset;
+  uint32_t bytes;
+};
+
+// What a kernel is made from: a template on the prelude, a source with its own __global__
+// function, AMDGPU assembly, or a code object that another compiler made.
+enum class KernelForm : uint8_t { kTemplate, kSource, kAssembly, kReady };
 
 struct KernelSpec {
   std::string name;
   std::string op;
-  std::string source;
+  std::string where;
+  KernelForm form;
+  std::string source;  // under a templates folder, whatever the form
   std::string template_name;
+  std::string symbol;  // of any form but a template
+  bool needs_hip_headers;
   std::vector<std::string> constants;
   Lets lets;
   Expression threads;
@@ -87,6 +102,7 @@ struct KernelSpec {
   Expression blocks_per_cu;
   std::vector<Requirement> requirements;
   std::vector<ArgumentSpec> arguments;
+  std::vector<Padding> paddings;
   uint32_t argument_bytes;
 };
 

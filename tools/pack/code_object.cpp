@@ -1,90 +1,130 @@
 #include "tools/pack/code_object.h"
 
+#include <algorithm>
 #include <array>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "runtime/package/layout.h"
+#include "tools/pack/bundle.h"
 #include "tools/pack/elf_file.h"
 #include "tools/support/files.h"
 
 namespace pyhip_aot::tools {
 namespace {
 
-constexpr std::string_view kBundleMagic = "__CLANG_OFFLOAD_BUNDLE__";
-constexpr std::string_view kAmdTriple = "amdgcn-amd-amdhsa--";
+using Json = nlohmann::json;
+
 constexpr uint32_t kAmdMetadataNote = 32;
-constexpr int kCodeObjectV5 = 3;  // as an ELF ABI version
 
 // Attributes in a cubin's .nv.info sections.
 constexpr uint8_t kMaxThreads = 0x05;
+constexpr uint8_t kParameterBank = 0x0a;
+constexpr uint8_t kRequiredThreads = 0x10;
 constexpr uint8_t kFrameSize = 0x11;
 constexpr uint8_t kParameter = 0x17;
 constexpr uint8_t kRegisterCount = 0x2f;
 constexpr uint8_t kSizedAttribute = 4;
 constexpr int64_t kReservedSharedBytes = 1024;
 
-[[noreturn]] void refuse_symbol(const std::string& symbol) {
-  refuse("it has no symbol {}", symbol);
+constexpr uint8_t kEntryFunction = 0x10;  // in a cubin symbol's st_other
+
+std::vector<std::string> kernel_symbols(const ElfFile& elf);
+
+[[noreturn]] void refuse_symbol(const ElfFile& elf, const std::string& symbol) {
+  const std::vector<std::string> held = kernel_symbols(elf);
+  if (held.empty()) refuse("it has no symbol {}", symbol);
+  refuse("it has no symbol {} (its kernels are {})", symbol, join(held));
 }
 
 uint64_t digest_of(std::string_view instructions) {
   return runtime::checksum(bytes_of(instructions));
 }
 
-std::string target_after_triple(std::string_view id) {
-  const size_t triple = id.find(kAmdTriple);
-  return triple == id.npos ? "" : std::string(id.substr(triple + kAmdTriple.size()));
+// Assemblers may leave the target out of the metadata, but never out of the ELF header.
+std::string target_in_header(const Elf64_Ehdr& header) {
+  static const std::map<uint32_t, std::string> kProcessors = {
+      {0x30, "gfx908"},  {0x3f, "gfx90a"},  {0x4c, "gfx942"},  {0x4f, "gfx950"},
+      {0x36, "gfx1030"}, {0x41, "gfx1100"}, {0x46, "gfx1101"}, {0x47, "gfx1102"},
+      {0x4a, "gfx1151"}, {0x48, "gfx1200"}, {0x4e, "gfx1201"}, {0x49, "gfx1250"}};
+  const uint32_t number = header.e_flags & 0xFF;
+  const auto known = kProcessors.find(number);
+  return known != kProcessors.end() ? known->second : sprint("AMD processor {:#x}", number);
+}
+
+// Runs `read` on the metadata of an AMD code object.
+template <class Read>
+auto with_amd_metadata(const ElfFile& elf, Read read) {
+  const std::optional<std::string_view> note = elf.note("AMDGPU", kAmdMetadataNote);
+  if (!note) refuse("it has no AMDGPU metadata; assembly needs an .amdgpu_metadata block");
+  if (elf.header().e_type != ET_DYN) refuse("it is not linked; run ld.lld -shared on it");
+  try {
+    return read(Json::from_msgpack(*note));
+  } catch (const Json::exception& error) {
+    refuse("its AMDGPU metadata is malformed ({})", error.what());
+  }
+}
+
+std::vector<KernelParameter> amd_parameters(const Json& kernel) {
+  std::vector<KernelParameter> parameters;
+  if (!kernel.contains(".args")) {
+    const int bytes = kernel.at(".kernarg_segment_size");
+    if (bytes > 0) parameters.push_back({"", 0, bytes});
+    return parameters;
+  }
+  for (const Json& argument : kernel.at(".args")) {
+    const std::string kind = argument.at(".value_kind");
+    if (kind.starts_with("hidden_")) continue;
+    parameters.push_back({.name = argument.value(".name", ""),
+                          .offset = argument.at(".offset").get<int>(),
+                          .bytes = argument.at(".size").get<int>(),
+                          .is_pointer = kind == "global_buffer",
+                          .is_const = argument.value(".is_const", false) ||
+                                      argument.value(".actual_access", "") == "read_only"});
+  }
+  return parameters;
+}
+
+void set_parameters(KernelFacts& facts, std::vector<KernelParameter> parameters) {
+  std::ranges::stable_sort(parameters, {}, &KernelParameter::offset);
+  for (const KernelParameter& parameter : parameters) {
+    if (parameter.offset < 0 || parameter.bytes < 0) refuse("it is truncated or malformed");
+    facts.argument_bytes = std::max(facts.argument_bytes, parameter.offset + parameter.bytes);
+  }
+  facts.parameters = std::move(parameters);
 }
 
 KernelFacts inspect_amd(const ElfFile& elf, const std::string& symbol) {
-  if (elf.header().e_ident[EI_ABIVERSION] > kCodeObjectV5) {
-    refuse(
-        "its code object version is {}, which ROCm before 6.3 cannot load; compile with "
-        "-mcode-object-version=5",
-        elf.header().e_ident[EI_ABIVERSION] + 2);
-  }
-  const std::optional<std::string_view> note = elf.note("AMDGPU", kAmdMetadataNote);
-  if (!note) refuse("it has no AMDGPU metadata");
-  try {
-    const nlohmann::json metadata = nlohmann::json::from_msgpack(*note);
-    for (const nlohmann::json& kernel : metadata.at("amdhsa.kernels")) {
-      if (kernel.at(".name") != symbol || !elf.symbol(symbol + ".kd")) continue;
-      KernelFacts facts = {
-          .target = target_after_triple(metadata.at("amdhsa.target").get<std::string>()),
-          .threads = kernel.at(".max_flat_workgroup_size"),
-          .static_shared_bytes = kernel.at(".group_segment_fixed_size"),
-          .registers = kernel.at(".vgpr_count"),
-          .spills =
-              int64_t{kernel.value(".vgpr_spill_count", 0)} + kernel.value(".sgpr_spill_count", 0),
-          .scratch_bytes = kernel.at(".private_segment_fixed_size"),
-          .digest = digest_of(elf.contents(".text"))};
-      for (const nlohmann::json& argument : kernel.value(".args", nlohmann::json::array())) {
-        if (argument.at(".value_kind").get<std::string>().starts_with("hidden_")) continue;
-        facts.argument_bytes =
-            int64_t{argument.at(".offset").get<int>()} + argument.at(".size").get<int>();
+  return with_amd_metadata(elf, [&](const Json& metadata) {
+    for (const Json& kernel : metadata.at("amdhsa.kernels")) {
+      if (kernel.at(".name") != symbol || !elf.symbol(kernel.at(".symbol").get<std::string>()))
+        continue;
+      KernelFacts facts = {.target = target_after_triple(metadata.value("amdhsa.target", "")),
+                           .threads = kernel.at(".max_flat_workgroup_size"),
+                           .static_shared_bytes = kernel.at(".group_segment_fixed_size"),
+                           .registers = kernel.at(".vgpr_count"),
+                           .spills = int64_t{kernel.value(".vgpr_spill_count", 0)} +
+                                     kernel.value(".sgpr_spill_count", 0),
+                           .scratch_bytes = kernel.at(".private_segment_fixed_size"),
+                           .digest = digest_of(elf.contents(".text")),
+                           .code_object_version = elf.header().e_ident[EI_ABIVERSION] + 2};
+      if (facts.target.empty()) facts.target = target_in_header(elf.header());
+      if (kernel.contains(".reqd_workgroup_size")) {
+        facts.required_block = kernel.at(".reqd_workgroup_size").get<std::array<uint32_t, 3>>();
       }
+      set_parameters(facts, amd_parameters(kernel));
       return facts;
     }
-  } catch (const nlohmann::json::exception& error) {
-    refuse("its AMDGPU metadata is malformed ({})", error.what());
-  }
-  refuse_symbol(symbol);
+    refuse_symbol(elf, symbol);
+  });
 }
 
 KernelFacts inspect_bundle(std::string_view bundle, const std::string& symbol) {
-  uint64_t at = kBundleMagic.size() + sizeof(uint64_t);
-  for (auto left = read_at<uint64_t>(bundle, kBundleMagic.size()); left > 0; --left) {
-    const auto [offset, size, id_size] = read_at<std::array<uint64_t, 3>>(bundle, at);
-    at += 3 * sizeof(uint64_t);
-    const std::string target = target_after_triple(slice_of(bundle, at, id_size));
-    at += id_size;
-    if (target.empty()) continue;
-    KernelFacts facts = inspect_amd(ElfFile(slice_of(bundle, offset, size)), symbol);
-    if (facts.target != target)
-      refuse("its bundle says target {}, but holds code for {}", target, facts.target);
-    return facts;
-  }
-  refuse("its bundle holds no AMD GPU code");
+  const BundleEntry entry = unbundle(bundle).front();
+  KernelFacts facts = inspect_amd(ElfFile(entry.code), symbol);
+  if (facts.target != entry.target)
+    refuse("its bundle says target {}, but holds code for {}", entry.target, facts.target);
+  return facts;
 }
 
 template <class Visit>
@@ -97,9 +137,30 @@ void for_each_attribute(std::string_view info, Visit visit) {
   }
 }
 
+// A cubin aligns a parameter within the constant bank, where the first may not start at a multiple
+// of 64. The driver is given each one's address, so they can lie where a C struct would have them.
+std::vector<KernelParameter> as_struct(std::vector<KernelParameter> parameters,
+                                       int64_t bank_start) {
+  constexpr int64_t kAlignment = 64;
+  std::ranges::sort(parameters, {}, &KernelParameter::offset);
+  int64_t end = 0;  // in the cubin
+  int64_t shift = 0;
+  for (KernelParameter& parameter : parameters) {
+    const bool may_be_aligned =
+        parameter.bytes % kAlignment == 0 && (bank_start + parameter.offset) % kAlignment == 0;
+    if (may_be_aligned &&
+        (parameter.bytes == runtime::kTensorMapBytes || parameter.offset >= end + 16)) {
+      shift = static_cast<int64_t>(runtime::round_up(end + shift, kAlignment)) - parameter.offset;
+    }
+    end = parameter.offset + parameter.bytes;
+    parameter.offset += shift;
+  }
+  return parameters;
+}
+
 KernelFacts inspect_cubin(const ElfFile& elf, const std::string& symbol) {
   const std::optional<ElfFile::Symbol> function = elf.symbol(symbol);
-  if (!function) refuse_symbol(symbol);
+  if (!function) refuse_symbol(elf, symbol);
   // The architecture moved up a byte in version 8 of the format.
   const uint32_t flags = elf.header().e_flags;
   KernelFacts facts = {
@@ -110,12 +171,23 @@ KernelFacts inspect_cubin(const ElfFile& elf, const std::string& symbol) {
     const auto size = static_cast<int64_t>(shared->sh_size);
     facts.static_shared_bytes = size >= kReservedSharedBytes ? size - kReservedSharedBytes : size;
   }
-  for_each_attribute(elf.contents(".nv.info." + symbol),
-                     [&](uint8_t attribute, std::string_view value) {
-                       if (attribute == kMaxThreads) facts.threads = read_at<uint32_t>(value, 0);
-                       if (attribute == kParameter)
-                         facts.argument_bytes += read_at<uint32_t>(value, 8) >> 18;
-                     });
+  std::vector<KernelParameter> parameters;
+  int64_t bank_start = 0;
+  for_each_attribute(elf.contents(".nv.info." + symbol), [&](uint8_t attribute,
+                                                             std::string_view value) {
+    using Extent = std::array<uint32_t, 3>;
+    if (attribute == kMaxThreads) {
+      const auto [x, y, z] = read_at<Extent>(value, 0);
+      facts.threads = x * y * z;
+    } else if (attribute == kRequiredThreads) {
+      facts.required_block = read_at<Extent>(value, 0);
+    } else if (attribute == kParameterBank) {
+      bank_start = read_at<uint16_t>(value, 4);
+    } else if (attribute == kParameter) {
+      parameters.push_back({"", read_at<uint16_t>(value, 6), read_at<uint32_t>(value, 8) >> 18});
+    }
+  });
+  set_parameters(facts, as_struct(std::move(parameters), bank_start));
   for_each_attribute(elf.contents(".nv.info"), [&](uint8_t attribute, std::string_view value) {
     if (attribute != kRegisterCount && attribute != kFrameSize) return;
     const auto [owner, number] = read_at<std::array<uint32_t, 2>>(value, 0);
@@ -129,7 +201,7 @@ KernelFacts inspect_cubin(const ElfFile& elf, const std::string& symbol) {
 KernelFacts inspect_simulator_library(const ElfFile& elf, const std::string& symbol) {
   const std::optional<ElfFile::Symbol> function = elf.symbol(symbol);
   const std::optional<ElfFile::Symbol> description = elf.symbol(symbol + "_info");
-  if (!function || !description) refuse_symbol(symbol);
+  if (!function || !description) refuse_symbol(elf, symbol);
   struct Info {
     uint32_t argument_bytes;
     uint32_t shared_bytes;
@@ -145,10 +217,32 @@ KernelFacts inspect_simulator_library(const ElfFile& elf, const std::string& sym
       .digest = digest_of(elf.contents(*function))};
 }
 
+std::vector<std::string> kernel_symbols(const ElfFile& elf) {
+  std::vector<std::string> symbols;
+  if (elf.header().e_machine == EM_AMDGPU) {
+    with_amd_metadata(elf, [&](const Json& metadata) {
+      for (const Json& kernel : metadata.at("amdhsa.kernels"))
+        symbols.push_back(kernel.at(".name"));
+    });
+  } else if (elf.header().e_machine == EM_CUDA) {
+    for (std::string_view name : elf.section_names()) {
+      if (!name.starts_with(".text.")) continue;
+      name.remove_prefix(std::string_view(".text.").size());
+      const std::optional<ElfFile::Symbol> function = elf.symbol(name);
+      if (function && (function->entry.st_other & kEntryFunction) != 0) symbols.emplace_back(name);
+    }
+  }
+  return symbols;
+}
+
 }  // namespace
 
+std::vector<std::string> kernel_symbols(std::string_view code) {
+  return kernel_symbols(ElfFile(code));
+}
+
 KernelFacts inspect_kernel(std::string_view code, const std::string& symbol) {
-  if (code.starts_with(kBundleMagic)) return inspect_bundle(code, symbol);
+  if (is_bundle(code)) return inspect_bundle(code, symbol);
   const ElfFile elf(code);
   if (elf.header().e_machine == EM_AMDGPU) return inspect_amd(elf, symbol);
   if (elf.header().e_machine == EM_CUDA) return inspect_cubin(elf, symbol);
@@ -156,7 +250,7 @@ KernelFacts inspect_kernel(std::string_view code, const std::string& symbol) {
 }
 
 std::string_view extension_for(std::string_view code) {
-  const int machine = code.starts_with(kBundleMagic) ? EM_AMDGPU : ElfFile(code).header().e_machine;
+  const int machine = is_bundle(code) ? EM_AMDGPU : ElfFile(code).header().e_machine;
   if (machine == EM_AMDGPU) return ".hsaco";
   return machine == EM_CUDA ? ".cubin" : ".so";
 }

@@ -36,6 +36,15 @@ const Elf64_Shdr* ElfFile::section(std::string_view name) const {
   return nullptr;
 }
 
+std::vector<std::string_view> ElfFile::section_names() const {
+  std::vector<std::string_view> names;
+  names.reserve(sections_.size());
+  for (const Elf64_Shdr& section : sections_) {
+    names.push_back(string_at(header_.e_shstrndx, section.sh_name));
+  }
+  return names;
+}
+
 std::string_view ElfFile::contents(std::string_view section_name) const {
   const Elf64_Shdr* found = section(section_name);
   return found != nullptr ? contents(*found) : "";

@@ -31,6 +31,7 @@ class ElfFile {
   const Elf64_Ehdr& header() const { return header_; }
   const Elf64_Shdr* section(std::string_view name) const;          // or null
   std::string_view contents(std::string_view section_name) const;  // or nothing
+  std::vector<std::string_view> section_names() const;
 
   struct Symbol {
     uint32_t index;

@@ -1,42 +1,45 @@
 #include "tools/pack/pack.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
-#include "tools/pack/code_object.h"
+#include "tools/pack/bundle.h"
 #include "tools/pack/package_writer.h"
-#include "tools/plan/plan_file.h"
+#include "tools/pack/plan_check.h"
 
 namespace pyhip_aot::tools {
 namespace {
 
-void check_against_plan(const KernelFacts& facts, const PlannedKernel& plan,
-                        const std::string& target) {
-  // A cubin's header does not tell sm_90a from sm_90.
-  if (facts.target != target &&
-      !(facts.target.starts_with("sm_") && facts.target + "a" == target)) {
-    refuse("its target is {}, but the plan's is {}", facts.target, target);
-  }
-  const auto expect = [](std::string_view what, int64_t found, int64_t planned,
-                         std::string_view unit) {
-    if (found != planned)
-      refuse("its {} is {} {}, but the plan's is {}", what, found, unit, planned);
-  };
-  expect("argument size", facts.argument_bytes, plan.argument_bytes, "bytes");
-  expect("static LDS (shared memory)", facts.static_shared_bytes, plan.static_shared_bytes,
-         "bytes");
-  expect("block size", facts.threads, plan.threads, "threads");
-}
-
 void record(const KernelFacts& facts, const PlannedKernel& plan, format::KernelT& kernel) {
   kernel.threads = plan.threads;
-  kernel.argument_bytes = plan.argument_bytes;
-  kernel.static_shared_bytes = plan.static_shared_bytes;
+  kernel.argument_bytes = facts.argument_bytes;
+  kernel.static_shared_bytes = facts.static_shared_bytes;
   kernel.dynamic_shared_bytes = plan.dynamic_shared_bytes;
   kernel.registers = facts.registers;
   kernel.spills = facts.spills;
   kernel.scratch_bytes = facts.scratch_bytes;
   kernel.digest = facts.digest;
+  if (plan.is_template) return;
+  kernel.symbol = plan.symbol;
+  for (const KernelParameter& parameter : facts.parameters) {
+    kernel.parameter_offsets.push_back(parameter.offset);
+  }
+}
+
+// Of any bundle but a template's, only the target's code is kept: it may hold other targets', and
+// older drivers cannot read a compressed one.
+std::string read_image(const PlannedKernel& kernel, const std::string& target) {
+  std::string file = read_file(kernel.image);
+  if (kernel.is_template) return file;
+  return code_for(file, target);
+}
+
+std::string distinct(const PlannedOp& op, std::string PlannedKernel::* field) {
+  std::set<std::string> values;
+  for (const PlannedKernel& kernel : op.kernels) values.insert(kernel.*field);
+  values.erase("");
+  return join({values.begin(), values.end()}, "; ");
 }
 
 format::IndexT read_draft(const PlannedOp& op) {
@@ -59,6 +62,7 @@ format::IndexT read_draft(const PlannedOp& op) {
 uint64_t source_digest(const PlannedOp& op, const fs::path& folder) {
   std::set<std::string> files;
   for (const PlannedKernel& kernel : op.kernels) {
+    if (!kernel.origin.empty()) files.insert(kernel.origin);
     const fs::path depfile = kernel.source.string() + ".d";
     if (!fs::exists(depfile)) continue;
     for (const std::string& word : split(read_file(depfile), " \\\n")) {
@@ -81,25 +85,27 @@ std::string pack_target(const fs::path& plan_file) {
   Faults faults;
   for (const PlannedOp& op : target.ops) {
     format::IndexT index = read_draft(op);
-    index.provenance->compiler = target.compiler;
-    index.provenance->flags = target.flags;
+    index.provenance->compiler = distinct(op, &PlannedKernel::compiler);
+    index.provenance->flags = distinct(op, &PlannedKernel::flags);
     index.provenance->source_digest = source_digest(op, plan_file.parent_path());
     std::vector<std::string> images;
+    std::map<fs::path, size_t> image_at;
     for (size_t i = 0; i < op.kernels.size(); ++i) {
       const PlannedKernel& kernel = op.kernels[i];
-      if (i == 0 || kernel.image != op.kernels[i - 1].image)
-        images.push_back(read_file(kernel.image));
-      index.kernels[i]->image = images.size() - 1;
       faults.attempt(sprint("{} is refused", shown(kernel.image)), [&] {
-        const KernelFacts facts = inspect_kernel(images.back(), kernel.name);
-        check_against_plan(facts, kernel, target.name);
+        if (!image_at.contains(kernel.image)) {
+          images.push_back(read_image(kernel, target.name));
+          image_at[kernel.image] = images.size() - 1;
+        }
+        index.kernels[i]->image = image_at[kernel.image];
+        const KernelFacts facts = inspect_kernel(images[image_at[kernel.image]], kernel.symbol);
+        check_against_plan(facts, kernel, target);
         record(facts, kernel, *index.kernels[i]);
       });
     }
     sections.push_back(make_section(target.name, op.name, index, images));
   }
-  if (!faults.all().empty())
-    faults.add("make the template and its manifest agree, and build again");
+  if (!faults.all().empty()) faults.add("make the kernel and its manifest agree, and build again");
   faults.throw_if_any();
   return make_package(std::move(sections));
 }

@@ -1,5 +1,6 @@
 #include "tools/plan/plan_file.h"
 
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "tools/support/installation.h"
@@ -16,25 +17,67 @@ std::string_view name_of(Toolchain toolchain) {
   return toolchain == Toolchain::kAmd ? "amd" : "nvidia";
 }
 
-std::vector<std::string> compile_flags(const Target& target) {
-  std::string flags = "-std=c++20 ";
-  if (target.toolchain == Toolchain::kNvidia) {
-    // The short -arch form adds a plain sm_90 pass, which rejects wgmma.
-    flags +=
-        sprint("-O3 -cubin -gencode=arch=compute_{},code={} -DPYHIP_AOT_NVIDIA",
-               target.architecture.substr(target.architecture.find('_') + 1), target.architecture);
-  } else if (target.toolchain == Toolchain::kAmd) {
-    // Code object version 6 would need ROCm 6.3; a CUID would make the bytes depend on the path.
-    flags += sprint(
-        "-O3 --language=hip --offload-arch={} --cuda-device-only -nogpuinc -nogpulib "
-        "-fuse-cuid=none -mcode-object-version=5 -DPYHIP_AOT_AMD -c",
-        target.architecture);
-  } else {
-    flags += "-O2 -fPIC -fvisibility=hidden -DPYHIP_AOT_AMD -DPYHIP_AOT_SIM -c";
+std::string_view name_of(Recipe recipe) {
+  static constexpr std::array<std::string_view, 4> kNames = {"compile", "hipcc", "assemble",
+                                                             "none"};
+  return kNames.at(static_cast<size_t>(recipe));
+}
+
+std::string_view name_of(KernelForm form) {
+  static constexpr std::array<std::string_view, 4> kNames = {"template", "source", "assembly",
+                                                             "ready"};
+  return kNames.at(static_cast<size_t>(form));
+}
+
+// Code object version 6 would need ROCm 6.3; a CUID would make the bytes depend on the path.
+std::string amd_flags(const std::string& processor, Recipe recipe, bool is_rtc) {
+  if (is_rtc) {
+    return sprint(
+        "-std=c++20 -O3 --offload-arch={} -fuse-cuid=none -mcode-object-version=5 -DPYHIP_AOT_AMD",
+        processor);
   }
-  flags += sprint(" -DPYHIP_AOT_{} -DPYHIP_AOT_TARGET_NAME=\"{}\"", upper(target.architecture),
-                  target.name);
+  if (recipe == Recipe::kCompileWithHipHeaders) {  // its device libraries set the version
+    return sprint(
+        "-std=c++17 -O3 --language=hip --offload-arch={} --cuda-device-only -fuse-cuid=none "
+        "-DPYHIP_AOT_AMD -c",
+        processor);
+  }
+  return sprint(
+      "-std=c++20 -O3 --language=hip --offload-arch={} --cuda-device-only -nogpuinc -nogpulib "
+      "-fuse-cuid=none -mcode-object-version=5 -DPYHIP_AOT_AMD -c",
+      processor);
+}
+
+std::string nvidia_flags(const std::string& processor, bool is_rtc) {
+  if (is_rtc) return sprint("-std=c++20 -arch={} -DPYHIP_AOT_NVIDIA", processor);
+  // The short -arch form adds a plain sm_90 pass, which rejects wgmma.
+  return sprint("-std=c++20 -O3 -cubin -gencode=arch=compute_{},code={} -DPYHIP_AOT_NVIDIA",
+                processor.substr(processor.find('_') + 1), processor);
+}
+
+std::vector<std::string> flags_for(const Target& target, Recipe recipe, bool is_rtc) {
+  if (recipe == Recipe::kAssemble) {
+    return {"--target=amdgcn-amd-amdhsa", "-mcpu=" + target.architecture, "-mcode-object-version=5",
+            "-nostdlib"};
+  }
+  std::string flags = "-std=c++20 -O2 -fPIC -fvisibility=hidden -DPYHIP_AOT_AMD -DPYHIP_AOT_SIM -c";
+  if (target.toolchain == Toolchain::kNvidia) flags = nvidia_flags(target.architecture, is_rtc);
+  if (target.toolchain == Toolchain::kAmd) flags = amd_flags(target.architecture, recipe, is_rtc);
+  flags += " -DPYHIP_AOT_" + upper(target.architecture);
+  // hipcc puts its words through a shell, which would eat the quotes.
+  if (recipe == Recipe::kCompile) flags += sprint(" -DPYHIP_AOT_TARGET_NAME=\"{}\"", target.name);
   return split(flags, " ");
+}
+
+// Relative to the plan's folder, through the links that the generators make there.
+fs::path find_origin(const KernelSpec& kernel, const std::vector<fs::path>& templates) {
+  for (size_t i = 0; i < templates.size(); ++i) {
+    if (fs::is_regular_file(templates[i] / kernel.source)) {
+      return fs::path(sprint("templates.{}", i)) / kernel.source;
+    }
+  }
+  refuse("{}: there is no {} under a templates folder ({})", kernel.where, kernel.source,
+         join({templates.begin(), templates.end()}));
 }
 
 Json to_json(const Choice& choice) {
@@ -51,27 +94,42 @@ Json describe_argument(const ArgumentSpec& argument, const KernelInstance& kerne
           {"type", type},
           {"pointer", argument.kind == ArgumentSpec::Kind::kPointer},
           {"const", argument.is_const},
-          {"offset", argument.offset}};
+          {"offset", argument.offset},
+          {"bytes", argument.bytes}};
 }
 
-Json describe_kernel(const KernelInstance& kernel, const std::string& op, const Target& target) {
+Json describe_kernel(const KernelInstance& kernel, const std::string& op, const Target& target,
+                     const std::vector<fs::path>& templates) {
   const KernelSpec& spec = *kernel.spec;
+  const bool is_template = spec.form == KernelForm::kTemplate;
   const bool is_nvidia = target.toolchain == Toolchain::kNvidia;
-  const fs::path object = object_path(target, op, kernel.name);
+  // CUDA allows only 48 KiB to be static; HIP's metadata shows only what is.
+  const bool is_static = is_template && !is_nvidia;
+  const fs::path origin = is_template ? fs::path() : find_origin(spec, templates);
+  const fs::path object =
+      spec.form == KernelForm::kReady ? origin : object_path(target, op, kernel.name);
+  const char* language = is_nvidia ? "cu" : "cpp";
+  if (spec.form == KernelForm::kAssembly) language = "s";
   Json json = {{"name", kernel.name},
+               {"form", name_of(spec.form)},
+               {"recipe", name_of(recipe_for(spec, target))},
+               {"symbol", is_template ? kernel.name : spec.symbol},
                {"header", spec.source},
                {"template", spec.template_name},
-               {"source", sprint("{}/{}.{}", op, kernel.name, is_nvidia ? "cu" : "cpp")},
+               {"origin", spec.form == KernelForm::kSource ? "" : origin.string()},
+               {"source", sprint("{}/{}.{}", op, kernel.name, language)},
                {"object", object.string()},
                {"image", target.toolchain == Toolchain::kSimulator ? op + ".so" : object.string()},
                {"threads", kernel.threads},
                {"blocks_per_cu", kernel.blocks_per_cu},
-               // CUDA allows only 48 KiB to be static; HIP's metadata shows only what is.
-               {"static_shared_bytes", is_nvidia ? 0 : kernel.shared_bytes},
-               {"dynamic_shared_bytes", is_nvidia ? kernel.shared_bytes : 0},
+               {"static_shared_bytes", is_static ? kernel.shared_bytes : 0},
+               {"dynamic_shared_bytes", is_static ? 0 : kernel.shared_bytes},
                {"argument_bytes", spec.argument_bytes},
                {"constants", Json::object()},
-               {"arguments", Json::array()}};
+               {"arguments", Json::array()},
+               {"paddings", Json::array()}};
+  for (const Padding& padding : spec.paddings)
+    json["paddings"].push_back({{"offset", padding.offset}, {"bytes", padding.bytes}});
   for (size_t i = 0; i < spec.constants.size(); ++i)
     json["constants"][spec.constants[i]] = to_json(kernel.constants[i]);
   for (const ArgumentSpec& argument : spec.arguments)
@@ -79,7 +137,7 @@ Json describe_kernel(const KernelInstance& kernel, const std::string& op, const 
   return json;
 }
 
-Json describe_op(const OpPlan& plan) {
+Json describe_op(const OpPlan& plan, const std::vector<fs::path>& templates) {
   const Manifest& manifest = plan.op().manifest();
   Json json = {
       {"name", manifest.name},   {"summary", manifest.summary}, {"index", manifest.name + ".index"},
@@ -99,12 +157,61 @@ Json describe_op(const OpPlan& plan) {
         {{"name", tensor.name}, {"const", tensor.access == format::Access::In}});
   }
   for (const auto& [name, kernel] : plan.kernels()) {
-    json["kernels"].push_back(describe_kernel(kernel, manifest.name, plan.op().target()));
+    json["kernels"].push_back(
+        describe_kernel(kernel, manifest.name, plan.op().target(), templates));
   }
   return json;
 }
 
+PlannedKernel read_kernel(const Json& kernel, const Json& recipes, const fs::path& folder) {
+  PlannedKernel planned = {.name = kernel.at("name"),
+                           .symbol = kernel.at("symbol"),
+                           .is_template = kernel.at("form") == "template",
+                           .compiler = "another compiler",
+                           .flags = "",
+                           .origin = kernel.at("origin").get<std::string>(),
+                           .source = folder / kernel.at("source").get<std::string>(),
+                           .image = folder / kernel.at("image").get<std::string>(),
+                           .threads = kernel.at("threads"),
+                           .argument_bytes = kernel.at("argument_bytes"),
+                           .static_shared_bytes = kernel.at("static_shared_bytes"),
+                           .dynamic_shared_bytes = kernel.at("dynamic_shared_bytes"),
+                           .arguments = {}};
+  if (const std::string recipe = kernel.at("recipe"); recipe != name_of(Recipe::kNone)) {
+    planned.compiler = recipes.at(recipe).at("version");
+    planned.flags = join(recipes.at(recipe).at("flags"), " ");
+  }
+  for (const Json& argument : kernel.at("arguments")) {
+    planned.arguments.push_back(
+        {argument.at("name"), argument.at("offset"), argument.at("bytes"), argument.at("pointer")});
+  }
+  for (const Json& padding : kernel.at("paddings")) {
+    planned.arguments.push_back({"", padding.at("offset"), padding.at("bytes"), false});
+  }
+  return planned;
+}
+
 }  // namespace
+
+Recipe recipe_for(const KernelSpec& kernel, const Target& target) {
+  if (kernel.form == KernelForm::kTemplate) return Recipe::kCompile;
+  if (target.toolchain == Toolchain::kSimulator) {
+    refuse(
+        "{}: the simulator runs only templates, and kernel {} is not one; build {} for a GPU "
+        "target",
+        kernel.where, kernel.name, kernel.op);
+  }
+  const bool is_amd = target.toolchain == Toolchain::kAmd;
+  if (kernel.form == KernelForm::kReady) return Recipe::kNone;
+  if (kernel.form == KernelForm::kSource) {
+    return kernel.needs_hip_headers && is_amd ? Recipe::kCompileWithHipHeaders : Recipe::kCompile;
+  }
+  if (!is_amd) {
+    refuse("{}: kernel {} is AMDGPU assembly, which {} cannot run; limit its variant's `targets`",
+           kernel.where, kernel.name, target.name);
+  }
+  return Recipe::kAssemble;
+}
 
 fs::path object_path(const Target& target, const std::string& op, const std::string& kernel) {
   const char* extension = target.toolchain == Toolchain::kAmd ? ".hsaco" : ".o";
@@ -117,15 +224,21 @@ void write_plan(const fs::path& folder, const Target& target, std::span<const Op
       {"format", kPlanFormat},
       {"target", target.name},
       {"toolchain", name_of(target.toolchain)},
-      {"compiler", settings.compiler.program.string()},
-      {"compiler_version", settings.compiler.version},
+      {"shared_limit", target.facts.at("shared_limit")},
+      {"recipes", Json::object()},
       {"launcher", settings.launcher},
-      {"flags", compile_flags(target)},
       {"templates", std::vector<std::string>(settings.templates.begin(), settings.templates.end())},
       {"tool", installation::program().string()},
       {"ops", Json::array()}};
+  for (const auto& [recipe, compiler] : settings.compilers) {
+    json["recipes"][std::string(name_of(recipe))] = {
+        {"compiler", compiler.program.string()},
+        {"version", compiler.version},
+        {"rtc", compiler.is_rtc},
+        {"flags", flags_for(target, recipe, compiler.is_rtc)}};
+  }
   for (const OpPlan* plan : ops) {
-    json["ops"].push_back(describe_op(*plan));
+    json["ops"].push_back(describe_op(*plan, settings.templates));
     update_file(folder / (plan->op().name() + ".index"), plan->draft_index());
   }
   update_file(folder / "plan.json", json.dump(1) + "\n");
@@ -137,19 +250,11 @@ PlannedTarget read_plan(const fs::path& plan_file) {
     const Json json = Json::parse(read_file(plan_file));
     if (json.at("format") != kPlanFormat)
       refuse("{} is from another release; plan again", shown(plan_file));
-    PlannedTarget target = {
-        json.at("target"), json.at("compiler_version"), join(json.at("flags"), " "), {}};
+    PlannedTarget target = {json.at("target"), json.at("shared_limit"), {}};
     for (const Json& op : json.at("ops")) {
       target.ops.push_back({op.at("name"), folder / op.at("index").get<std::string>(), {}});
       for (const Json& kernel : op.at("kernels")) {
-        target.ops.back().kernels.push_back(
-            {.name = kernel.at("name"),
-             .source = folder / kernel.at("source").get<std::string>(),
-             .image = folder / kernel.at("image").get<std::string>(),
-             .threads = kernel.at("threads"),
-             .argument_bytes = kernel.at("argument_bytes"),
-             .static_shared_bytes = kernel.at("static_shared_bytes"),
-             .dynamic_shared_bytes = kernel.at("dynamic_shared_bytes")});
+        target.ops.back().kernels.push_back(read_kernel(kernel, json.at("recipes"), folder));
       }
     }
     return target;

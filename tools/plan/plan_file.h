@@ -2,6 +2,7 @@
 // are not absolute are relative to its folder.
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,11 +14,17 @@ namespace pyhip_aot::tools {
 struct Compiler {
   fs::path program;
   std::string version;  // "clang 22.1.8"
+  bool is_rtc = false;  // then `program` is the library of hipRTC or NVRTC
 };
 
+// How a kernel becomes a code object. Each has its own compiler and flags.
+enum class Recipe : uint8_t { kCompile, kCompileWithHipHeaders, kAssemble, kNone };
+
+Recipe recipe_for(const KernelSpec& kernel, const Target& target);
+
 struct PlanSettings {
-  Compiler compiler;
-  std::vector<std::string> launcher;  // such as ccache
+  std::map<Recipe, Compiler> compilers;  // for the recipes that the kernels need
+  std::vector<std::string> launcher;     // such as ccache
   std::vector<fs::path> templates;
 };
 
@@ -29,14 +36,27 @@ void write_plan(const fs::path& folder, const Target& target, std::span<const Op
 fs::path object_path(const Target& target, const std::string& op, const std::string& kernel);
 
 // What `pack` needs of a plan.
+struct PlannedArgument {
+  std::string name;  // empty for padding
+  int64_t offset;
+  int64_t bytes;
+  bool is_pointer;
+};
+
 struct PlannedKernel {
   std::string name;
+  std::string symbol;
+  bool is_template;  // then its compiler has checked the arguments and the shared memory
+  std::string compiler;
+  std::string flags;
+  fs::path origin;  // the assembly or ready code that the manifest names; no depfile lists it
   fs::path source;
   fs::path image;
   int64_t threads;
   int64_t argument_bytes;
   int64_t static_shared_bytes;
   int64_t dynamic_shared_bytes;
+  std::vector<PlannedArgument> arguments;
 };
 
 struct PlannedOp {
@@ -47,8 +67,7 @@ struct PlannedOp {
 
 struct PlannedTarget {
   std::string name;
-  std::string compiler;
-  std::string flags;
+  int64_t shared_limit;
   std::vector<PlannedOp> ops;
 };
 

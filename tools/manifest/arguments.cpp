@@ -1,0 +1,76 @@
+#include "tools/manifest/arguments.h"
+
+#include <algorithm>
+
+#include "runtime/package/layout.h"
+#include "runtime/symbols.h"
+#include "tools/support/text.h"
+
+namespace pyhip_aot::tools {
+namespace {
+
+using enum ArgumentSpec::Kind;
+
+constexpr uint32_t kMostBytes = runtime::kMaxArgumentBytes - 8;
+
+ArgumentSpec read_argument(const TomlEntry& entry, const std::vector<std::string>& constants) {
+  static const std::map<std::string_view, std::pair<ArgumentSpec::Kind, uint32_t>> kKinds = {
+      {"i32", {kI32, 4}},
+      {"u32", {kU32, 4}},
+      {"i64", {kI64, 8}},
+      {"f32", {kF32, 4}},
+      {"tensor_map", {kTensorMap, runtime::kTensorMapBytes}}};
+  std::string_view type = trim(entry.value.string());
+  if (const auto kind = kKinds.find(type); kind != kKinds.end()) {
+    return {entry.name, kind->second.first, std::string(type), false, 0, kind->second.second};
+  }
+  const bool is_pointer = type.ends_with('*');
+  const bool is_const = type.starts_with("const ");
+  type.remove_prefix(is_const ? std::string_view("const ").size() : 0);
+  const std::string element(trim(type.substr(0, type.size() - 1)));
+  if (!is_pointer || (element != "void" && !contains(constants, element) &&
+                      find_named(runtime::kDtypes, element) == nullptr)) {
+    entry.value.refuse(
+        "an argument is i32, u32, i64, f32, tensor_map, or a pointer such as "
+        "\"const bf16*\" to a dtype, to one of the kernel's constants or to void");
+  }
+  return {entry.name, kPointer, element, is_const, 0, 8};
+}
+
+uint32_t read_padding_bytes(const TomlValue& value, const KernelSpec& kernel) {
+  if (kernel.form == KernelForm::kTemplate) value.refuse("a template's arguments have no padding");
+  const int64_t bytes = TomlRecord(value, {"zeros"}).at("zeros").integer();
+  if (bytes < 1 || bytes > kMostBytes) {
+    value.refuse(sprint("zeros counts bytes, from 1 to {}", kMostBytes));
+  }
+  return bytes;
+}
+
+}  // namespace
+
+// Laid out as a C++ compiler would; the generated source or `pack` checks that the kernel agrees.
+void read_arguments(const std::vector<TomlEntry>& entries, const TomlValue& origin,
+                    KernelSpec& kernel) {
+  uint64_t end = 0;
+  uint64_t struct_alignment = 1;
+  for (const TomlEntry& entry : entries) {
+    if (entry.value.kind == TomlValue::Kind::kTable) {
+      kernel.paddings.push_back(
+          {static_cast<uint32_t>(end), read_padding_bytes(entry.value, kernel)});
+      end += kernel.paddings.back().bytes;
+      continue;
+    }
+    ArgumentSpec& argument = kernel.arguments.emplace_back(read_argument(entry, kernel.constants));
+    const uint64_t alignment = std::min<uint64_t>(argument.bytes, 64);
+    argument.offset = runtime::round_up(end, alignment);
+    end = argument.offset + argument.bytes;
+    struct_alignment = std::max(struct_alignment, alignment);
+  }
+  end = runtime::round_up(end, struct_alignment);
+  if (kernel.arguments.empty() || end >= kMostBytes) {
+    origin.refuse(sprint("a kernel needs arguments, of under {} bytes", kMostBytes));
+  }
+  kernel.argument_bytes = end;
+}
+
+}  // namespace pyhip_aot::tools
