@@ -86,7 +86,7 @@ std::vector<KernelParameter> amd_parameters(const Json& kernel) {
 }
 
 void set_parameters(KernelFacts& facts, std::vector<KernelParameter> parameters) {
-  std::ranges::stable_sort(parameters, {}, &KernelParameter::offset);
+  std::ranges::sort(parameters, {}, &KernelParameter::offset);
   for (const KernelParameter& parameter : parameters) {
     if (parameter.offset < 0 || parameter.bytes < 0) refuse("it is truncated or malformed");
     facts.argument_bytes = std::max(facts.argument_bytes, parameter.offset + parameter.bytes);
