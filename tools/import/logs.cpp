@@ -167,7 +167,7 @@ bool read_hipblaslt_log(Source& source) {
   constexpr std::string_view kProgram = "hipblaslt-bench ";
   std::string text = lower(source.text);
   std::ranges::replace(text, '\t', ' ');
-  if (text.find(std::string(kProgram) + "-") == text.npos && text.find(" --transa") == text.npos)
+  if (text.find("hipblaslt-bench -") == text.npos && text.find(" --transa") == text.npos)
     return false;
   source.file.format = "hipblaslt-bench log";
   for_each_line(text, [&](int number, std::string_view line) {

@@ -21,7 +21,7 @@ struct Candidate {
 
 struct GeneralEntry {
   Config config;
-  uint16_t when;
+  uint16_t when = 0;
 };
 
 class CompiledOp {
