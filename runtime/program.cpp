@@ -17,9 +17,37 @@ Evaluation::Evaluation(const Code& code, std::span<const int64_t> fields, int64_
 }
 
 void Evaluation::run_to(uint32_t instructions) {
+  using enum format::Opcode;
   int64_t* result = &registers_[first_result_ + done_];
   for (const format::Instruction& i : instructions_.subspan(done_, instructions - done_)) {
-    *result++ = apply(i.opcode(), registers_[i.a()], registers_[i.b()], registers_[i.c()]);
+    // With the opcode a constant in each case, only the operands that it needs are loaded.
+    const auto run = [&](format::Opcode opcode) __attribute__((always_inline)) {
+      *result++ = apply(opcode, registers_[i.a()], registers_[i.b()], registers_[i.c()]);
+    };
+    // clang-format off
+    switch (i.opcode()) {
+      case Add: run(Add); break;
+      case Subtract: run(Subtract); break;
+      case Multiply: run(Multiply); break;
+      case Divide: run(Divide); break;
+      case Remainder: run(Remainder); break;
+      case CeilDivide: run(CeilDivide); break;
+      case Min: run(Min); break;
+      case Max: run(Max); break;
+      case Less: run(Less); break;
+      case LessEqual: run(LessEqual); break;
+      case Equal: run(Equal); break;
+      case NotEqual: run(NotEqual); break;
+      case And: run(And); break;
+      case Or: run(Or); break;
+      case Choose: run(Choose); break;
+      case OrElse: run(OrElse); break;
+      case Bytes: run(Bytes); break;
+      case Between: run(Between); break;
+      case Divides: run(Divides); break;
+      default: __builtin_unreachable();  // the index was checked
+    }
+    // clang-format on
   }
   done_ = instructions;
 }

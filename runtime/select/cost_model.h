@@ -39,10 +39,14 @@ float predict_step_ns(const format::Work& work, const Values& values,
       std::min(problem_bytes, value(work.blocks()) * value(work.bytes())) / machine.memory_gbps(),
       waves * tiles_each * value(work.round_trips()) / value(work.in_flight()) *
           machine.round_trip_ns()};
-  // The 4-norm: the lesser limits never hide entirely behind the greatest.
-  double sum = 0;
-  for (const double limit : limits) sum += limit * limit * limit * limit;
-  const auto busy_ns = static_cast<float>(std::sqrt(std::sqrt(sum)));
+  // Close to the 4-norm: the lesser limits never hide entirely behind the greatest.
+  const float greatest = std::max(std::ranges::max(limits), 1.0F);
+  float others = -1;
+  for (const float limit : limits) {
+    const float share = limit / greatest;
+    others += share * share * share * share;
+  }
+  const float busy_ns = greatest * (1 + (others * (0.22F - (0.028F * others))));
 
   float start_ns = machine.launch_ns();
   if (work.start() != format::Start::AfterPrevious) start_ns = has_room ? 0 : machine.tile_ns();

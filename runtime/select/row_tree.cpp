@@ -10,10 +10,12 @@ namespace {
 
 constexpr uint32_t kMaxAxes = PYHIP_AOT_MAX_FIELDS + 4;
 // Looking at this many rows is quicker than deciding which of them to skip.
-constexpr uint32_t kLeafRows = 12;
+constexpr uint32_t kLeafRows = 6;
 
 }  // namespace
 
+// `kQuads` is that of the tree if it is 1, as for any op of up to three dimensions, and otherwise 0.
+template <uint32_t kQuads>
 class RowTree::Search {
  public:
   // NOLINTNEXTLINE(*-member-init): only the key's own axes are used
@@ -33,7 +35,7 @@ class RowTree::Search {
     const uint32_t middle = begin + ((end - begin) / 2);
     const uint32_t axis = tree_.rows_[middle].split_axis();
     const int32_t offset = point_[axis / 4][axis % 4] -
-                           tree_.points_[(size_t{middle} * tree_.quads_) + (axis / 4)][axis % 4];
+                           tree_.points_[(size_t{middle} * quads()) + (axis / 4)][axis % 4];
     const bool is_below = offset < 0;
     visit(is_below ? begin : middle + 1, is_below ? middle : end, gap);
 
@@ -46,17 +48,20 @@ class RowTree::Search {
   }
 
  private:
-  void consider(uint32_t row) {
+  uint32_t quads() const { return kQuads > 0 ? kQuads : tree_.quads_; }
+
+  [[gnu::always_inline]] void consider(uint32_t row) {
     Quad sum = {};
-    for (uint32_t i = 0; i < tree_.quads_; ++i) {
-      const Quad difference = point_[i] - tree_.points_[(size_t{row} * tree_.quads_) + i];
+    for (uint32_t i = 0; i < quads(); ++i) {
+      const Quad difference = point_[i] - tree_.points_[(size_t{row} * quads()) + i];
       sum += difference < 0 ? -difference : difference;
     }
-    const int32_t distance = sum[0] + sum[1] + sum[2] + sum[3];
-    if (distance <= reach_) offer(row, distance);
+    sum += __builtin_shufflevector(sum, sum, 2, 3, 0, 1);
+    sum += __builtin_shufflevector(sum, sum, 1, 0, 3, 2);
+    if (sum[0] <= reach_) offer(row, sum[0]);
   }
 
-  void offer(uint32_t row, int32_t distance) {
+  [[gnu::noinline]] void offer(uint32_t row, int32_t distance) {
     // Close sizes can share a coordinate.
     if (distance == 0 && !std::equal(key_.begin(), key_.end(), tree_.keys_ + (row * key_.size())))
       distance = 1;
@@ -101,9 +106,11 @@ void RowTree::place(const int64_t* key, Quad* point) const {
 }
 
 Neighbours RowTree::nearest(const format::Group& group, std::span<const int64_t> key) const {
-  Search search(*this, key);
-  search.visit(group.first_row(), group.first_row() + group.row_count(), 0);
-  return search.result();
+  const auto run = [&](auto&& search) {
+    search.visit(group.first_row(), group.first_row() + group.row_count(), 0);
+    return search.result();
+  };
+  return quads_ == 1 ? run(Search<1>(*this, key)) : run(Search<0>(*this, key));
 }
 
 }  // namespace pyhip_aot::runtime

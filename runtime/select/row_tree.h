@@ -47,6 +47,7 @@ class RowTree {
   Neighbours nearest(const format::Group& group, std::span<const int64_t> key) const;
 
  private:
+  template <uint32_t kQuads>
   class Search;
   using Quad = int32_t __attribute__((vector_size(16)));
 
