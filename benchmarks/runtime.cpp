@@ -179,19 +179,26 @@ class LaunchTimer {
     selection = device.op(op).select(problem);
     std::vector<double> ours;
     std::vector<double> bare;
+    std::vector<double> unseen;
+    size_t offset = 0;
     for (int round = 0; round < 5 * kRounds; ++round) {
       ours.push_back(ns_a_launch([&] { launch(selection); }));
+      unseen.push_back(ns_a_launch([&] { launch(selection, offset += 256); }));
       bare.push_back(ns_a_launch([&] { recorder.launch_bare(); }));
     }
     const std::string title = sprint("{} {}: ", op, problem);
     results.rows.push_back({title + "warm launch", median(ours), "ns"});
     results.rows.push_back({title + "bare driver calls", median(bare), "ns"});
     results.rows.push_back({title + "ratio", median(ours) / median(bare), "x"});
+    results.rows.push_back(
+        {title + "ratio, with a pointer never seen", median(unseen) / median(bare), "x"});
   }
 
  private:
-  void launch(const Selection& selection) const {
-    selection.launch(pointers_.data(), pointers_.size(), {memory_.back().get(), kTensorBytes},
+  void launch(const Selection& selection, size_t first_offset = 0) const {
+    std::array pointers = pointers_;
+    pointers[0] = memory_[0].get() + first_offset;
+    selection.launch(pointers.data(), pointers.size(), {memory_.back().get(), kTensorBytes},
                      bench_->stream());
   }
 

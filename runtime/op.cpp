@@ -112,14 +112,15 @@ void Op::publish(pyhip_aot_selection& selection) {
 void Op::select(const Problem& problem, pyhip_aot_selection& selection) {
   selection.internal[kOp] = 0;  // a failed selection must not launch
   const uint64_t hash = hash_words(problem.values, type_.field_count());
-  if (!cache_.find(hash, problem.values, selection.internal)) {
+  const std::span cached(selection.internal, kFields + type_.field_count());
+  if (!cache_.find(hash, problem.values, cached)) {
     const ResolvedProblem resolved(type_, problem.values);
     const Choice choice = selector_.choose(resolved);
     layer_of(choice).decide(resolved, choice, selection.internal);
     if (misses_ != nullptr && choice.match != PYHIP_AOT_MATCH_EXACT && resolved.has_output()) {
       misses_->report(resolved, choice.match);
     }
-    cache_.insert(hash, problem.values, selection.internal);
+    cache_.insert(hash, problem.values, cached);
   }
   publish(selection);
   selections_[selection.match].fetch_add(1, std::memory_order_relaxed);

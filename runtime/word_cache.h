@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <memory>
 #include <new>
+#include <span>
 
 namespace pyhip_aot::runtime {
 
@@ -29,6 +30,7 @@ class LazyWords {
       : words_(static_cast<int64_t*>(std::calloc(count, sizeof(int64_t))), std::free) {
     if (!words_) throw std::bad_alloc();
   }
+  int64_t* data() const { return words_.get(); }
   std::atomic_ref<int64_t> operator[](size_t index) const {
     return std::atomic_ref(words_.get()[index]);
   }
@@ -39,59 +41,64 @@ class LazyWords {
 
 class WordCache {
  public:
-  WordCache(uint32_t key_words, uint32_t value_words)
+  WordCache(uint32_t key_words, uint32_t most_value_words)
       : key_words_(key_words),
-        value_words_(value_words),
-        slot_words_(1 + key_words + value_words),
+        slot_words_(1 + key_words + most_value_words),
         words_(kSets * kWays * slot_words_) {}
 
-  // On a miss `value` may hold anything.
-  bool find(uint64_t hash, const int64_t* key, int64_t* value) const {
+  // A key's value always has the same length. On a miss `value` may hold anything.
+  bool find(uint64_t hash, const int64_t* key, std::span<int64_t> value) const {
     for (size_t way = 0; way < kWays; ++way) {
-      if (read(slot_of(hash, way), key, value)) return true;
+      if (read(slot_of(hash, way), {key, key_words_}, value)) return true;
     }
     return false;
   }
 
-  void insert(uint64_t hash, const int64_t* key, const int64_t* value) {
+  void insert(uint64_t hash, const int64_t* key, std::span<const int64_t> value) {
     // The way written least often: an empty one, and after that each in turn.
-    size_t slot = slot_of(hash, 0);
+    int64_t* slot = slot_of(hash, 0);
     for (size_t way = 1; way < kWays; ++way) {
-      if (sequence_of(slot_of(hash, way)) < sequence_of(slot)) slot = slot_of(hash, way);
+      if (load(slot_of(hash, way)) < load(slot)) slot = slot_of(hash, way);
     }
-    int64_t sequence = sequence_of(slot);
-    if (sequence % 2 != 0 || !words_[slot].compare_exchange_strong(sequence, sequence + 1)) return;
-    size_t word = slot + 1;
-    for (uint32_t i = 0; i < key_words_; ++i) words_[word++].store(key[i], kRelease);
-    for (uint32_t i = 0; i < value_words_; ++i) words_[word++].store(value[i], kRelease);
-    words_[slot].store(sequence + 2, kRelease);
+    int64_t sequence = load(slot);
+    if (sequence % 2 != 0 ||
+        !std::atomic_ref(*slot).compare_exchange_strong(sequence, sequence + 1))
+      return;
+    int64_t* word = slot + 1;
+    for (const int64_t part : std::span(key, key_words_)) store(word++, part);
+    for (const int64_t part : value) store(word++, part);
+    store(slot, sequence + 2);
   }
 
  private:
   static constexpr size_t kSets = 1024;
   static constexpr size_t kWays = 4;
-  static constexpr std::memory_order kAcquire = std::memory_order_acquire;
-  static constexpr std::memory_order kRelease = std::memory_order_release;
 
-  size_t slot_of(uint64_t hash, size_t way) const {
-    return ((hash % kSets * kWays) + way) * slot_words_;
+  static int64_t load(int64_t* word) {
+    return std::atomic_ref(*word).load(std::memory_order_acquire);
+  }
+  static void store(int64_t* word, int64_t value) {
+    std::atomic_ref(*word).store(value, std::memory_order_release);
   }
 
-  int64_t sequence_of(size_t slot) const { return words_[slot].load(kAcquire); }
+  int64_t* slot_of(uint64_t hash, size_t way) const {
+    return words_.data() + (((way * kSets) + (hash % kSets)) * slot_words_);
+  }
 
-  bool read(size_t slot, const int64_t* key, int64_t* value) const {
-    const int64_t sequence = sequence_of(slot);
+  static bool read(int64_t* slot, std::span<const int64_t> key, std::span<int64_t> value) {
+    const int64_t sequence = load(slot);
     if (sequence == 0 || sequence % 2 != 0) return false;
-    size_t word = slot + 1;
-    for (uint32_t i = 0; i < key_words_; ++i) {
-      if (words_[word++].load(kAcquire) != key[i]) return false;
-    }
-    for (uint32_t i = 0; i < value_words_; ++i) value[i] = words_[word++].load(kAcquire);
-    return sequence_of(slot) == sequence;
+    int64_t* word = slot + 1;
+    int64_t difference = 0;
+#pragma GCC unroll 4
+    for (const int64_t part : key) difference |= load(word++) ^ part;
+    if (difference != 0) return false;
+#pragma GCC unroll 8
+    for (int64_t& part : value) part = load(word++);
+    return load(slot) == sequence;
   }
 
-  uint32_t key_words_;
-  uint32_t value_words_;
+  size_t key_words_;
   size_t slot_words_;
   LazyWords words_;
 };

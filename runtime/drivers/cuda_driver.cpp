@@ -2,12 +2,10 @@
 #include <array>
 #include <atomic>
 #include <bit>
-#include <cstring>
 #include <mutex>
 
 #include "runtime/drivers/gpu_drivers.h"
 #include "runtime/drivers/library.h"
-#include "runtime/word_cache.h"
 
 namespace pyhip_aot::runtime {
 namespace {
@@ -176,30 +174,7 @@ class CudaDriver final : public Driver {
     call(cuda_.memset, address, value, bytes, stream);
   }
 
-  // Encoding takes longer than all the rest of our part in a launch, and pointers recur.
   void encode_tensor_map(const TensorMapRequest& request, std::byte* map) override {
-    std::array<int64_t, kMapKeyWords> key = {std::bit_cast<int64_t>(request.base),
-                                             int64_t{request.swizzle_bytes} << 32 |
-                                                 request.l2_promotion_bytes << 16 |
-                                                 request.element_bytes << 8 | request.rank};
-    for (uint32_t axis = 0; axis < request.rank; ++axis) {
-      key[2 + (2 * axis)] = static_cast<int64_t>(request.shape[axis] << 16 | request.box[axis]);
-      if (axis > 0) key[1 + (2 * axis)] = static_cast<int64_t>(request.stride_bytes[axis - 1]);
-    }
-    const uint64_t hash = hash_words(key.data(), 1 + (2 * request.rank));
-    alignas(64) std::array<int64_t, kMapWords> words;  // NOLINT(*-member-init)
-    if (!tensor_maps_.find(hash, key.data(), words.data())) {
-      encode_afresh(request, words.data());
-      tensor_maps_.insert(hash, key.data(), words.data());
-    }
-    std::memcpy(map, words.data(), sizeof(words));
-  }
-
- private:
-  static constexpr uint32_t kMapKeyWords = 11;
-  static constexpr uint32_t kMapWords = 16;
-
-  void encode_afresh(const TensorMapRequest& request, void* map) const {
     // Copies move bits, so the unsigned type of each width serves: UINT8, UINT16, UINT32, UINT64.
     const int type = request.element_bytes == 8 ? 4 : std::countr_zero(request.element_bytes);
     const int swizzle =
@@ -212,6 +187,7 @@ class CudaDriver final : public Driver {
          swizzle, promotion, /*fill with zeros=*/0);
   }
 
+ private:
   const char* name_of(int status) const {
     const char* name = nullptr;
     cuda_.error_name(status, &name);
@@ -263,7 +239,6 @@ class CudaDriver final : public Driver {
   int device_ = 0;
   int version_ = 0;
   DeviceInfo info_;
-  WordCache tensor_maps_{kMapKeyWords, kMapWords};
   std::atomic<uint64_t> known_context_ = UINT64_MAX;  // the id of one that is on this device
   std::mutex primary_mutex_;
   std::atomic<void*> primary_ = nullptr;

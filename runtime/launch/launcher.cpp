@@ -1,5 +1,6 @@
 #include "runtime/launch/launcher.h"
 
+#include <bit>
 #include <cstring>
 
 #include "runtime/drivers/context_scope.h"
@@ -73,51 +74,191 @@ std::span<const uint16_t> parameter_offsets(const format::Kernel& kernel) {
   return {offsets->data(), offsets->size()};
 }
 
+// The start of a step that is ready to issue. A kernel's arguments follow it.
+struct Ready {
+  void* target;  // the function, or the address to fill; null for a step that is skipped
+  uint64_t fill_bytes;
+  uint32_t fill_value;
+  std::array<uint32_t, 3> grid;
+  std::array<uint32_t, 3> cluster;
+};
+
+constexpr uint32_t kReadyWords = 8;  // so that the arguments are aligned for tensor maps
+constexpr uint32_t kKeyHeadWords = 3;
+static_assert(sizeof(Ready) <= kReadyWords * sizeof(int64_t));
+
+uint32_t words_for(uint32_t argument_bytes) { return kReadyWords + ((argument_bytes + 7) / 8); }
+
+uint32_t most_words(const format::Index& index) {
+  uint32_t bytes = 0;
+  for (const format::Kernel* kernel : *index.kernels())
+    bytes = std::max(bytes, kernel->argument_bytes());
+  return words_for(bytes);
+}
+
 }  // namespace
 
-void Launcher::launch(uint32_t config_number, std::span<const int64_t> fields,
-                      const Buffers& buffers, void* stream) {
-  const format::Config& config = *index_.configs()->Get(config_number);
-  const format::Variant& variant = *index_.variants()->Get(config.variant());
-  const auto& steps = *variant.steps();
-  const auto& kernels = *config.kernels();
-  Evaluation plan(Code(*variant.program(), *config.constants()), fields, cus_);
-  plan.run_to(variant.launch_instructions());
-  const BoundPlan bound(plan, buffers);
-  const ContextScope scope(driver_);
-
+// A plan evaluated for one launch, with its kernels loaded.
+class Launcher::Preparation {
+ public:
   // Loading comes first, so that a kernel that will not load leaves nothing half enqueued.
-  std::array<void*, kMaxSteps> functions;  // NOLINT(*-member-init)
-  for (uint32_t i = 0; i < steps.size(); ++i) {
-    const bool runs = kernels.Get(i) >= 0 && holds(plan[steps.Get(i)->active()]);
-    functions[i] = runs ? loader_.function(kernels.Get(i), scope.context(), stream) : nullptr;
+  Preparation(Launcher& launcher, const format::Config& config, std::span<const int64_t> fields,
+              const Buffers& buffers, const Context& context, void* stream)
+      : launcher_(launcher),
+        variant_(*launcher.index_.variants()->Get(config.variant())),
+        fields_(fields),
+        buffers_(buffers),
+        plan_(Code(*variant_.program(), *config.constants()), fields, launcher.cus_) {
+    plan_.run_to(variant_.launch_instructions());
+    for (uint32_t i = 0; i < variant_.steps()->size(); ++i) {
+      const int32_t kernel = config.kernels()->Get(i);
+      if (kernel >= 0 && holds(plan_[variant_.steps()->Get(i)->active()])) {
+        functions_[i] = launcher.loader_.function(kernel, context, stream);
+      }
+    }
   }
 
-  std::vector<Region> allowed;
-  if (checks_memory_) allowed = regions(variant, plan, fields, buffers);
-  for (uint32_t i = 0; i < steps.size(); ++i) {
-    const format::Step& step = *steps.Get(i);
+  void make_ready(uint32_t step_number, std::span<int64_t> words) const {
+    const format::Step& step = *variant_.steps()->Get(step_number);
+    const BoundPlan bound(plan_, buffers_);
+    std::ranges::fill(words, 0);
+    if (!holds(plan_[step.active()])) return;
+    Ready ready = {};
     if (const format::Fill* fill = step.fill()) {
-      if (!holds(plan[step.active()])) continue;
-      driver_.fill(bound.address(*fill->pointer()), fill->value(), plan[fill->bytes()], stream);
-    } else if (functions[i] != nullptr) {
+      ready = {bound.address(*fill->pointer()),
+               static_cast<uint64_t>(plan_[fill->bytes()]),
+               fill->value(),
+               {},
+               {}};
+    } else {
       const format::Dispatch& dispatch = *step.dispatch();
-      const format::Kernel& kernel = *index_.kernels()->Get(kernels.Get(i));
-      alignas(64) std::array<std::byte, kMaxArgumentBytes> arguments;  // NOLINT(*-member-init)
-      std::memset(arguments.data(), 0, kernel.argument_bytes());
-      bound.write_arguments(dispatch, driver_, arguments.data());
-      driver_.launch({.symbol = kernel.name()->c_str(),
-                      .function = functions[i],
-                      .grid = bound.extent(*dispatch.grid()),
-                      .cluster = bound.extent(*dispatch.cluster()),
-                      .threads = kernel.threads(),
-                      .dynamic_shared_bytes = kernel.dynamic_shared_bytes(),
-                      .overlaps_previous = dispatch.overlaps_previous(),
-                      .arguments = std::span(arguments).first(kernel.argument_bytes()),
-                      .regions = allowed,
-                      .parameter_offsets = parameter_offsets(kernel)},
-                     stream);
+      ready = {functions_[step_number], 0, 0, bound.extent(*dispatch.grid()),
+               bound.extent(*dispatch.cluster())};
+      bound.write_arguments(dispatch, launcher_.driver_,
+                            reinterpret_cast<std::byte*>(words.data() + kReadyWords));
     }
+    std::memcpy(words.data(), &ready, sizeof(ready));
+  }
+
+  std::vector<Region> regions() const {
+    std::vector<Region> regions;
+    const ResolvedProblem problem(launcher_.type_, fields_);
+    size_t index = 0;
+    for (const format::Tensor* tensor : *launcher_.type_.signature().tensors()) {
+      const void* base = buffers_.tensor(index++);
+      if (base != nullptr && holds(problem[tensor->used()])) {
+        regions.push_back(problem.region(*tensor, base));
+      }
+    }
+    for (const format::Slice* slice : *variant_.workspace()) {
+      if (plan_[slice->bytes()] <= 0) continue;
+      regions.push_back(
+          {.name = slice->name()->c_str(),
+           .base = static_cast<std::byte*>(buffers_.workspace) + plan_[slice->offset()],
+           .element_bytes = 1,
+           .rank = 1,
+           .shape = {plan_[slice->bytes()]},
+           .strides = {1},
+           .writable = true});
+    }
+    return regions;
+  }
+
+ private:
+  Launcher& launcher_;
+  const format::Variant& variant_;
+  std::span<const int64_t> fields_;
+  const Buffers& buffers_;
+  Evaluation plan_;
+  std::array<void*, kMaxSteps> functions_ = {};
+};
+
+Launcher::Launcher(const Section& section, const ProblemType& type, Driver& driver, int64_t cus)
+    : index_(section.index()),
+      type_(type),
+      driver_(driver),
+      cus_(cus),
+      checks_memory_(driver.checks_memory()),
+      tensor_count_(type.signature().tensors()->size()),
+      first_step_(1),
+      prepared_(kKeyHeadWords + type.field_count() + tensor_count_, most_words(index_)),
+      loader_(section, driver) {
+  for (const format::Config* config : *index_.configs()) {
+    const auto& steps = *index_.variants()->Get(config->variant())->steps();
+    for (uint32_t i = 0; i < steps.size(); ++i) {
+      const int32_t number = config->kernels()->Get(i);
+      if (steps.Get(i)->fill() != nullptr) {
+        steps_.push_back({.step = i});
+      } else if (number >= 0) {
+        const format::Kernel& kernel = *index_.kernels()->Get(number);
+        steps_.push_back({i, kernel.name()->c_str(), kernel.threads(),
+                          kernel.dynamic_shared_bytes(), kernel.argument_bytes(),
+                          steps.Get(i)->dispatch()->overlaps_previous(),
+                          parameter_offsets(kernel)});
+      }
+    }
+    first_step_.push_back(steps_.size());
+  }
+}
+
+void Launcher::launch(uint32_t config, std::span<const int64_t> fields, const Buffers& buffers,
+                      void* stream) {
+  const ContextScope scope(driver_);
+  std::array<int64_t, kKeyHeadWords + PYHIP_AOT_MAX_FIELDS + PYHIP_AOT_MAX_TENSORS>
+      key;                 // NOLINT(*-member-init)
+  uint32_t key_words = 1;  // the first is the step
+  key[key_words++] = static_cast<int64_t>(scope.context().id);
+  key[key_words++] = std::bit_cast<int64_t>(buffers.workspace);
+  for (const int64_t field : fields) key[key_words++] = field;
+  for (uint32_t i = 0; i < tensor_count_; ++i)
+    key[key_words++] = std::bit_cast<int64_t>(buffers.tensor(i));
+  const uint64_t launch_hash = hash_words(&key[1], key_words - 1);
+
+  // A union, since std::optional would clear the registers' eight kilobytes on every launch.
+  union Lazy {
+    Lazy() {}  // NOLINT(*-member-init)
+    Preparation value;
+  } lazy;
+  const Preparation* preparation = nullptr;
+  const auto prepared = [&]() -> const Preparation& {
+    if (preparation == nullptr) {
+      preparation = new (&lazy.value) Preparation(*this, *index_.configs()->Get(config), fields,
+                                                  buffers, scope.context(), stream);
+    }
+    return *preparation;
+  };
+  std::vector<Region> regions;
+  if (checks_memory_) regions = prepared().regions();
+
+  for (uint32_t i = first_step_[config]; i < first_step_[config + 1]; ++i) {
+    const StepKernel& step = steps_[i];
+    alignas(64) std::array<int64_t, kReadyWords + (kMaxArgumentBytes / 8)>
+        buffer;  // NOLINT(*-member-init)
+    const std::span words(buffer.data(), words_for(step.argument_bytes));
+    key[0] = i;
+    if (!prepared_.find(launch_hash + i, key.data(), words)) {
+      prepared().make_ready(step.step, words);
+      prepared_.insert(launch_hash + i, key.data(), words);
+    }
+    Ready ready;  // NOLINT(*-member-init)
+    std::memcpy(&ready, words.data(), sizeof(ready));
+    if (ready.target == nullptr) continue;
+    if (step.symbol == nullptr) {
+      driver_.fill(ready.target, ready.fill_value, ready.fill_bytes, stream);
+      continue;
+    }
+    driver_.launch(
+        {.symbol = step.symbol,
+         .function = ready.target,
+         .grid = ready.grid,
+         .cluster = ready.cluster,
+         .threads = step.threads,
+         .dynamic_shared_bytes = step.dynamic_shared_bytes,
+         .overlaps_previous = step.overlaps_previous,
+         .arguments = std::as_writable_bytes(words.subspan(kReadyWords)).first(step.argument_bytes),
+         .regions = regions,
+         .parameter_offsets = step.parameter_offsets},
+        stream);
   }
 }
 
@@ -126,31 +267,6 @@ void Launcher::preload(uint32_t config) {
   for (const int32_t kernel : *index_.configs()->Get(config)->kernels()) {
     if (kernel >= 0) loader_.function(kernel, scope.context(), nullptr);
   }
-}
-
-std::vector<Region> Launcher::regions(const format::Variant& variant, const Evaluation& plan,
-                                      std::span<const int64_t> fields,
-                                      const Buffers& buffers) const {
-  std::vector<Region> regions;
-  const ResolvedProblem problem(type_, fields);
-  size_t index = 0;
-  for (const format::Tensor* tensor : *type_.signature().tensors()) {
-    const void* base = buffers.tensor(index++);
-    if (base != nullptr && holds(problem[tensor->used()])) {
-      regions.push_back(problem.region(*tensor, base));
-    }
-  }
-  for (const format::Slice* slice : *variant.workspace()) {
-    if (plan[slice->bytes()] <= 0) continue;
-    regions.push_back({.name = slice->name()->c_str(),
-                       .base = static_cast<std::byte*>(buffers.workspace) + plan[slice->offset()],
-                       .element_bytes = 1,
-                       .rank = 1,
-                       .shape = {plan[slice->bytes()]},
-                       .strides = {1},
-                       .writable = true});
-  }
-  return regions;
 }
 
 }  // namespace pyhip_aot::runtime

@@ -5,6 +5,7 @@
 
 #include "runtime/launch/kernel_loader.h"
 #include "runtime/problem.h"
+#include "runtime/word_cache.h"
 
 namespace pyhip_aot::runtime {
 
@@ -20,13 +21,7 @@ struct Buffers {
 
 class Launcher {
  public:
-  Launcher(const Section& section, const ProblemType& type, Driver& driver, int64_t cus)
-      : index_(section.index()),
-        type_(type),
-        driver_(driver),
-        cus_(cus),
-        checks_memory_(driver.checks_memory()),
-        loader_(section, driver) {}
+  Launcher(const Section& section, const ProblemType& type, Driver& driver, int64_t cus);
 
   // `fields` is a resolved problem that the configuration fits.
   void launch(uint32_t config, std::span<const int64_t> fields, const Buffers& buffers,
@@ -34,14 +29,30 @@ class Launcher {
   void preload(uint32_t config);
 
  private:
-  std::vector<Region> regions(const format::Variant& variant, const Evaluation& plan,
-                              std::span<const int64_t> fields, const Buffers& buffers) const;
+  class Preparation;
+
+  // What one step of a configuration launches, looked up once. `symbol` is null for a fill.
+  struct StepKernel {
+    uint32_t step;
+    const char* symbol;
+    uint32_t threads;
+    uint32_t dynamic_shared_bytes;
+    uint32_t argument_bytes;
+    bool overlaps_previous;
+    std::span<const uint16_t> parameter_offsets;
+  };
 
   const format::Index& index_;
   const ProblemType& type_;
   Driver& driver_;
   int64_t cus_;
   bool checks_memory_;
+  uint32_t tensor_count_;
+  std::vector<StepKernel> steps_;
+  std::vector<uint32_t> first_step_;  // for each configuration, and one past the last
+  // Evaluating a plan and encoding its tensor maps would add a sixth to the driver's own time, and
+  // a server's launches recur; so each step is kept, by its problem and pointers, ready to issue.
+  WordCache prepared_;
   KernelLoader loader_;
 };
 

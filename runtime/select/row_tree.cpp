@@ -14,7 +14,8 @@ constexpr uint32_t kLeafRows = 6;
 
 }  // namespace
 
-// `kQuads` is that of the tree if it is 1, as for any op of up to three dimensions, and otherwise 0.
+// `kQuads` is that of the tree if it is 1, as for any op of up to three dimensions, and otherwise
+// 0.
 template <uint32_t kQuads>
 class RowTree::Search {
  public:
@@ -92,6 +93,9 @@ RowTree::RowTree(const format::Index& index, uint32_t axes)
       axes_(axes),
       quads_((axes + 3) / 4),
       points_(size_t{index.rows()->size()} * quads_) {
+  for (uint32_t axis = 0; axis + 1 < axes; ++axis) {
+    minor_axes_ |= uint64_t{index.signature()->fields()->Get(axis)->is_minor()} << axis;
+  }
   for (size_t row = 0; row < index.rows()->size(); ++row)
     place(keys_ + (row * axes), &points_[row * quads_]);
 }
@@ -99,7 +103,8 @@ RowTree::RowTree(const format::Index& index, uint32_t axes)
 void RowTree::place(const int64_t* key, Quad* point) const {
   for (uint32_t first = 0; first < axes_; first += 4) {
     const auto at = [&](uint32_t axis) {
-      return axis < axes_ ? coordinate(key[axis], axis + 1 == axes_) : 0;
+      return axis < axes_ ? coordinate(key[axis], axis + 1 == axes_) >> (minor_axes_ >> axis & 1)
+                          : 0;
     };
     point[first / 4] = Quad{at(first), at(first + 1), at(first + 2), at(first + 3)};
   }

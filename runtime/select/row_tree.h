@@ -56,7 +56,8 @@ class RowTree {
   const format::Row* rows_;
   const int64_t* keys_;
   uint32_t axes_;
-  uint32_t quads_;  // to a point
+  uint32_t quads_;           // to a point
+  uint64_t minor_axes_ = 0;  // a bit each
   std::vector<Quad> points_;
 };
 

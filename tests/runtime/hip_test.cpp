@@ -77,6 +77,18 @@ TEST_CASE("every launch clears its part of a dirty workspace, on the caller's st
   CHECK(hip.modules.size() == 1);
 }
 
+TEST_CASE("a remembered launch is never issued for other pointers or scalars") {
+  fresh_hip();
+  const Op op = Device(Package(kScalePackage)).op("scale");
+  std::vector<ScaleData> sets(5000, ScaleData(6));  // more than are remembered
+  for (const int factor : {2, 3, 2}) {
+    const Selection selection = op.select("rows=2 cols=3 factor=" + std::to_string(factor));
+    for (ScaleData& data : sets) selection.launch({data.x.data(), data.y.data()});
+    CHECK(std::ranges::all_of(
+        sets, [&](auto& data) { return data.is_scaled_by(static_cast<float>(factor)); }));
+  }
+}
+
 TEST_CASE("a broken promise is refused before anything is launched") {
   const stand_in::State& hip = fresh_hip();
   const Op op = Device(Package(kScalePackage)).op("scale");

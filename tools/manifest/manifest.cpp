@@ -70,9 +70,13 @@ std::vector<Choice> choices(const TomlValue& list) {
 }
 
 Dim read_dim(const TomlEntry& entry) {
-  const TomlRecord record(entry.value, {"min", "max", "multiple_of", "default"});
-  Dim dim = {entry.name, record.integer("min", 0), record.integer("max", INT32_MAX),
-             record.integer("multiple_of", 1), std::nullopt};
+  const TomlRecord record(entry.value, {"min", "max", "multiple_of", "default", "minor"});
+  Dim dim = {entry.name,
+             record.integer("min", 0),
+             record.integer("max", INT32_MAX),
+             record.integer("multiple_of", 1),
+             std::nullopt,
+             record.flag("minor")};
   if (dim.min < 0 || dim.max < dim.min || dim.multiple_of < 1) {
     entry.value.refuse("a dimension needs 0 <= min <= max and multiple_of >= 1");
   }

@@ -43,6 +43,7 @@ struct Dim {
   int64_t max;
   int64_t multiple_of;
   std::optional<Expression> default_value;
+  bool is_minor;
 };
 
 struct Option {

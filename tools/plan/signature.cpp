@@ -211,6 +211,7 @@ class SignatureCompiler {
       field.kind = specs_[i].kind;
       field.resolved = write(fields_[i].resolved);
       field.default_text = fields_[i].default_text;
+      field.is_minor = i < manifest_.dims.size() && manifest_.dims[i].is_minor;
       if (const Option* option = find_named(manifest_.options, field.name)) {
         for (const Choice& choice : option->choices) field.choices.push_back(choice.value);
       }

@@ -7,7 +7,7 @@
 
 namespace pyhip_aot::tools {
 
-inline constexpr size_t kDefaultCandidates = 24;
+inline constexpr size_t kDefaultCandidates = 96;
 
 struct Contender {
   Config config;
