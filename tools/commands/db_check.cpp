@@ -29,10 +29,11 @@ void find_stale(const CheckOptions& options, const Catalog& catalog, const Compi
   const CandidatePackage built(catalog, settings, op, configs, Clock::time_point::max());
   for (const auto& [row, config] : measured) {
     if (!row.digest.empty() && built.digest(config.name) == row.digest) continue;
-    stale.push_back(sprint("{}: stale timing: {}; `pyhip-aot tune` measures it again", row.where,
-                           row.digest.empty()
-                               ? "it has no digest"
-                               : config.main_kernel + " has changed since it was timed"));
+    std::string cause = config.main_kernel + " has changed since it was timed";
+    if (row.digest.empty()) cause = "it has no digest";
+    if (built.digest(config.name).empty()) cause = config.main_kernel + " no longer compiles";
+    stale.push_back(
+        sprint("{}: stale timing: {}; `pyhip-aot tune` measures it again", row.where, cause));
   }
 }
 

@@ -10,12 +10,12 @@ struct FillOptions : Options {
   uint64_t max_kernels = UINT64_MAX;
 };
 
-std::string fill(std::vector<Row>& rows, const CompiledOp& op, size_t max_kernels) {
+std::string fill(std::vector<Row>& rows, const CompiledOp& op, size_t max_kernels, Faults& faults) {
   std::set<std::string> kept;
   std::vector<Row*> open_rows;
   std::vector<std::vector<Offer>> offers;
   for (Row& row : rows) {
-    at_place(row.where, [&] {
+    faults.attempt(row.where, [&] {
       if (row.variant.empty()) {
         open_rows.push_back(&row);
         offers.push_back(offers_by_model(op, row));
@@ -24,7 +24,7 @@ std::string fill(std::vector<Row>& rows, const CompiledOp& op, size_t max_kernel
       }
     });
   }
-  if (open_rows.empty()) return "";
+  if (open_rows.empty() || !faults.all().empty()) return "";
   const Allotment allotment = allot_kernels(op, offers, max_kernels, kept);
   for (size_t i = 0; i < open_rows.size(); ++i)
     assign(*open_rows[i], *allotment.chosen[i]->variant, allotment.chosen[i]->parameters);
@@ -41,7 +41,7 @@ bool fill_command(const FillOptions& options) {
   std::vector<std::tuple<const CompiledOp*, std::vector<Row>, std::string>> filled;
   for (const CompiledOp& op : tables) {
     std::vector<Row> rows = read_table(table_path(db, op), op, faults);
-    const std::string summary = fill(rows, op, options.max_kernels);
+    const std::string summary = fill(rows, op, options.max_kernels, faults);
     if (!summary.empty()) filled.emplace_back(&op, std::move(rows), summary);
   }
   faults.throw_if_any();

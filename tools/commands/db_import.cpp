@@ -10,9 +10,10 @@ class TableEdit {
       : op_(op), file_(table_path(db, op)), rows_(read_table(file_, op, faults)) {}
 
   void want(const Demand& demand, int64_t chosen_cus) {
-    // A count above the whole device's came from another kind of GPU.
+    // A count above the whole device's came from another kind of GPU, unless the file says not.
+    const int64_t most_cus = demand.is_own_target ? kMaxCus : op_.target().cus;
     const int64_t its_cus =
-        demand.cus > 0 && demand.cus <= op_.target().cus ? demand.cus : op_.target().cus;
+        demand.cus > 0 && demand.cus <= most_cus ? demand.cus : op_.target().cus;
     int64_t& calls = wanted_[{op_.key_of(demand.problem), chosen_cus > 0 ? chosen_cus : its_cus}];
     calls += std::clamp<int64_t>(demand.calls, 0, INT64_MAX - calls);
   }
@@ -47,6 +48,8 @@ struct ImportOptions : ShapeOptions {
 
 bool import_command(const ImportOptions& options) {
   if (options.ops.size() > 1) throw UsageError("db import takes one --op");
+  if (options.cus < 0 || options.cus > kMaxCus)
+    throw UsageError(sprint("--cus {} is outside 1 to {}", options.cus, kMaxCus));
   Catalog catalog = open_catalog(options);
   if (!options.ops.empty() && !catalog.has_op(options.ops[0])) catalog.op(options.ops[0]);
   DemandList::Targets targets;

@@ -85,7 +85,9 @@ runtime::Device& PackageDemand::device(const std::string& target, int64_t cus) {
 
 runtime::Op& PackageDemand::op_for(const Demand& demand) {
   runtime::Device& whole = device(demand.target, 0);
-  return (demand.cus <= whole.cus() ? device(demand.target, demand.cus) : whole).op(demand.op);
+  return (demand.is_own_target || demand.cus <= whole.cus() ? device(demand.target, demand.cus)
+                                                            : whole)
+      .op(demand.op);
 }
 
 }  // namespace pyhip_aot::tools

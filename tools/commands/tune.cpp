@@ -2,6 +2,7 @@
 #include <list>
 
 #include "tools/commands/common.h"
+#include "tools/plan/kernel_budget.h"
 #include "tools/tune/tuner.h"
 
 namespace pyhip_aot::tools {
@@ -101,6 +102,11 @@ bool tune_command(const TuneOptions& options) {
     std::vector<Job> own = jobs_in_table(op, db, cus);
     if (has_problem) own = {job_for_problem(op, options, own, cus)};
     jobs.insert(jobs.end(), own.begin(), own.end());
+    if (options.max_kernels > 0) allot_kernels(op, {}, options.max_kernels);  // refuses too few now
+  }
+  if (jobs.empty()) {
+    refuse("{} has no rows for {} to tune; add some with `pyhip-aot db import --target {}`",
+           shown(db), target.name, target.name);
   }
   size_t candidates = options.candidates > 0 ? options.candidates : kDefaultCandidates;
   if (options.exhaustive) candidates = SIZE_MAX;

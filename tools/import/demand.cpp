@@ -72,7 +72,8 @@ void DemandList::add(const Wanted& wanted, const std::string& target, bool keeps
   if (!wanted.obstacle.empty()) return note(false, wanted.obstacle, wanted);
   const runtime::ProblemType* type = find_op_(target, wanted.op);
   if (type == nullptr) {
-    for (const auto& [name, value] : hints_.fields) is_hint_known_[name] |= wanted.op == "moe";
+    // A setting may be meant for the op that is missing, unless its parts stand in for it.
+    for (const auto& [name, value] : hints_.fields) is_hint_known_[name] |= wanted.in_parts.empty();
     if (wanted.in_parts.empty()) return note(false, sprint("there is no op {}", wanted.op), wanted);
     note(true,
          sprint(
@@ -87,8 +88,8 @@ void DemandList::add(const Wanted& wanted, const std::string& target, bool keeps
   if (const std::string reason = fill(wanted, *type, problem, differences); !reason.empty())
     return note(false, reason, wanted);
   for (const std::string& difference : differences) note(true, difference, wanted);
-  served_.push_back(
-      {target, wanted.op, problem, keeps_cus ? wanted.cus : 0, wanted.calls, wanted.where});
+  served_.push_back({target, wanted.op, problem, keeps_cus ? wanted.cus : 0,
+                     keeps_cus && !wanted.target.empty(), wanted.calls, wanted.where});
 }
 
 // Returns why the op cannot serve the problem, or nothing.

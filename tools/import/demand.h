@@ -15,6 +15,7 @@ struct Demand {
   std::string op;
   runtime::Problem problem;  // legal, and with strides where the file gave them
   int64_t cus;               // 0 unless the file gave a count for this target
+  bool is_own_target;        // the file names this target
   int64_t calls;
   std::string where;
 };

@@ -58,8 +58,7 @@ ShapeFile read_shape_file(const fs::path& path, const Hints& hints) {
   }
   refuse(
       "{} is in no format that can be imported: a model's config.json, an AITER or TunableOp CSV, "
-      "a "
-      "hipblaslt-bench log, vLLM's JSON, a miss log, or a list with the columns M,N,K",
+      "a hipblaslt-bench log, vLLM's JSON, a miss log, or a list under the header M,N,K",
       source.name);
 }
 

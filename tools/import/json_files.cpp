@@ -136,7 +136,14 @@ void read_feed_forward(const Json& config, Model& model) {
   model.has_mlp_bias = flag_at(config, {"mlp_bias", "use_bias"});
   model.experts = count_at(config, {"num_experts", "n_routed_experts", "num_local_experts"}, 0);
   model.is_sparse.assign(model.layers, false);
-  if (model.experts == 0) return;
+  if (model.experts == 0) {
+    for (const auto& [key, value] : config.items()) {
+      if (!key.ends_with("experts") || !value.is_number() || value <= 1) continue;
+      refuse("its experts are given as {}, which is not read; list its shapes as M,N,K instead",
+             key);
+    }
+    return;
+  }
 
   model.experts_a_token = count_at(config, {"num_experts_per_tok", "experts_per_token"});
   model.expert_width = count_at(config, {"moe_intermediate_size", "intermediate_size"});
@@ -201,9 +208,8 @@ Wanted vllm_problem(const Source& source, Fields settings) {
     }
     if (!missing.empty()) {
       throw UsageError(
-          sprint("{} does not give the model's hidden size, its top-k or, without dtype=, its "
-                 "weights' type; "
-                 "add what is missing, such as {}",
+          sprint("{} does not give all of the model's hidden size, top-k and weights' type; add "
+                 "what is missing, such as {}",
                  source.name, join(missing, " ")));
     }
   } else if (settings["dtype"].empty() ||

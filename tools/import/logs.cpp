@@ -99,6 +99,7 @@ Wanted read_bench_command(const BenchCommand& command) {
       parse_real(command.text({"--beta"}, "0")) != 0) {
     wanted.obstacle = "an alpha other than 1, or a beta other than 0, is not our gemm";
   }
+  if (command.has("--grouped_gemm")) wanted.obstacle = "a grouped GEMM is not our gemm";
   if (type_of("--a_type") != type_of("--b_type"))
     wanted.obstacle = "its two inputs have different types";
   return wanted;
@@ -153,6 +154,29 @@ Wanted read_tunable_op(const Words& op, const Words& signature) {
   return wanted;
 }
 
+constexpr std::string_view kListMarks = ",;|\t xX*\"()[]`";
+
+// The whole numbers among a line's words. A data frame writes 4096 as 4096.0.
+std::vector<int64_t> sizes_in(std::string_view line) {
+  std::vector<int64_t> sizes;
+  for (std::string& word : split(line, kListMarks)) {
+    if (word.ends_with(".0")) word.resize(word.size() - 2);
+    if (const std::optional<int64_t> size = parse_integer(word)) sizes.push_back(*size);
+  }
+  return sizes;
+}
+
+bool is_shape(std::string_view line) {
+  return split(line, kListMarks).size() == 3 && sizes_in(line).size() == 3;
+}
+
+// Whether `line` is cut into three as `row` is, yet is not M, N and K.
+bool names_other_columns(std::string_view line, std::string_view row) {
+  const size_t mark = std::min(row.find_first_of(",;|\tx"), row.size());
+  return split(line, mark < row.size() ? row.substr(mark, 1) : " ").size() == 3 &&
+         split(lower(line), kListMarks) != Words{"m", "n", "k"};
+}
+
 void add(Source& source, int line, const std::function<Wanted()>& read) {
   source.faults.attempt(source.where(line), [&] {
     Wanted wanted = read();
@@ -167,18 +191,21 @@ bool read_hipblaslt_log(Source& source) {
   constexpr std::string_view kProgram = "hipblaslt-bench ";
   std::string text = lower(source.text);
   std::ranges::replace(text, '\t', ' ');
-  if (text.find("hipblaslt-bench -") == text.npos && text.find(" --transa") == text.npos)
-    return false;
-  source.file.format = "hipblaslt-bench log";
+  int64_t commands = 0;
+  int64_t other_lines = 0;
   for_each_line(text, [&](int number, std::string_view line) {
     const size_t start = line.find(kProgram);
     if (start == line.npos || line.find(" -", start) == line.npos) {
-      ++source.file.other_lines;
+      ++other_lines;
     } else {
+      ++commands;
       add(source, number,
           [&] { return read_bench_command(BenchCommand(split(line.substr(start), " \""))); });
     }
   });
+  if (commands == 0) return false;
+  source.file.format = "hipblaslt-bench log";
+  source.file.other_lines = other_lines;
   return true;
 }
 
@@ -222,10 +249,14 @@ bool read_miss_log(Source& source) {
                        [](const std::string& w) { return split(w, "=").size() == 2; });
   };
   bool has_begun = false;
+  int64_t title_lines = 0;
   for_each_line(text, [&](int number, std::string_view line) {
     const Words words = split(line, " \t\"");
     has_begun |= is_problem(words);
-    if (!has_begun) return;  // a title
+    if (!has_begun) {
+      ++title_lines;
+      return;
+    }
     add(source, number, [&] {
       if (!is_problem(words)) refuse("expected OP key=value..., not \"{}\"", line.substr(0, 80));
       Wanted wanted = {"", words[0], {}};
@@ -243,29 +274,38 @@ bool read_miss_log(Source& source) {
       return wanted;
     });
   });
-  if (has_begun) source.file.format = "miss log";
-  return has_begun;
+  if (!has_begun) return false;
+  source.file.format = "miss log";
+  source.file.other_lines = title_lines;
+  return true;
 }
 
 bool read_bare_list(Source& source) {
-  bool has_begun = false;
+  std::vector<std::pair<int, std::string_view>> lines;
   for_each_line(source.text, [&](int number, std::string_view line) {
-    const Words words = split(line, ",;|\t xX*\"()[]");
-    const bool is_shape = words.size() == 3 && std::ranges::all_of(words, [](auto& w) {
-                            return parse_integer(w).has_value();
-                          });
-    has_begun |= is_shape;
-    if (!has_begun || words.empty()) return;
-    const std::string& op = source.op_or_ask();
-    add(source, number, [&] {
-      if (!is_shape)
-        refuse("expected M,N,K as three whole numbers, not \"{}\"", line.substr(0, 80));
-      return Wanted{"", op,
-                    gemm_shape(std::stoll(words[0]), std::stoll(words[1]), std::stoll(words[2]))};
-    });
+    if (!split(line, kListMarks).empty()) lines.emplace_back(number, line);
   });
-  if (has_begun) source.file.format = "list of M,N,K";
-  return has_begun;
+  if (std::ranges::none_of(lines, [](const auto& line) { return is_shape(line.second); }))
+    return false;
+  // Two numbers make a line a row, so that a damaged first one is not taken for a title.
+  const auto first = std::ranges::find_if(
+      lines, [](const auto& line) { return sizes_in(line.second).size() >= 2; });
+  if (first != lines.begin() && names_other_columns(first[-1].second, first->second)) {
+    refuse("{}: the columns \"{}\" could be in any order; name them M, N and K",
+           source.where(first[-1].first), first[-1].second.substr(0, 80));
+  }
+  source.file.format = "list of M,N,K";
+  source.file.other_lines = first - lines.begin();
+  const std::string& op = source.op_or_ask();
+  for (auto row = first; row != lines.end(); ++row) {
+    add(source, row->first, [&] {
+      if (!is_shape(row->second))
+        refuse("expected M,N,K as three whole numbers, not \"{}\"", row->second.substr(0, 80));
+      const std::vector<int64_t> sizes = sizes_in(row->second);
+      return Wanted{"", op, gemm_shape(sizes[0], sizes[1], sizes[2])};
+    });
+  }
+  return true;
 }
 
 }  // namespace pyhip_aot::tools

@@ -35,6 +35,9 @@ class SheetReader {
   }
 
   bool is_moe() const { return sheet_.has("model_dim"); }
+  bool is_aiter() const {
+    return is_moe() || sheet_.has("cu_num") || sheet_.has("kernelname") || sheet_.has("outdtype");
+  }
 
   Wanted read(const CsvRecord& record) const {
     sheet_.refuse_stray_cells(record);
@@ -97,15 +100,22 @@ class SheetReader {
     }
     if (const std::string input = our_dtype(sheet_.cell(record, "dtype")); !input.empty()) {
       const std::string output = our_dtype(sheet_.cell(record, "outdtype"));
-      set_gemm_types(wanted, input, output.empty() ? input : output);
+      const bool is_quantised = input == "fp8" || input == "fp4";
+      set_gemm_types(wanted, input, !output.empty() ? output : (is_quantised ? "bf16" : input));
       if (wanted.op == "gemm" && truth(record, "scaleab"))
         wanted.obstacle = "it scales its 16-bit inputs";
     }
     const std::string weights = our_dtype(sheet_.cell(record, "q_dtype_w"));
     if (!weights.empty() && weights != "fp8" && weights != "fp4")
       wanted.obstacle = "no op takes weights in " + weights;
+    // A type tells the op only where nothing names one.
+    const std::string named = sheet_.has("op") ? word(record, "op") : source_.hints.op;
+    if (!named.empty() && !is_aiter() && (sheet_.has("op") || wanted.op == "gemm")) {
+      wanted.op = named;
+      if (auto dtype = wanted.fields.extract("dtype")) wanted.extras.insert(std::move(dtype));
+    }
     for (const std::string& column : sheet_.header()) {
-      if (!word(record, column).empty()) wanted.extras[column] = word(record, column);
+      if (!word(record, column).empty()) wanted.extras.try_emplace(column, word(record, column));
     }
     return wanted;
   }
@@ -159,9 +169,7 @@ bool read_shape_sheet(Source& source) {
   source.faults.attempt(source.where(sheet->header_line()),
                         [&] { sheet->refuse_repeated_columns(); });
   const SheetReader reader(*sheet, source);
-  const bool is_aiter =
-      reader.is_moe() || sheet->has("cu_num") || sheet->has("kernelname") || sheet->has("outdtype");
-  source.file.format = is_aiter ? "AITER CSV" : "list of M,N,K";
+  source.file.format = reader.is_aiter() ? "AITER CSV" : "list of M,N,K";
   for (const CsvRecord& record : sheet->records()) {
     source.faults.attempt(source.where(record.line),
                           [&] { source.file.wanted.push_back(reader.read(record)); });

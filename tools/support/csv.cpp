@@ -59,9 +59,17 @@ std::string take_cell(std::string_view& text, char separator) {
 
 CsvSheet::Header as_header(const CsvRecord& record) {
   CsvSheet::Header header;
-  for (const std::string& cell : record.cells)
-    header.push_back(join(split(lower(cell), " -"), "_"));
+  for (const std::string& cell : record.cells) {
+    // A command's -m, -n and -k are not columns.
+    header.push_back(cell.starts_with('-') ? cell : join(split(lower(cell), " -"), "_"));
+  }
   return header;
+}
+
+// A spreadsheet's sums, or the end of a Markdown block.
+bool is_footer(const CsvRecord& record) {
+  const std::string first = lower(record.cells[0]);
+  return first == "total" || first == "grand total" || first == "```";
 }
 
 // Whether `text` is digits in groups of three with `mark` between them, as in 1,024.
@@ -154,7 +162,8 @@ std::optional<CsvSheet> CsvSheet::find(std::string_view text,
       sheet.records_ = split_csv(text, separator);
       // Files that were joined repeat their header.
       std::erase_if(sheet.records_, [&](const CsvRecord& record) {
-        return record.line <= candidate.line || record.cells == candidate.cells;
+        return record.line <= candidate.line || record.cells == candidate.cells ||
+               is_footer(record);
       });
       return sheet;
     }

@@ -13,7 +13,6 @@ namespace {
 constexpr std::array<std::string_view, 3> kSources = {"model", "reported", "measured"};
 constexpr std::array<std::string_view, 8> kFixedColumns = {"cus",    "variant", "source", "us",
                                                            "device", "digest",  "calls",  "note"};
-constexpr int64_t kMaxCus = 1 << 16;
 
 class RowReader {
  public:
@@ -53,7 +52,7 @@ class RowReader {
   std::string read_value(const CsvRecord& record, const std::string& column) const {
     const std::string text = lower(sheet_.cell(record, column));
     if (text == "true" || text == "false") return text == "true" ? "1" : "0";
-    if (text.empty() || is_plain_name(text)) return text;
+    if (is_plain_name(text) || text.find_first_of("0123456789") == text.npos) return text;
     return std::to_string(sheet_.integer(record, column).value_or(0));
   }
 

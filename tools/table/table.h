@@ -11,6 +11,8 @@
 
 namespace pyhip_aot::tools {
 
+inline constexpr int64_t kMaxCus = 1 << 16;
+
 struct Row {
   Key key;
   int64_t cus = 0;

@@ -32,10 +32,13 @@ class Contest {
       : lab_(lab), journal_(journal), built_(built), experiment_(experiment), rules_(rules) {}
 
   ContestResult run(const std::vector<Contender>& contenders) {
-    const Clock::time_point heats_end =
-        rules_.tries_all ? Clock::time_point::max() : Clock::now() + kTimeForHeats;
+    // Only the heats that give a time count, so that a hang does not cost the others their turn.
+    Clock::duration spent = {};
     for (const Contender& contender : contenders) {
-      if ((!timed_.empty() && Clock::now() >= heats_end) || !run_heat(contender)) break;
+      const Clock::time_point start = Clock::now();
+      const size_t timed_before = timed_.size();
+      if ((!rules_.tries_all && spent >= kTimeForHeats) || !run_heat(contender)) break;
+      if (timed_.size() > timed_before) spent += Clock::now() - start;
     }
     if (!result_.ran_out_of_time) run_final();
     if (result_.ran_out_of_time || timed_.empty()) return result_;

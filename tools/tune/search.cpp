@@ -1,5 +1,6 @@
 #include "tools/tune/search.h"
 
+#include <algorithm>
 #include <map>
 
 namespace pyhip_aot::tools {
@@ -8,6 +9,20 @@ namespace {
 // The model is not this far out, so a candidate predicted slower by more cannot win.
 constexpr int64_t kHopeless = 3;
 constexpr size_t kVariantShare = 8;  // each variant has at least this fraction of the places
+
+std::optional<Contender> best_general_entry(const CompiledOp& op, const Row& row) {
+  Key options = row.key;
+  std::fill_n(options.begin(), op.type().dim_count(), runtime::kUndefined);
+  std::optional<Contender> best;
+  for (const GeneralEntry& entry : op.general_entries(options)) {
+    const Config& config = entry.config;
+    const std::optional<int64_t> ns =
+        op.predict_ns(*config.variant, config.parameters, row.key, row.cus);
+    if (ns && (!best || *ns < best->predicted_ns))
+      best = {op.configure(*config.variant, config.parameters, row.key, row.cus), *ns};
+  }
+  return best;
+}
 
 }  // namespace
 
@@ -41,6 +56,12 @@ std::vector<Contender> choose_contenders(const CompiledOp& op, const Row& row, s
       contenders.push_back({std::move(config), ranked[i].predicted_ns});
     }
   }
+  // The general entry is always built, and a row must not be worse than having none.
+  const std::optional<Contender> general = best_general_entry(op, row);
+  const auto is_it = [&](const Contender& other) {
+    return other.config.name == general->config.name;
+  };
+  if (general && std::ranges::none_of(contenders, is_it)) contenders.push_back(*general);
   return contenders;
 }
 

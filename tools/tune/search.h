@@ -14,8 +14,8 @@ struct Contender {
   int64_t predicted_ns;
 };
 
-// The row's present choice, then the model's `count` favourites. Each variant that the model does
-// not rule out has a share, so that an error in one's figures cannot hide it.
+// The row's present choice, the model's `count` favourites, then a general entry. Each variant that
+// the model does not rule out has a share, so that an error in one's figures cannot hide it.
 std::vector<Contender> choose_contenders(const CompiledOp& op, const Row& row, size_t count);
 
 }  // namespace pyhip_aot::tools

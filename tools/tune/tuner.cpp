@@ -15,6 +15,8 @@ constexpr size_t kNewKernelsForEachJob = 8;
 // A measured row should stay one, even at some cost.
 constexpr double kUntimedPenalty = 2;
 
+double rounded(double us) { return std::max(0.01, std::round(us * 100) / 100); }
+
 std::vector<Row> read_sound_table(const CompiledOp& op, const fs::path& db) {
   Faults faults;
   std::vector<Row> rows = read_table(table_path(db, op), op, faults);
@@ -166,14 +168,14 @@ void Tuner::tune_one(const Entry& entry, Lab& lab, const CandidatePackage& built
   rules_.kernels_in_use.insert(config.main_kernel);
   print_note(
       sprint("{}: {:.2f} us with {}, of {} tried", progress, result.us, config.name, result.tried));
-  results_.rows.push_back({op.name(), experiment.problem, config.name, result.us, result.tried,
-                           result.rejected.size(), seconds});
+  results_.rows.push_back({op.name(), experiment.problem, config.name, rounded(result.us),
+                           result.tried, result.rejected.size(), seconds});
 }
 
 void Tuner::record(Row& row, const Config& config, double us, const std::string& digest) const {
   assign(row, *config.variant, config.parameters);
   row.source = format::Source::Measured;
-  row.us = std::max(0.01, std::round(us * 100) / 100);
+  row.us = rounded(us);
   row.device = settings_.device_name;
   row.digest = digest;
 }
