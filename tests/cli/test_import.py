@@ -160,7 +160,12 @@ class TestSheets:
 
     @pytest.mark.parametrize(
         "contents",
-        ["8,512,256\n", "Shapes\n8 x 512 x 256\n", "8.0\t512.0\t256.0\n", "K,M,N\n256,8,512\n"],
+        [
+            "8,512,256\n",
+            "Model 3 at TP 8\n8 x 512 x 256\n",
+            "8.0\t512.0\t256.0\n",
+            "K,M,N\n256,8,512\n",
+        ],
     )
     def test_a_plain_list(self, imports, contents):
         imports("list.txt", contents, "--op=gemm", "dtype=fp16")
@@ -298,8 +303,8 @@ class TestTables:
     @pytest.mark.parametrize(
         ("contents", "lines"),
         [
-            ("M,N,K\n1,64,64\n2,many,64\n3,64\n", [3, 4]),
-            ("n/a,64,64\n2,64,64\n", [1]),
+            ("M,N,K\n1,64,64\n2,many,64\n3,64\n# a comment\n#REF!,64,64\n", [3, 4, 6]),
+            ("n/a,64,64\n2,64,64\n#N/A,64,64\n", [1, 3]),
             (bench_line(64, 1, 64) + bench_line(64, 2, 64)[:40], [2]),
             (TUNABLE + "GemmTunableOp_Half_TN,tn_64_1", [5]),
             (MISSES + "gemm m=3 n=", [2]),

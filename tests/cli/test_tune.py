@@ -110,6 +110,14 @@ def test_the_general_entry_stands_in_when_every_favourite_is_broken(tune, projec
     assert (result["config"], result["rejected"]) == ("scale.any.l64", 1)
 
 
+def test_a_row_stays_as_it_was_when_no_candidate_passes(tune, project):
+    project.manifest.write_text(project.manifest.read_text().replace("'sound'", "'skips_tail'"))
+    tune.want("4,70,", "4,64,")
+    report = tune(status=1)
+    assert (report["measured"], report["failed"]) == (1, 1)
+    assert [row["source"] for row in tune.rows()] == ["measured", "model"]
+
+
 def test_the_most_called_shapes_come_first(tune):
     tune.want("1,64,5", "2,64,", "3,64,900", "4,64,20")
     assert [r["problem"].split()[0] for r in tune()["results"]] == [

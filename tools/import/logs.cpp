@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "tools/import/formats.h"
+#include "tools/support/csv.h"
 
 namespace pyhip_aot::tools {
 namespace {
@@ -15,7 +16,7 @@ void for_each_line(std::string_view text, Visit visit) {
   for (int number = 1; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(text.size(), line.size() + 1));
-    if (!trim(line).empty() && !trim(line).starts_with('#')) visit(number, line);
+    if (!trim(line).empty() && !is_comment(trim(line))) visit(number, line);
   }
 }
 
@@ -287,9 +288,10 @@ bool read_bare_list(Source& source) {
   });
   if (std::ranges::none_of(lines, [](const auto& line) { return is_shape(line.second); }))
     return false;
-  // Two numbers make a line a row, so that a damaged first one is not taken for a title.
-  const auto first = std::ranges::find_if(
-      lines, [](const auto& line) { return sizes_in(line.second).size() >= 2; });
+  // Two numbers make a short line a row, so that a damaged first one is not taken for a title.
+  const auto first = std::ranges::find_if(lines, [](const auto& line) {
+    return sizes_in(line.second).size() >= 2 && split(line.second, kListMarks).size() <= 4;
+  });
   if (first != lines.begin() && names_other_columns(first[-1].second, first->second)) {
     refuse("{}: the columns \"{}\" could be in any order; name them M, N and K",
            source.where(first[-1].first), first[-1].second.substr(0, 80));

@@ -1,6 +1,7 @@
 #include "tools/support/csv.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "tools/support/text.h"
@@ -131,6 +132,13 @@ std::optional<double> read_number(std::string_view cell, std::string_view column
 
 }  // namespace
 
+bool is_comment(std::string_view line) {
+  constexpr std::array kErrors = {"#DIV/0!", "#N/A",  "#NAME?",  "#NULL!",
+                                  "#NUM!",   "#REF!", "#SPILL!", "#VALUE!"};
+  return line.starts_with('#') &&
+         std::ranges::none_of(kErrors, [&](const char* error) { return line.starts_with(error); });
+}
+
 std::vector<CsvRecord> split_csv(std::string_view text, char separator) {
   std::vector<CsvRecord> records;
   for (int line = 1; !text.empty();) {
@@ -144,8 +152,7 @@ std::vector<CsvRecord> split_csv(std::string_view text, char separator) {
     line +=
         static_cast<int>(std::ranges::count(before.substr(0, before.size() - text.size()), '\n'));
     while (!record.cells.empty() && record.cells.back().empty()) record.cells.pop_back();
-    if (!record.cells.empty() && !record.cells[0].starts_with('#'))
-      records.push_back(std::move(record));
+    if (!record.cells.empty() && !is_comment(record.cells[0])) records.push_back(std::move(record));
   }
   return records;
 }

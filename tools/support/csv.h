@@ -20,6 +20,9 @@ struct CsvRecord {
   }
 };
 
+// Whether a line starts with #, and not with a spreadsheet's #REF! or the like.
+bool is_comment(std::string_view line);
+
 // Every record that is neither empty nor a comment. `text` is as read_text_file gives it.
 std::vector<CsvRecord> split_csv(std::string_view text, char separator);
 
