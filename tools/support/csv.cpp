@@ -1,6 +1,7 @@
 #include "tools/support/csv.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "tools/support/text.h"
@@ -59,9 +60,17 @@ std::string take_cell(std::string_view& text, char separator) {
 
 CsvSheet::Header as_header(const CsvRecord& record) {
   CsvSheet::Header header;
-  for (const std::string& cell : record.cells)
-    header.push_back(join(split(lower(cell), " -"), "_"));
+  for (const std::string& cell : record.cells) {
+    // A command's -m, -n and -k are not columns.
+    header.push_back(cell.starts_with('-') ? cell : join(split(lower(cell), " -"), "_"));
+  }
   return header;
+}
+
+// A spreadsheet's sums, or the end of a Markdown block.
+bool is_footer(const CsvRecord& record) {
+  const std::string first = lower(record.cells[0]);
+  return first == "total" || first == "grand total" || first == "```";
 }
 
 // Whether `text` is digits in groups of three with `mark` between them, as in 1,024.
@@ -123,6 +132,13 @@ std::optional<double> read_number(std::string_view cell, std::string_view column
 
 }  // namespace
 
+bool is_comment(std::string_view line) {
+  constexpr std::array kErrors = {"#DIV/0!", "#N/A",  "#NAME?",  "#NULL!",
+                                  "#NUM!",   "#REF!", "#SPILL!", "#VALUE!"};
+  return line.starts_with('#') &&
+         std::ranges::none_of(kErrors, [&](const char* error) { return line.starts_with(error); });
+}
+
 std::vector<CsvRecord> split_csv(std::string_view text, char separator) {
   std::vector<CsvRecord> records;
   for (int line = 1; !text.empty();) {
@@ -136,8 +152,7 @@ std::vector<CsvRecord> split_csv(std::string_view text, char separator) {
     line +=
         static_cast<int>(std::ranges::count(before.substr(0, before.size() - text.size()), '\n'));
     while (!record.cells.empty() && record.cells.back().empty()) record.cells.pop_back();
-    if (!record.cells.empty() && !record.cells[0].starts_with('#'))
-      records.push_back(std::move(record));
+    if (!record.cells.empty() && !is_comment(record.cells[0])) records.push_back(std::move(record));
   }
   return records;
 }
@@ -154,7 +169,8 @@ std::optional<CsvSheet> CsvSheet::find(std::string_view text,
       sheet.records_ = split_csv(text, separator);
       // Files that were joined repeat their header.
       std::erase_if(sheet.records_, [&](const CsvRecord& record) {
-        return record.line <= candidate.line || record.cells == candidate.cells;
+        return record.line <= candidate.line || record.cells == candidate.cells ||
+               is_footer(record);
       });
       return sheet;
     }
