@@ -31,7 +31,7 @@ std::string chosen(const Op& op, const std::string& problem) {
          std::array{" exact", " nearest", " general"}.at(selection.match);
 }
 
-TEST_CASE("the nearest row of any layer wins, and the upper one on a shared key") {
+TEST_CASE("near rows of every layer compete, and the upper one wins on a shared key") {
   const std::string upper =
       package_with({{100, 512, "scale.any.l128"}, {5, 2048, "scale.wide.l512"}});
   const Op op = Device(over_stock(upper), "target:gfx942").op("scale");
@@ -39,7 +39,7 @@ TEST_CASE("the nearest row of any layer wins, and the upper one on a shared key"
     CHECK(chosen(op, "rows=100 cols=512") == "scale.any.l128 exact");
     CHECK(chosen(op, "rows=101 cols=512") == "scale.any.l128 nearest");
     CHECK(chosen(op, "rows=4 cols=2048") == "scale.staged.l64 exact");
-    CHECK(chosen(op, "rows=3 cols=2048") == "scale.staged.l64 nearest");
+    CHECK(chosen(op, "rows=3 cols=2049") == "scale.staged.l64 nearest");  // wide does not fit
     CHECK(chosen(op, "rows=6 cols=2048") == "scale.wide.l512 nearest");
     CHECK(chosen(op, "rows=1048576 cols=9") == "scale.any.l64 general");
   }

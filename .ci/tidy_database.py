@@ -1,0 +1,68 @@
+"""Writes the compilation database that clang-tidy reads:  tidy_database.py BUILD OUTPUT
+
+It holds the host sources, and for device code one generated source for each kernel template.
+"""
+
+import json
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+Entry = dict[str, str | list[str]]
+
+# Between them, these reach every branch of the prelude.
+DEVICE_TARGETS = ("gfx950", "gfx1100", "sim-gfx942", "sm_90a")
+
+
+def host_entries(build: Path) -> Iterator[Entry]:
+    seen = set()
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        source = Path(entry["file"])
+        if source in seen or source.is_relative_to(build):
+            continue
+        seen.add(source)
+        # clang cannot read GCC's precompiled headers.
+        command = re.sub(r" -Winvalid-pch -include \S+", "", entry["command"])
+        yield {
+            "directory": entry["directory"],
+            "file": str(source),
+            "arguments": shlex.split(command),
+        }
+
+
+def device_entries(plan_file: Path) -> Iterator[Entry]:
+    plan = json.loads(plan_file.read_text())
+    recipe = plan["recipes"]["compile"]
+    flags = recipe["flags"]
+    if plan["toolchain"] == "nvidia":
+        toolkit = Path(recipe["compiler"]).resolve().parent.parent
+        flags = [flag for flag in flags if flag.startswith(("-D", "-std"))]
+        flags += ["-xcuda", "--cuda-device-only", f"--cuda-gpu-arch={plan['target']}"]
+        flags += [f"--cuda-path={toolkit}", "-nocudalib", "-Wno-unknown-cuda-version"]
+    includes = [f"-I{folder}" for folder in plan["templates"]]
+    sources = {
+        kernel["template"]: kernel["source"] for op in plan["ops"] for kernel in op["kernels"]
+    }
+    for source in sources.values():
+        path = str(plan_file.parent / source)
+        yield {
+            "directory": str(plan_file.parent),
+            "file": path,
+            "arguments": ["clang++", *flags, *includes, path],
+        }
+
+
+def main() -> None:
+    build, output = (Path(word).resolve() for word in sys.argv[1:])
+    entries = list(host_entries(build))
+    for target in DEVICE_TARGETS:
+        for plan_file in build.glob(f"*.build/{target}/plan.json"):
+            entries += device_entries(plan_file)
+    output.mkdir(parents=True, exist_ok=True)
+    (output / "compile_commands.json").write_text(json.dumps(entries, indent=1))
+
+
+if __name__ == "__main__":
+    main()
