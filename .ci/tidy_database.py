@@ -16,20 +16,27 @@ Entry = dict[str, str | list[str]]
 DEVICE_TARGETS = ("gfx950", "gfx1100", "sim-gfx942", "sm_90a")
 
 
+def sources_in(file: Path) -> list[Path]:
+    """A unity file stands for those that it includes, each of which must also compile alone."""
+    if file.parent.name != "Unity":
+        return [file]
+    return [Path(name) for name in re.findall(r'#include "(.*)"', file.read_text())]
+
+
 def host_entries(build: Path) -> Iterator[Entry]:
     seen = set()
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        source = Path(entry["file"])
-        if source in seen or source.is_relative_to(build):
-            continue
-        seen.add(source)
         # clang cannot read GCC's precompiled headers.
-        command = re.sub(r" -Winvalid-pch -include \S+", "", entry["command"])
-        yield {
-            "directory": entry["directory"],
-            "file": str(source),
-            "arguments": shlex.split(command),
-        }
+        words = shlex.split(re.sub(r" -Winvalid-pch -include \S+", "", entry["command"]))
+        for source in sources_in(Path(entry["file"])):
+            if source in seen or source.is_relative_to(build):
+                continue
+            seen.add(source)
+            yield {
+                "directory": entry["directory"],
+                "file": str(source),
+                "arguments": [str(source) if word == entry["file"] else word for word in words],
+            }
 
 
 def device_entries(plan_file: Path) -> Iterator[Entry]:

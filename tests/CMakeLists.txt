@@ -48,6 +48,7 @@ function(can_run_tests result python)
 endfunction()
 find_program(PYHIP_AOT_TEST_PYTHON python3 VALIDATOR can_run_tests)
 file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */test_*.py)
+list(FILTER python_tests EXCLUDE REGEX "^hopper/")  # these need an H100 and PyTorch
 foreach(file IN LISTS python_tests)
   string(REGEX REPLACE "/test_(.*)\\.py" ".\\1" name "${file}")
   add_test(NAME ${name} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"

@@ -11,7 +11,14 @@ target_link_libraries(pyhip_aot_tools PUBLIC pyhip_aot pyhip_aot_internals Threa
 target_include_directories(pyhip_aot_tools SYSTEM PUBLIC
   "${PYHIP_AOT_CLI11_INCLUDE}" "${PYHIP_AOT_FMT_INCLUDE}" "${PYHIP_AOT_JSON_INCLUDE}"
   "${PYHIP_AOT_TOML_INCLUDE}")
-# These two halve the time that the tool takes to build, and it is no slower to speak of.
+# These quarter the time that the tool takes to build, and it is no slower to speak of. Each folder
+# is compiled as one file, so its private names must differ.
+set_target_properties(pyhip_aot_tools PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME group)
+  set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
+endforeach()
 target_compile_options(pyhip_aot_tools PUBLIC $<$<CONFIG:Release>:-O1>)
 target_precompile_headers(pyhip_aot_tools PRIVATE
   <algorithm> <filesystem> <functional> <list> <map> <set> <variant> <fmt/core.h> <format_generated.h>)
