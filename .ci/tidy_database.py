@@ -16,27 +16,20 @@ Entry = dict[str, str | list[str]]
 DEVICE_TARGETS = ("gfx950", "gfx1100", "sim-gfx942", "sm_90a")
 
 
-def sources_in(file: Path) -> list[Path]:
-    """A unity file stands for those that it includes, each of which must also compile alone."""
-    if file.parent.name != "Unity":
-        return [file]
-    return [Path(name) for name in re.findall(r'#include "(.*)"', file.read_text())]
-
-
 def host_entries(build: Path) -> Iterator[Entry]:
     seen = set()
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        # clang cannot read GCC's precompiled headers.
-        words = shlex.split(re.sub(r" -Winvalid-pch -include \S+", "", entry["command"]))
-        for source in sources_in(Path(entry["file"])):
-            if source in seen or source.is_relative_to(build):
-                continue
-            seen.add(source)
-            yield {
-                "directory": entry["directory"],
-                "file": str(source),
-                "arguments": [str(source) if word == entry["file"] else word for word in words],
-            }
+        source = Path(entry["file"])
+        if source in seen or (source.is_relative_to(build) and source.parent.name != "Unity"):
+            continue
+        seen.add(source)
+        # clang cannot read GCC's precompiled headers, and warns of libstdc++ 12's stable_sort.
+        command = re.sub(r" -Winvalid-pch -include \S+", "", entry["command"])
+        yield {
+            "directory": entry["directory"],
+            "file": str(source),
+            "arguments": [*shlex.split(command), "-Wno-deprecated-declarations"],
+        }
 
 
 def device_entries(plan_file: Path) -> Iterator[Entry]:

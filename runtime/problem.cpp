@@ -13,9 +13,8 @@ using format::FieldKind;
 
 template <class Number>
 bool parse_number(std::string_view text, Number& value) {
-  const char* end = text.data() + text.size();
-  const std::from_chars_result result = std::from_chars(text.data(), end, value);
-  return result.ec == std::errc() && result.ptr == end;
+  const std::from_chars_result result = std::from_chars(text.begin(), text.end(), value);
+  return result.ec == std::errc() && result.ptr == text.end();
 }
 
 template <class List>

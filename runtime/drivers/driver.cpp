@@ -63,8 +63,7 @@ std::unique_ptr<Driver> open_driver(std::string_view name) {
   if (kind == "target" && !rest.empty()) return std::make_unique<AbsentDevice>(rest);
 
   int ordinal = -1;
-  const char* end = rest.data() + rest.size();
-  if (std::from_chars(rest.data(), end, ordinal).ptr == end && ordinal >= 0) {
+  if (std::from_chars(rest.begin(), rest.end(), ordinal).ptr == rest.end() && ordinal >= 0) {
     if (kind == "hip") return open_hip(ordinal);
     if (kind == "cuda") return open_cuda(ordinal);
   }

@@ -204,8 +204,8 @@ Launcher::Launcher(const Section& section, const ProblemType& type, Driver& driv
 void Launcher::launch(uint32_t config, std::span<const int64_t> fields, const Buffers& buffers,
                       void* stream) {
   const ContextScope scope(driver_);
-  std::array<int64_t, kKeyHeadWords + PYHIP_AOT_MAX_FIELDS + PYHIP_AOT_MAX_TENSORS>
-      key;                 // NOLINT(*-member-init)
+  // NOLINTNEXTLINE(*-member-init): filled as far as key_words
+  std::array<int64_t, kKeyHeadWords + PYHIP_AOT_MAX_FIELDS + PYHIP_AOT_MAX_TENSORS> key;
   uint32_t key_words = 1;  // the first is the step
   key[key_words++] = static_cast<int64_t>(scope.context().id);
   key[key_words++] = std::bit_cast<int64_t>(buffers.workspace);
@@ -232,8 +232,8 @@ void Launcher::launch(uint32_t config, std::span<const int64_t> fields, const Bu
 
   for (uint32_t i = first_step_[config]; i < first_step_[config + 1]; ++i) {
     const StepKernel& step = steps_[i];
-    alignas(64) std::array<int64_t, kReadyWords + (kMaxArgumentBytes / 8)>
-        buffer;  // NOLINT(*-member-init)
+    // NOLINTNEXTLINE(*-member-init): filled as far as the step needs
+    alignas(64) std::array<int64_t, kReadyWords + (kMaxArgumentBytes / 8)> buffer;
     const std::span words(buffer.data(), words_for(step.argument_bytes));
     key[0] = i;
     if (!prepared_.find(launch_hash + i, key.data(), words)) {

@@ -22,10 +22,10 @@ inline constexpr uint32_t kNoRow = UINT32_MAX;
 inline constexpr uint32_t kMaxLayers = 16;
 
 struct Choice {
-  uint32_t config;
-  uint32_t row;
-  pyhip_aot_match match;
-  uint64_t workspace_bytes;
+  uint32_t config = 0;
+  uint32_t row = kNoRow;
+  pyhip_aot_match match = PYHIP_AOT_MATCH_GENERAL;
+  uint64_t workspace_bytes = 0;
   uint32_t depth = 0;  // how many layers down the configuration is
 };
 

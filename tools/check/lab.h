@@ -34,7 +34,7 @@ struct Experiment {
 struct Finding {
   enum class Outcome : uint8_t { kPassed, kWrong, kFaulted, kHung };
 
-  Outcome outcome;
+  Outcome outcome = Outcome::kFaulted;
   std::string detail = {};
   std::string config = {};
   double error = 0;

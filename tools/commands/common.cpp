@@ -59,8 +59,8 @@ runtime::Problem parse_problem(const runtime::ProblemType& type,
   }
 }
 
-std::vector<std::string> chosen_ops(const Options& options, std::vector<std::string> all) {
-  if (options.words.empty()) return options.ops.empty() ? std::move(all) : options.ops;
+std::vector<std::string> chosen_ops(const Options& options, const std::vector<std::string>& all) {
+  if (options.words.empty()) return options.ops.empty() ? all : options.ops;
   const std::string& op = options.words[0];
   if (op.find('=') != op.npos)
     throw UsageError(

@@ -30,7 +30,7 @@ runtime::Problem parse_problem(const runtime::ProblemType& type,
                                const std::vector<std::string>& words);
 
 // The op of the PROBLEM, else those of --op, else `all`.
-std::vector<std::string> chosen_ops(const Options& options, std::vector<std::string> all);
+std::vector<std::string> chosen_ops(const Options& options, const std::vector<std::string>& all);
 std::vector<std::string> ops_for(const runtime::Package& package, std::string_view target);
 
 std::string_view name_of(pyhip_aot_match match);

@@ -114,7 +114,7 @@ TensorSpec read_tensor(const TomlEntry& entry) {
 std::string code_word(const TomlValue& value, std::string_view others) {
   const std::string& word = value.string();
   const auto is_allowed = [&](unsigned char c) {
-    return std::isalnum(c) != 0 || contains(others, c);
+    return std::isalnum(c) != 0 || contains(others, static_cast<char>(c));
   };
   if (word.empty() || !std::ranges::all_of(word, is_allowed) || word.starts_with('/') ||
       word.find("..") != word.npos) {

@@ -19,8 +19,8 @@ inline std::string_view slice_of(std::string_view bytes, uint64_t offset, uint64
 
 template <class T>
 T read_at(std::string_view bytes, uint64_t offset) {
-  T value;
-  std::memcpy(&value, slice_of(bytes, offset, sizeof(T)).data(), sizeof(T));
+  T value = {};
+  slice_of(bytes, offset, sizeof(T)).copy(reinterpret_cast<char*>(&value), sizeof(T));
   return value;
 }
 

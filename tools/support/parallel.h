@@ -16,6 +16,7 @@ auto map_ranges(int64_t count, int64_t grain, Body body) {
   static const int64_t cpus = usable_cpus();
   const int64_t parts = std::clamp<int64_t>(count / grain, 1, cpus);
   std::vector<std::future<Result>> futures;
+  futures.reserve(parts);
   for (int64_t part = 0; part < parts; ++part) {
     futures.push_back(std::async(parts > 1 ? std::launch::async : std::launch::deferred, body,
                                  count * part / parts, count * (part + 1) / parts));

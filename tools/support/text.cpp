@@ -16,9 +16,8 @@ constexpr size_t kMaxNameLength = 64;
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {
   Number value = 0;
-  const char* end = text.data() + text.size();
-  const std::from_chars_result result = std::from_chars(text.data(), end, value);
-  if (result.ec != std::errc() || result.ptr != end) return std::nullopt;
+  const std::from_chars_result result = std::from_chars(text.begin(), text.end(), value);
+  if (result.ec != std::errc() || result.ptr != text.end()) return std::nullopt;
   return value;
 }
 

@@ -11,7 +11,7 @@ inline constexpr size_t kDefaultCandidates = 96;
 
 struct Contender {
   Config config;
-  int64_t predicted_ns;
+  int64_t predicted_ns = 0;
 };
 
 // The row's present choice, the model's `count` favourites, then a general entry. Each variant that

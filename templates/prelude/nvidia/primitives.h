@@ -67,6 +67,7 @@ PYHIP_DEVICE u32 shared_address(const void* pointer) {
 
 template <class Shared>
 PYHIP_DEVICE Shared& dynamic_shared() {
+  // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): shared memory is never initialised
   extern __shared__ __align__(1024) u8 shared_memory[];
   return *reinterpret_cast<Shared*>(shared_memory);
 }
