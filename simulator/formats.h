@@ -15,6 +15,8 @@ inline float e2m1_value(unsigned code) {
   return kValues[code & 15];
 }
 
+float e4m3_value(uint8_t byte, bool is_fnuz);
+
 // A double, so that the product of two scales cannot overflow.
 double e8m0_value(unsigned byte);
 

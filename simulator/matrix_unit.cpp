@@ -12,26 +12,44 @@ namespace {
 using Lanes = std::span<const sim_abi::Matrix* const>;
 using sim_abi::Format;
 
+enum class Encoding : uint8_t { kBf16, kFp16, kE2m1, kE4m3, kE4m3Fnuz };
+
+Encoding encoding_of(Format format, Generation generation) {
+  if (format == Format::kFp8) {
+    return generation == Generation::kCdna3 ? Encoding::kE4m3Fnuz : Encoding::kE4m3;
+  }
+  if (format == Format::kScaledFp4) return Encoding::kE2m1;
+  return format == Format::kBf16 ? Encoding::kBf16 : Encoding::kFp16;
+}
+
 // In every instruction lane l holds row l % size of A, and column l % size of B and of the result.
-// Its group is l / size, and group g holds k = values * g + e as its element e.
+// Its group is l / size, and group g holds k = values * g + e as its element e,
+// except that 32 8-bit values come in two runs of 16.
 template <int size, int values, int groups>
 struct Operands {
   static constexpr int kDepth = values * groups;
   float a[kDepth][size] = {};
   float b[kDepth][size] = {};
 
-  Operands(Format format, Lanes lanes) {
+  Operands(Encoding encoding, Lanes lanes) {
     for (int lane = 0; lane < size * groups; ++lane) {
-      decode(format, lanes[lane]->a, a, lane);
-      decode(format, lanes[lane]->b, b, lane);
+      decode(encoding, lanes[lane]->a, a, lane);
+      decode(encoding, lanes[lane]->b, b, lane);
     }
   }
 
-  static void decode(Format format, const void* registers, float (&matrix)[kDepth][size],
+  static void decode(Encoding encoding, const void* registers, float (&matrix)[kDepth][size],
                      int lane) {
     const int first = values * (lane / size);
-    if (format == Format::kScaledFp4) {
-      const auto* bytes = static_cast<const uint8_t*>(registers);
+    const auto* bytes = static_cast<const uint8_t*>(registers);
+    if (encoding == Encoding::kE4m3 || encoding == Encoding::kE4m3Fnuz) {
+      for (int e = 0; e < values; ++e) {
+        const int k = values == 32 ? 16 * (lane / size + groups * (e / 16)) + e % 16 : first + e;
+        matrix[k][lane % size] = e4m3_value(bytes[e], encoding == Encoding::kE4m3Fnuz);
+      }
+      return;
+    }
+    if (encoding == Encoding::kE2m1) {
       for (int e = 0; e < values; ++e) {
         matrix[first + e][lane % size] = e2m1_value(bytes[e / 2] >> 4 * (e % 2));
       }
@@ -41,7 +59,7 @@ struct Operands {
     std::memcpy(bits, registers, sizeof(bits));
     for (int e = 0; e < values; ++e) {
       matrix[first + e][lane % size] =
-          format == Format::kBf16 ? bf16_value(bits[e]) : fp16_value(bits[e]);
+          encoding == Encoding::kBf16 ? bf16_value(bits[e]) : fp16_value(bits[e]);
     }
   }
 
@@ -67,8 +85,8 @@ void accumulate(const float (&product)[size][size], Lanes lanes, const RowOf& ro
 }
 
 template <int size, int values, int groups, class RowOf>
-void dense(Format format, Lanes lanes, const RowOf& row_of) {
-  const Operands<size, values, groups> operands(format, lanes);
+void dense(Encoding encoding, Lanes lanes, const RowOf& row_of) {
+  const Operands<size, values, groups> operands(encoding, lanes);
   float product[size][size];
   for (int row = 0; row < size; ++row) operands.row_product(row, 0, values * groups, product[row]);
   accumulate(product, lanes, row_of);
@@ -82,7 +100,7 @@ constexpr auto kMfmaRow =
 template <int size>
 void scaled_mfma(Lanes lanes) {
   constexpr int kGroups = 64 / size;
-  const Operands<size, 32, kGroups> operands(Format::kScaledFp4, lanes);
+  const Operands<size, 32, kGroups> operands(Encoding::kE2m1, lanes);
   double a_scales[64];
   double b_scales[64];
   for (int lane = 0; lane < 64; ++lane) {
@@ -106,13 +124,22 @@ void scaled_mfma(Lanes lanes) {
 template <int size>
 bool try_mfma(Generation generation, Format format, int operand_bytes, Lanes lanes) {
   const bool wide = operand_bytes == 16 && generation == Generation::kCdna4;
-  if (format == Format::kScaledFp4) {
+  const Encoding encoding = encoding_of(format, generation);
+  if (format == Format::kFp8) {
+    if (operand_bytes == 32 && generation == Generation::kCdna4) {
+      dense<size, 32, 64 / size>(encoding, lanes, kMfmaRow<size>);
+    } else if (operand_bytes == 8 && generation != Generation::kCdna2) {
+      dense<size, 8, 64 / size>(encoding, lanes, kMfmaRow<size>);
+    } else {
+      return false;
+    }
+  } else if (format == Format::kScaledFp4) {
     if (!wide) return false;
     scaled_mfma<size>(lanes);
   } else if (wide) {
-    dense<size, 8, 64 / size>(format, lanes, kMfmaRow<size>);
+    dense<size, 8, 64 / size>(encoding, lanes, kMfmaRow<size>);
   } else if (operand_bytes == 8) {
-    dense<size, 4, 64 / size>(format, lanes, kMfmaRow<size>);
+    dense<size, 4, 64 / size>(encoding, lanes, kMfmaRow<size>);
   } else {
     return false;
   }
@@ -130,11 +157,13 @@ void require_repeated_halves(Lanes lanes, int operand_bytes) {
 
 bool try_wmma(Generation generation, Format format, int operand_bytes, Lanes lanes) {
   if (format == Format::kScaledFp4) return false;
-  if (generation == Generation::kRdna3 && operand_bytes == 32) {
+  const Encoding encoding = encoding_of(format, generation);
+  const bool is_fp8 = format == Format::kFp8;
+  if (generation == Generation::kRdna3 && operand_bytes == 32 && !is_fp8) {
     require_repeated_halves(lanes, operand_bytes);
-    dense<16, 16, 1>(format, lanes, [](int lane, int r) { return 2 * r + lane / 16; });
-  } else if (generation == Generation::kRdna4 && operand_bytes == 16) {
-    dense<16, 8, 2>(format, lanes, [](int lane, int r) { return 8 * (lane / 16) + r; });
+    dense<16, 16, 1>(encoding, lanes, [](int lane, int r) { return 2 * r + lane / 16; });
+  } else if (generation == Generation::kRdna4 && operand_bytes == (is_fp8 ? 8 : 16)) {
+    dense<16, 8, 2>(encoding, lanes, [](int lane, int r) { return 8 * (lane / 16) + r; });
   } else {
     return false;
   }

@@ -3,30 +3,34 @@
 #include <algorithm>
 #include <utility>
 
-#include "pyhip_aot/pyhip_aot.h"
-
 namespace pyhip_aot::runtime {
 namespace {
 
-constexpr uint32_t kMaxAxes = PYHIP_AOT_MAX_FIELDS + 4;
 // Looking at this many rows is quicker than deciding which of them to skip.
 constexpr uint32_t kLeafRows = 6;
 
 }  // namespace
 
-// `kQuads` is that of the tree if it is 1, as for any op of up to three dimensions, and otherwise
-// 0.
+// `kQuads` is the tree's `varying_quads_` if that is 1, as it is for most tables, and otherwise 0.
 template <uint32_t kQuads>
 class RowTree::Search {
  public:
   // NOLINTNEXTLINE(*-member-init): only the key's own axes are used
   Search(const RowTree& tree, std::span<const int64_t> key) : tree_(tree), key_(key) {
     tree.place(key.data(), point_.data());
-    std::fill_n(gaps_.begin(), key.size(), 0);
+    for (uint32_t slot = 0; slot < key.size(); ++slot) {
+      gaps_[slot] = slot < 4 * quads() ? 0 : std::abs(offset_from(0, slot));
+      fixed_gap_ += gaps_[slot];
+    }
   }
 
-  const Neighbours& result() const { return result_; }
+  const Neighbours& run(const format::Group& group) {
+    if (fixed_gap_ <= reach_)
+      visit(group.first_row(), group.first_row() + group.row_count(), fixed_gap_);
+    return result_;
+  }
 
+ private:
   // No row of the range is nearer than `gap`, the sum of gaps_.
   void visit(uint32_t begin, uint32_t end, int32_t gap) {
     if (end - begin <= kLeafRows) {
@@ -34,32 +38,34 @@ class RowTree::Search {
       return;
     }
     const uint32_t middle = begin + ((end - begin) / 2);
-    const uint32_t axis = tree_.rows_[middle].split_axis();
-    const int32_t offset = point_[axis / 4][axis % 4] -
-                           tree_.points_[(size_t{middle} * quads()) + (axis / 4)][axis % 4];
+    const uint32_t slot = tree_.slot_of_axis_[tree_.rows_[middle].split_axis()];
+    const int32_t offset = offset_from(middle, slot);
     const bool is_below = offset < 0;
     visit(is_below ? begin : middle + 1, is_below ? middle : end, gap);
 
-    const int32_t far_gap = gap - gaps_[axis] + std::abs(offset);
+    const int32_t far_gap = gap - gaps_[slot] + std::abs(offset);
     if (far_gap > reach_) return;
     consider(middle);
-    const int32_t outer_gap = std::exchange(gaps_[axis], std::abs(offset));
+    const int32_t outer_gap = std::exchange(gaps_[slot], std::abs(offset));
     visit(is_below ? middle + 1 : begin, is_below ? end : middle, far_gap);
-    gaps_[axis] = outer_gap;
+    gaps_[slot] = outer_gap;
   }
 
- private:
-  uint32_t quads() const { return kQuads > 0 ? kQuads : tree_.quads_; }
+  uint32_t quads() const { return kQuads > 0 ? kQuads : tree_.varying_quads_; }
+
+  int32_t offset_from(uint32_t row, uint32_t slot) const {
+    return point_[slot / 4][slot % 4] - tree_.point_of(row)[slot / 4][slot % 4];
+  }
 
   [[gnu::always_inline]] void consider(uint32_t row) {
     Quad sum = {};
     for (uint32_t i = 0; i < quads(); ++i) {
-      const Quad difference = point_[i] - tree_.points_[(size_t{row} * quads()) + i];
+      const Quad difference = point_[i] - tree_.point_of(row)[i];
       sum += difference < 0 ? -difference : difference;
     }
     sum += __builtin_shufflevector(sum, sum, 2, 3, 0, 1);
     sum += __builtin_shufflevector(sum, sum, 1, 0, 3, 2);
-    if (sum[0] <= reach_) offer(row, sum[0]);
+    if (sum[0] + fixed_gap_ <= reach_) offer(row, sum[0] + fixed_gap_);
   }
 
   [[gnu::noinline]] void offer(uint32_t row, int32_t distance) {
@@ -82,6 +88,7 @@ class RowTree::Search {
   const RowTree& tree_;
   std::span<const int64_t> key_;
   int32_t reach_ = kNearEnough;
+  int32_t fixed_gap_ = 0;  // along the axes past the varying quads
   Neighbours result_;
   std::array<Quad, kMaxAxes / 4> point_;
   std::array<int32_t, kMaxAxes> gaps_;
@@ -93,29 +100,36 @@ RowTree::RowTree(const format::Index& index, uint32_t axes)
       axes_(axes),
       quads_((axes + 3) / 4),
       points_(size_t{index.rows()->size()} * quads_) {
-  for (uint32_t axis = 0; axis + 1 < axes; ++axis) {
-    minor_axes_ |= uint64_t{index.signature()->fields()->Get(axis)->is_minor()} << axis;
+  const size_t row_count = index.rows()->size();
+  const auto varies = [&](uint32_t axis) {
+    for (size_t row = 1; row < row_count; ++row) {
+      if (keys_[(row * axes) + axis] != keys_[axis]) return true;
+    }
+    return false;
+  };
+  uint32_t first_free = 0;
+  uint32_t last_free = axes;
+  for (uint32_t axis = 0; axis < axes; ++axis) {
+    slot_of_axis_[axis] = varies(axis) ? first_free++ : --last_free;
+    if (axis + 1 < axes)
+      minor_axes_ |= uint64_t{index.signature()->fields()->Get(axis)->is_minor()} << axis;
   }
-  for (size_t row = 0; row < index.rows()->size(); ++row)
-    place(keys_ + (row * axes), &points_[row * quads_]);
+  varying_quads_ = std::max((first_free + 3) / 4, 1U);
+  for (size_t row = 0; row < row_count; ++row) place(keys_ + (row * axes), &points_[row * quads_]);
 }
 
 void RowTree::place(const int64_t* key, Quad* point) const {
-  for (uint32_t first = 0; first < axes_; first += 4) {
-    const auto at = [&](uint32_t axis) {
-      return axis < axes_ ? coordinate(key[axis], axis + 1 == axes_) >> (minor_axes_ >> axis & 1)
-                          : 0;
-    };
-    point[first / 4] = Quad{at(first), at(first + 1), at(first + 2), at(first + 3)};
+  point[quads_ - 1] = Quad{};
+  for (uint32_t axis = 0; axis < axes_; ++axis) {
+    const uint32_t slot = slot_of_axis_[axis];
+    point[slot / 4][slot % 4] =
+        coordinate(key[axis], axis + 1 == axes_) >> (minor_axes_ >> axis & 1);
   }
 }
 
 Neighbours RowTree::nearest(const format::Group& group, std::span<const int64_t> key) const {
-  const auto run = [&](auto&& search) {
-    search.visit(group.first_row(), group.first_row() + group.row_count(), 0);
-    return search.result();
-  };
-  return quads_ == 1 ? run(Search<1>(*this, key)) : run(Search<0>(*this, key));
+  if (group.row_count() == 0) return {};
+  return varying_quads_ == 1 ? Search<1>(*this, key).run(group) : Search<0>(*this, key).run(group);
 }
 
 }  // namespace pyhip_aot::runtime

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "format_generated.h"
+#include "pyhip_aot/pyhip_aot.h"
 
 namespace pyhip_aot::runtime {
 
@@ -51,12 +52,18 @@ class RowTree {
   class Search;
   using Quad = int32_t __attribute__((vector_size(16)));
 
+  static constexpr uint32_t kMaxAxes = PYHIP_AOT_MAX_FIELDS + 4;
+
   void place(const int64_t* key, Quad* point) const;
+  const Quad* point_of(uint32_t row) const { return &points_[size_t{row} * quads_]; }
 
   const format::Row* rows_;
   const int64_t* keys_;
   uint32_t axes_;
-  uint32_t quads_;           // to a point
+  uint32_t quads_;  // to a point
+  // The axes along which the rows differ take a point's first slots, and only those are searched.
+  std::array<uint8_t, kMaxAxes> slot_of_axis_ = {};
+  uint32_t varying_quads_ = 0;
   uint64_t minor_axes_ = 0;  // a bit each
   std::vector<Quad> points_;
 };

@@ -12,6 +12,23 @@ namespace {
 // more of what the model cannot see.
 constexpr float kDoubtADoubling = 0.03F;
 
+// How far a row is that differs only in minor options.
+constexpr int32_t kOtherOptions = 2;
+
+// For each group, the one that has its minor options at their defaults.
+std::vector<uint32_t> major_groups_of(const format::Signature& signature) {
+  std::vector<uint32_t> groups = {0};
+  for (const format::Field* field : *signature.fields()) {
+    if (field->kind() != format::FieldKind::Option) continue;
+    const uint32_t choices = field->choices()->size();
+    std::vector<uint32_t> longer(groups.size() * choices);
+    for (uint32_t i = 0; i < longer.size(); ++i)
+      longer[i] = (groups[i / choices] * choices) + (field->is_minor() ? 0 : i % choices);
+    groups = std::move(longer);
+  }
+  return groups;
+}
+
 }  // namespace
 
 // Takes candidates in order of merit; the first that fits wins.
@@ -28,6 +45,11 @@ class Selector::Contest {
     const std::span entries(entries_.data(), count_);
     for (Entry& entry : entries) {
       if (entry.row.distance == 0 && wants_more()) enter(entry, PYHIP_AOT_MATCH_EXACT);
+    }
+    // Nothing is to be gained by a prediction over a row that was tuned for the very sizes.
+    for (Entry& entry : entries) {
+      if (entry.row.distance == kOtherOptions && wants_more())
+        enter(entry, PYHIP_AOT_MATCH_NEAREST);
     }
     if (!wants_more()) return;
     for (Entry& entry : entries) {
@@ -79,12 +101,19 @@ class Selector::Contest {
     std::array<int64_t, PYHIP_AOT_MAX_FIELDS + 1> key;  // NOLINT(*-member-init)
     for (uint32_t i = 0; i < dims; ++i) key[i] = problem_.fields()[i];
     key[dims] = top_.cus_;
+    gather_rows(group_, std::span(key).first(dims + 1), 0);
+    if (const uint32_t major = top_.major_groups_[group_]; major != group_) {
+      gather_rows(major, std::span(key).first(dims + 1), kOtherOptions);
+    }
+  }
+
+  void gather_rows(uint32_t group, std::span<const int64_t> key, int32_t further) {
     uint32_t depth = 0;
     for (const Selector* layer = &top_; layer != nullptr; layer = layer->lower_, ++depth) {
       const std::span above(entries_.data(), count_);
-      const Neighbours rows = layer->rows_.nearest(*layer->index_.groups()->Get(group_),
-                                                   std::span(key).first(dims + 1));
-      for (const Neighbour& row : rows.found()) {
+      const Neighbours rows = layer->rows_.nearest(*layer->index_.groups()->Get(group), key);
+      for (Neighbour row : rows.found()) {
+        row.distance += further;
         const auto shadows = [&](const Entry& upper) { return upper.row.distance == row.distance; };
         entries_[count_++] = {row, layer, depth, 0, std::ranges::any_of(above, shadows), false};
       }
@@ -120,7 +149,7 @@ class Selector::Contest {
   Explanation* explanation_;
   std::optional<Choice> winner_;
   uint32_t count_ = 0;
-  std::array<Entry, size_t{kMaxLayers} * Neighbours::kCapacity> entries_;
+  std::array<Entry, size_t{2} * kMaxLayers * Neighbours::kCapacity> entries_;
 };
 
 Selector::Selector(const Section& section, const Controls& controls, const Selector* lower)
@@ -129,7 +158,8 @@ Selector::Selector(const Section& section, const Controls& controls, const Selec
       controls_(controls),
       lower_(lower),
       cus_(controls.cus),
-      rows_(index_, ProblemType(section.op(), section.signature()).dim_count() + 1) {
+      rows_(index_, ProblemType(section.op(), section.signature()).dim_count() + 1),
+      major_groups_(major_groups_of(section.signature())) {
   plans_.reserve(index_.configs()->size());
   for (const format::Config* config : *index_.configs()) {
     const format::Variant& variant = *index_.variants()->Get(config->variant());

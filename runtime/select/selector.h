@@ -78,6 +78,7 @@ class Selector {
   const Selector* lower_;
   int64_t cus_;
   RowTree rows_;
+  std::vector<uint32_t> major_groups_;
   std::vector<Plan> plans_;
 };
 

@@ -53,15 +53,62 @@ class Accumulator {
       for (i32 j = 0; j < atoms_n; ++j) {
         PYHIP_UNROLL
         for (i32 run = 0; run < Atom::runs; ++run) {
-          const typename Atom::Result& sums = results_[i][j];
-          visit(moved(Atom::run_place(lane_id(), run), first_row(i), first_column(j)),
-                Run{{sums[4 * run], sums[4 * run + 1], sums[4 * run + 2], sums[4 * run + 3]}});
+          visit(run_place(i, j, run), run_of(results_[i][j], run));
+        }
+      }
+    }
+  }
+
+  // The same in a loop that is not unrolled, for a long visit. Registers have no variable index, so
+  // a row of atoms is picked out, and its runs move up one at a time.
+  template <class Visit>
+  PYHIP_DEVICE void loop_over_runs(const Visit& visit) const {
+    constexpr i32 row_runs = atoms_n * Atom::runs;
+    PYHIP_NO_UNROLL
+    for (i32 i = 0; i < atoms_m; ++i) {
+      Run row[row_runs] = {};
+      PYHIP_UNROLL
+      for (i32 other = 0; other < atoms_m; ++other) {
+        if (other != i) continue;
+        PYHIP_UNROLL
+        for (i32 r = 0; r < row_runs; ++r) {
+          row[r] = run_of(results_[other][r / Atom::runs], r % Atom::runs);
+          PYHIP_UNROLL
+          for (f32& sum : row[r].items) pin(sum);
+        }
+      }
+      PYHIP_NO_UNROLL
+      for (i32 r = 0; r < row_runs; ++r) {
+        visit(run_place(i, r / Atom::runs, r % Atom::runs), row[0]);
+        PYHIP_UNROLL
+        for (i32 next = 1; next < row_runs; ++next) row[next - 1] = row[next];
+      }
+    }
+  }
+
+  // Sets each sum to combine(place, sum, the other's sum there).
+  template <class Combine>
+  PYHIP_DEVICE void update(const Accumulator& other, const Combine& combine) {
+    PYHIP_UNROLL
+    for (i32 i = 0; i < atoms_m; ++i) {
+      PYHIP_UNROLL
+      for (i32 j = 0; j < atoms_n; ++j) {
+        PYHIP_UNROLL
+        for (i32 e = 0; e < Run::size * Atom::runs; ++e) {
+          results_[i][j][e] = combine(moved(run_place(i, j, e / Run::size), 0, e % Run::size),
+                                      results_[i][j][e], other.results_[i][j][e]);
         }
       }
     }
   }
 
  private:
+  static PYHIP_DEVICE Run run_of(const typename Atom::Result& sums, i32 run) {
+    return {{sums[4 * run], sums[4 * run + 1], sums[4 * run + 2], sums[4 * run + 3]}};
+  }
+  static PYHIP_DEVICE Place run_place(i32 i, i32 j, i32 run) {
+    return moved(Atom::run_place(lane_id(), run), first_row(i), first_column(j));
+  }
   static PYHIP_DEVICE u32 wave() { return static_cast<u32>(thread_id()) / wave_size; }
   static PYHIP_DEVICE u32 first_row(i32 atom) {
     return (wave() / waves_n * atoms_m + atom) * Atom::size;

@@ -1,7 +1,7 @@
-// Row-major matrices in global memory, and readers that walk a band of their rows along k.
+// Matrices in global memory, and readers that walk a band of their rows along k.
 #pragma once
 
-#include "prelude/prelude.h"
+#include "common/layout.h"
 
 namespace pyhip_aot::device {
 
@@ -11,27 +11,53 @@ struct Matrix {
   i64 stride;
   i32 rows;
   i32 columns;
+  Layout layout = Layout::strided;
+  i64 column_stride = 1;
+  u32 first_column = 0;  // of the whole matrix, where the layout began
 
   // The part that starts at (row, column), cut to at most height x width.
   PYHIP_DEVICE Matrix block(i32 row, i32 column, i32 height, i32 width) const {
-    return {data + row * stride + column, stride, min(rows - row, height),
-            min(columns - column, width)};
+    Matrix part = *this;
+    part.data += row_offset<T>(layout, row, stride);
+    part.rows = min(rows - row, height);
+    part.drop_columns(column);
+    part.columns = min(part.columns, width);
+    return part;
   }
 
-  PYHIP_DEVICE T* at(Place place) const { return data + place.row * stride + place.column; }
+  PYHIP_DEVICE void drop_columns(i32 count) {
+    if (layout == Layout::strided) {
+      data += count * column_stride;
+    } else {
+      data += column_offset<T, i64>(layout, first_column + count, 1) -
+              column_offset<T, i64>(layout, first_column, 1);
+    }
+    first_column += count;
+    columns -= count;
+  }
+
+  template <class Index>
+  PYHIP_DEVICE Index offset(Place place) const {
+    return row_offset<T>(layout, place.row, static_cast<Index>(stride)) +
+           column_offset<T>(layout, place.column, static_cast<Index>(column_stride));
+  }
+
+  PYHIP_DEVICE T* at(Place place) const { return data + offset<i64>(place); }
 };
 
 template <class Cell, class T>
 inline constexpr i32 values_in = sizeof(Cell) / sizeof(T);  // NOLINT(bugprone-sizeof-expression)
 
 // A reader takes `width` columns at a time. read<Cell>(cells, place_of) fills cells[i] from
-// place_of(i), whose column counts cells, and moves on. Past the last column it gives 0. What it
-// gives past the last row is harmless, since those results are never stored.
+// place_of(i), whose column counts cells, and moves on. Past the last column it gives 0. Past
+// the last row it gives 0 if it `zeroes_rows`; otherwise those results must never be stored.
 
 // For rows that start on a cell, hold whole cells and lie within window_bytes of the first.
 template <class T, i32 width>
 class AlignedReader {
  public:
+  static constexpr bool zeroes_rows = true;
+
   PYHIP_DEVICE explicit AlignedReader(const Matrix<const T>& band) : band_(band) {}
 
   template <class Cell>
@@ -53,10 +79,7 @@ class AlignedReader {
   }
 #endif
 
-  PYHIP_DEVICE void advance() {
-    band_.data += width;
-    band_.columns -= width;
-  }
+  PYHIP_DEVICE void advance() { band_.drop_columns(width); }
 
  private:
   template <class Cell>
@@ -68,8 +91,7 @@ class AlignedReader {
 
   template <class Cell>
   PYHIP_DEVICE u32 offset(Place place) const {
-    return place.row * static_cast<u32>(band_.stride * sizeof(T)) +
-           place.column * static_cast<u32>(sizeof(Cell));
+    return band_.template offset<u32>({place.row, place.column * values_in<Cell, T>}) * sizeof(T);
   }
 
   Matrix<const T> band_;
@@ -79,6 +101,8 @@ class AlignedReader {
 template <class T, i32 width, bool ragged>
 class PointerReader {
  public:
+  static constexpr bool zeroes_rows = false;
+
   PYHIP_DEVICE explicit PointerReader(const Matrix<const T>& band) : band_(band) {}
 
   template <class Cell, class Slot, i32 count, class PlaceOf>
@@ -90,8 +114,7 @@ class PointerReader {
       PYHIP_UNROLL
       for (i32 i = 0; i < count; ++i) cells[i] = load_near_end<Cell>(place_of(i));
     }
-    band_.data += width;
-    band_.columns -= width;
+    band_.drop_columns(width);
   }
 
  private:
@@ -115,7 +138,7 @@ class PointerReader {
     pin(place.column);  // runs once a tile, so nothing of it deserves a register in the loop
     const i32 left = band_.columns - static_cast<i32>(place.column) * values_in<Cell, T>;
     if (left <= 0) return Cell{};
-    if constexpr (ragged) {
+    if constexpr (ragged && values_in<Cell, T> > 1) {
       return load_part(address<Cell>(place), left);
     } else {
       return load_whole<Cell>(place);
@@ -142,5 +165,11 @@ template <class T, i32 width>
 using UnalignedReader = PointerReader<T, width, false>;
 template <class T, i32 width>
 using RaggedReader = PointerReader<T, width, true>;
+
+template <bool is_aligned, bool is_ragged = true>
+struct ReaderFor {
+  template <class T, i32 width>
+  using Type = Either<is_aligned, AlignedReader<T, width>, PointerReader<T, width, is_ragged>>;
+};
 
 }  // namespace pyhip_aot::device

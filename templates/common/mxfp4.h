@@ -89,11 +89,10 @@ PYHIP_DEVICE Quarter quantise_across_lanes(const Chunk& values) {
 }
 
 // Turns the codes of one block into bf16, by looking up each byte of its eight scaled magnitudes.
-// The NaN scale makes every value NaN.
+// `unit` has at most six significant bits. If it is NaN, so is every value.
 class Decoder {
  public:
-  PYHIP_DEVICE explicit Decoder(u32 scale) {
-    const f32 unit = scale_value(scale);
+  PYHIP_DEVICE explicit Decoder(f32 unit) {
     PYHIP_UNROLL
     for (i32 half = 0; half < 2; ++half) {
       const u32 first =
@@ -113,7 +112,7 @@ class Decoder {
       const u32 magnitudes = spread & 0x07070707;
       const u32 low = permute_bytes(low_bytes_[0], low_bytes_[1], magnitudes);
       const u32 high =
-          permute_bytes(high_bytes_[0], high_bytes_[1], magnitudes) | (spread << 4 & 0x80808080);
+          permute_bytes(high_bytes_[0], high_bytes_[1], magnitudes) ^ (spread << 4 & 0x80808080);
       values[2 * half] = permute_bytes(low, high, 0x05010400);
       values[2 * half + 1] = permute_bytes(low, high, 0x07030602);
     }
@@ -121,7 +120,7 @@ class Decoder {
   }
 
  private:
-  // The products have two significant bits, so cutting them to bf16 is exact.
+  // The products have at most eight significant bits, so cutting them to bf16 is exact.
   static PYHIP_DEVICE u32 upper_halves(f32 low, f32 high) {
     return permute_bytes(bit_cast<u32>(low), bit_cast<u32>(high), 0x07060302);
   }

@@ -1,37 +1,12 @@
 // MXFP4 as a GEMM operand: its matrix, shared tile, loaders and atom. A cell is one block of 32.
 #pragma once
 
-#include "common/loader.h"
-#include "common/mxfp4.h"
+#include "common/fp4_loader.h"
 #include "prelude/atoms.h"
 
 namespace pyhip_aot::device::mxfp4 {
 
-// Columns count values, in whole blocks.
-struct PackedMatrix {
-  const u8* code_bytes;
-  const u8* scale_bytes;
-  i64 code_stride;
-  i64 scale_stride;
-  i32 rows;
-  i32 columns;
-
-  PYHIP_DEVICE Matrix<const u8> codes() const {
-    return {code_bytes, code_stride, rows, columns / 2};
-  }
-  PYHIP_DEVICE Matrix<const u8> scales() const {
-    return {scale_bytes, scale_stride, rows, columns / block_values};
-  }
-
-  PYHIP_DEVICE PackedMatrix block(i32 row, i32 column, i32 height, i32 width) const {
-    return {code_bytes + row * code_stride + column / 2,
-            scale_bytes + row * scale_stride + column / block_values,
-            code_stride,
-            scale_stride,
-            min(rows - row, height),
-            min(columns - column, width)};
-  }
-};
+using PackedMatrix = Fp4Matrix<block_values>;
 
 template <u32 rows, u32 width, u32 threads>
 struct PackedTile {
@@ -57,7 +32,7 @@ class PackedLoader {
   static constexpr i32 copies = Codes::copies + Scales::copies;
 
   PYHIP_DEVICE explicit PackedLoader(const Source& band)
-      : codes_(band.codes()), scales_(band.scales()) {}
+      : codes_(band.codes), scales_(band.scales) {}
 
   PYHIP_DEVICE void fetch() {
     codes_.fetch();
@@ -77,6 +52,11 @@ class PackedLoader {
  private:
   Codes codes_;
   Scales scales_;
+};
+
+struct Format {
+  static constexpr i32 block_values = mxfp4::block_values;
+  static PYHIP_DEVICE f32 unit(u32 scale) { return scale_value(scale); }
 };
 
 // Loads bf16 and quantises it on the way, four lanes to a block.
@@ -150,7 +130,7 @@ struct Atom : MatrixAtom<bf16, size> {
     Vector<Chunk, Dense::lane_cells> quarters[4];
     PYHIP_UNROLL
     for (i32 cell = 0; cell < Dense::lane_cells; ++cell) {
-      const Decoder decode(cells[cell].scale);
+      const Decoder decode(scale_value(cells[cell].scale));
       PYHIP_UNROLL
       for (i32 i = 0; i < 4; ++i) quarters[i][cell] = decode(cells[cell].codes[i]);
     }

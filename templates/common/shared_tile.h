@@ -31,6 +31,18 @@ struct SlotFor<u8> {
   }
 };
 
+// One scale a row.
+template <>
+struct SlotFor<f32> {
+  using Type = f32;
+
+  template <u32 columns>
+  static PYHIP_DEVICE u32 swizzle(u32 /*row*/) {
+    static_assert(columns == 1);
+    return 0;
+  }
+};
+
 // rows x columns cells. The slots are padded to whole rounds of the block's threads, so that every
 // wave issues the same number of copies.
 template <class CellType, u32 tile_rows, u32 tile_columns, u32 threads>

@@ -5,7 +5,7 @@
 
 namespace pyhip_aot::device {
 
-// Index is u32 when the grid holds every tile, and u64 when blocks loop over them.
+// Index is u32 when the grid holds every tile, and u64 when it is folded.
 template <class Index>
 class TileOrder {
  public:

@@ -1,19 +1,23 @@
-// What gemm must compute, in float64 on the CPU.
-#include "pyhip_aot/reference.hpp"
+// What gemm must compute.
+#include "../common/reference/gemm.hpp"
 
 namespace pyhip_aot::reference {
 namespace {
 
-class Gemm {
+class Dense {
  public:
-  explicit Gemm(const Problem& problem)
-      : is_exact_(problem.wants_exact()),
-        is_bf16_(problem.option("dtype") == "bf16"),
-        format_(is_bf16_ ? kBf16 : kFp16),
-        n_(problem.integer("n")),
-        k_(problem.integer("k")),
-        a_(problem.tensor<uint16_t>("a")),
-        b_(problem.tensor<uint16_t>("b")),
+  static constexpr bool is_fp8 = false;
+  bool is_exact;
+  std::string_view bias_dtype;
+  std::string_view out_dtype;
+
+  explicit Dense(const Problem& problem)
+      : is_exact(problem.wants_exact()),
+        bias_dtype(problem.option("dtype")),
+        out_dtype(problem.option("out_dtype") == "f32" ? "f32" : bias_dtype),
+        format_(bias_dtype == "bf16" ? kBf16 : kFp16),
+        a_{problem.tensor<uint16_t>("a"), problem.integer("m"), problem.option("a_layout")},
+        b_{problem.tensor<uint16_t>("b"), problem.integer("n"), problem.option("b_layout")},
         decoded_(1 << 16) {
     for (size_t bits = 0; bits < decoded_.size(); ++bits) {
       decoded_[bits] = static_cast<float>(format_.decode(bits));
@@ -21,36 +25,42 @@ class Gemm {
   }
 
   void make_inputs(Random& random) {
-    fill_half(a_, format_, is_exact_, random);
-    fill_half(b_, format_, is_exact_, random);
+    fill_half(a_.bits, format_, is_exact, random);
+    fill_half(b_.bits, format_, is_exact, random);
   }
 
-  Expected expect(std::string_view /*output*/, int64_t element) const {
-    const int64_t i = element / n_;
-    const int64_t j = element % n_;
-    Expected sum;
-    for (int64_t l = 0; l < k_; ++l) {
-      sum.add(double{decoded_[a_[(i * k_) + l]]} * decoded_[b_[(j * k_) + l]]);
-    }
-    return sum;
+  void decode_a(int64_t batch, int64_t i, std::span<double> row) const {
+    decode(a_, batch, i, row);
   }
-
-  Tolerance tolerance(std::string_view /*output*/) const {
-    return {.norm = is_bf16_ ? 4e-3 : 6e-4, .terms = 0x1p-16, .exact = is_exact_ ? 1 : 0};
+  void decode_b(int64_t batch, int64_t j, std::span<double> row) const {
+    decode(b_, batch, j, row);
   }
 
  private:
-  bool is_exact_;
-  bool is_bf16_;
+  struct Operand {
+    std::span<uint16_t> bits;
+    int64_t rows;
+    std::string_view layout;
+  };
+
+  void decode(const Operand& operand, int64_t batch, int64_t row, std::span<double> values) const {
+    const int64_t k = std::ssize(values);
+    const uint16_t* matrix = operand.bits.data() + (batch * operand.rows * k);
+    const bool is_transposed = operand.layout[0] == 'k';
+    const bool is_shuffled = operand.layout == "shuffled";
+    for (int64_t l = 0; l < k; ++l) {
+      values[l] = decoded_[matrix[is_transposed ? (l * operand.rows) + row
+                                                : weight_byte(is_shuffled, row, 2 * l, 2 * k) / 2]];
+    }
+  }
+
   HalfFormat format_;
-  int64_t n_;
-  int64_t k_;
-  std::span<uint16_t> a_;
-  std::span<uint16_t> b_;
+  Operand a_;
+  Operand b_;
   std::vector<float> decoded_;
 };
 
 }  // namespace
 }  // namespace pyhip_aot::reference
 
-PYHIP_AOT_REFERENCE(pyhip_aot::reference::Gemm)
+PYHIP_AOT_REFERENCE(pyhip_aot::reference::GemmReference<pyhip_aot::reference::Dense>)

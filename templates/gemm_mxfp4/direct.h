@@ -2,10 +2,7 @@
 // lane loads, and for `a` quantises, just the blocks that the atom wants from it.
 #pragma once
 
-#include "common/accumulator.h"
-#include "common/epilogue.h"
-#include "common/mxfp4_operands.h"
-#include "common/tile_order.h"
+#include "gemm_mxfp4/portable.h"
 
 namespace pyhip_aot::device::gemm_mxfp4 {
 
@@ -79,11 +76,10 @@ struct Direct {
     const Place tile = tiles[block_x()];
     const i32 row = static_cast<i32>(tile.row) * Config::block_m;
     const i32 column = static_cast<i32>(tile.column) * Config::block_n;
-    const auto a = Matrix<const bf16>{p.a, p.lda, p.m, p.k}.block(row, 0, Config::block_m, p.k);
-    const auto b = mxfp4::PackedMatrix{p.b, p.b_scale, p.ldb, p.ldb_scale, p.n, p.k}.block(
-        column, 0, Config::block_n, p.k);
-    Readers readers{decltype(Readers::a)(a), decltype(Readers::b_codes)(b.codes()),
-                    decltype(Readers::b_scales)(b.scales())};
+    const auto a = activations(p).block(row, 0, Config::block_m, p.k);
+    const auto b = weights(p).block(column, 0, Config::block_n, p.k);
+    Readers readers{decltype(Readers::a)(a), decltype(Readers::b_codes)(b.codes),
+                    decltype(Readers::b_scales)(b.scales)};
 
     Sums sums;
     Step steps[Config::lookahead];
@@ -97,8 +93,9 @@ struct Direct {
         fetch(step, readers);
       }
     }
-    store_sums(sums, Matrix<bf16>{p.c, p.ldc, p.m, p.n}.block(row, column, Config::block_m,
-                                                              Config::block_n));
+    output_of(p)
+        .block(row, column, Config::block_m, Config::block_n)
+        .template take<symbol("bf16")>(sums);
   }
 };
 

@@ -15,3 +15,5 @@
 #else
 #include "prelude/nvidia/atoms.h"
 #endif
+
+#include "prelude/fp8_atoms.h"

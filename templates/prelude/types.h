@@ -30,6 +30,13 @@ struct fp16 {
   u16 bits;
 };
 
+struct e4m3fn {
+  u8 bits;
+};
+struct e4m3fnuz {
+  u8 bits;
+};
+
 // A TMA descriptor, which the runtime fills at launch.
 struct alignas(64) TensorMap {
   u64 opaque[16];
@@ -39,6 +46,17 @@ template <class A, class B>
 inline constexpr bool is_same = false;
 template <class A>
 inline constexpr bool is_same<A, A> = true;
+
+template <bool is_first, class First, class Second>
+struct Choice {
+  using Type = First;
+};
+template <class First, class Second>
+struct Choice<false, First, Second> {
+  using Type = Second;
+};
+template <bool is_first, class First, class Second>
+using Either = typename Choice<is_first, First, Second>::Type;
 
 // The value of a name such as 'bf16' or 'relu' in manifests and kernel arguments.
 PYHIP_HOST_DEVICE constexpr i32 symbol(const char* name) {
@@ -60,6 +78,14 @@ struct ElementOf<symbol("fp16")> {
 template <>
 struct ElementOf<symbol("f32")> {
   using Type = f32;
+};
+template <>
+struct ElementOf<symbol("e4m3fn")> {
+  using Type = e4m3fn;
+};
+template <>
+struct ElementOf<symbol("e4m3fnuz")> {
+  using Type = e4m3fnuz;
 };
 template <>
 struct ElementOf<symbol("u8")> {

@@ -40,6 +40,18 @@ const pyhip_aot_reference* load_plugin(std::vector<fs::path> places, const std::
          file_name);
 }
 
+// Along an axis of stride 0 the device holds one slice, so the host's must all be the same.
+void repeat_shared_slices(HostTensor& tensor, const runtime::Region& region) {
+  auto slice = static_cast<size_t>(tensor.element_bytes);
+  for (int axis = region.rank; axis-- > 0; slice *= region.shape[axis]) {
+    if (region.strides[axis] != 0) continue;
+    const size_t whole = slice * region.shape[axis];
+    for (size_t at = 0; at < tensor.data.size(); at += slice) {
+      if (at % whole != 0) std::copy_n(&tensor.data[at - slice], slice, &tensor.data[at]);
+    }
+  }
+}
+
 }  // namespace
 
 Reference::Reference(const std::vector<fs::path>& places, const runtime::ResolvedProblem& problem,
@@ -64,6 +76,10 @@ Reference::Reference(const std::vector<fs::path>& places, const runtime::Resolve
   raw_ = {raw_fields_.data(), raw_fields_.size(), raw_tensors_.data(), raw_tensors_.size(),
           inputs.exact ? 1 : 0};
   check(plugin_->make_inputs(&raw_, seed_));
+  for (uint32_t i = 0; i < tensors_.size(); ++i) {
+    repeat_shared_slices(tensors_[i],
+                         problem.region(*problem.type().signature().tensors()->Get(i), nullptr));
+  }
 }
 
 void Reference::check(const char* failure) const {

@@ -87,6 +87,15 @@ Listing describe_variants(const std::vector<Section>& sections) {
   return listing;
 }
 
+Listing describe_paths(const std::vector<Section>& sections) {
+  Listing listing = {{"target", "path"}};
+  for (const Section& section : sections) {
+    if (const flatbuffers::String* path = section.signature().path())
+      listing.rows.push_back({section.target(), view(path)});
+  }
+  return listing;
+}
+
 // Calls visit(kernel, code) for each kernel, unpacking each frame once.
 template <class Visit>
 void for_each_kernel(const Section& section, Visit visit) {
@@ -157,7 +166,8 @@ bool describe_command(const Options& options) {
   Report report;
   report.add("op", section.op()).add("summary", view(section.signature().summary()));
   report.add("fields", describe_fields(section)).add("tensors", describe_tensor_list(section));
-  print_line(report.add("variants", describe_variants(sections)).render(options.format));
+  report.add("paths", describe_paths(sections)).add("variants", describe_variants(sections));
+  print_line(report.render(options.format));
   return true;
 }
 

@@ -103,7 +103,7 @@ const Manifest& Catalog::op(const std::string& name) {
     const std::set<std::string> names = ops_in(folders_);
     refuse("there is no op {} (the templates have {})", name, join({names.begin(), names.end()}));
   }
-  Manifest manifest = read_manifest(op_folder(name));
+  Manifest manifest = read_manifest(op_folder(name), folders_);
   check_target_names(manifest);
   return manifests_[name] = std::move(manifest);
 }
@@ -119,6 +119,7 @@ void Catalog::check_target_names(const Manifest& manifest) const {
   for (const VariantSpec& variant : manifest.variants)
     check(variant.targets, variant.steps[0].where);
   for (const GeneralSpec& general : manifest.generals) check(general.targets, general.where);
+  for (const auto& [name, path] : manifest.paths) check({name}, path.where);
 }
 
 const KernelSpec& Catalog::kernel(const Manifest& from, const std::string& reference) {

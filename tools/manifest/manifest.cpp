@@ -7,7 +7,7 @@
 #include "runtime/package/layout.h"
 #include "runtime/symbols.h"
 #include "tools/manifest/arguments.h"
-#include "tools/manifest/toml_table.h"
+#include "tools/manifest/bases.h"
 #include "tools/support/text.h"
 
 namespace pyhip_aot::tools {
@@ -60,13 +60,22 @@ std::vector<Requirement> requirements(const TomlRecord& record, std::string_view
 std::vector<Choice> choices(const TomlValue& list) {
   std::vector<Choice> result;
   for (const TomlValue& item : list.array()) {
+    if (item.kind != Kind::kInteger && !is_symbol(item.string())) {
+      item.refuse("a value is a whole number, or a word of lower-case letters, digits and _");
+    }
     const int64_t value =
-        item.kind == Kind::kInteger ? item.integer() : runtime::symbol(item.name());
+        item.kind == Kind::kInteger ? item.integer() : runtime::symbol(item.string());
     if (contains(result, Choice{item.spelling, value})) item.refuse("this value is listed twice");
     result.push_back({item.spelling, value});
   }
   if (result.empty()) list.refuse("list at least one value");
   return result;
+}
+
+Option read_option(const TomlEntry& entry) {
+  if (entry.value.kind != Kind::kTable) return {entry.name, choices(entry.value), false};
+  const TomlRecord record(entry.value, {"values", "minor"});
+  return {entry.name, choices(record.at("values")), record.flag("minor")};
 }
 
 Dim read_dim(const TomlEntry& entry) {
@@ -85,8 +94,8 @@ Dim read_dim(const TomlEntry& entry) {
 }
 
 TensorSpec read_tensor(const TomlEntry& entry) {
-  const TomlRecord record(entry.value,
-                          {"summary", "dtype", "shape", "strides", "access", "optional", "when"});
+  const TomlRecord record(entry.value, {"summary", "dtype", "shape", "strides", "access",
+                                        "optional", "shared", "when"});
   TensorSpec tensor = {.name = entry.name,
                        .summary = record.string("summary"),
                        .dtype = expression(record.at("dtype")),
@@ -94,6 +103,7 @@ TensorSpec read_tensor(const TomlEntry& entry) {
                        .strides = {},
                        .access = format::Access::In,
                        .optional = record.flag("optional"),
+                       .is_shared = record.flag("shared"),
                        .when = expression_or(record, "when", "1")};
   for (const TomlValue& stride : record.array("strides")) tensor.strides.push_back(stride.name());
   if (!tensor.strides.empty() && tensor.strides.size() + 1 != tensor.shape.size()) {
@@ -106,6 +116,9 @@ TensorSpec read_tensor(const TomlEntry& entry) {
     tensor.access = format::Access::InOut;
   } else if (access != "in") {
     entry.value.refuse("access is in, out or inout");
+  }
+  if (tensor.is_shared && (tensor.strides.empty() || access != "in")) {
+    entry.value.refuse("a shared tensor is an input with named strides");
   }
   return tensor;
 }
@@ -232,7 +245,7 @@ Parameter read_parameter(const TomlEntry& entry) {
 
 VariantSpec read_variant(const TomlEntry& entry) {
   const TomlRecord record(entry.value, {"summary", "targets", "parameters", "let", "requires",
-                                        "prefers", "workspace", "steps"});
+                                        "prefers", "workspace", "needs_workspace", "steps"});
   VariantSpec variant = {.name = entry.name,
                          .summary = record.string("summary"),
                          .targets = record.strings("targets"),
@@ -241,6 +254,7 @@ VariantSpec read_variant(const TomlEntry& entry) {
                          .requirements = requirements(record, "requires"),
                          .preferences = requirements(record, "prefers"),
                          .workspace = named_expressions(record, "workspace"),
+                         .needs_workspace = record.flag("needs_workspace"),
                          .steps = {}};
   for (const TomlEntry& parameter : record.table("parameters")) {
     variant.parameters.push_back(read_parameter(parameter));
@@ -265,30 +279,24 @@ GeneralSpec read_general(const TomlValue& value) {
   return general;
 }
 
-// An entry with `like = "other"` takes the keys that it lacks from that earlier entry.
-std::vector<TomlEntry> with_likes_resolved(std::vector<TomlEntry> entries) {
-  for (auto entry = entries.begin(); entry != entries.end(); ++entry) {
-    std::vector<TomlEntry>& own = entry->value.entries;
-    const TomlEntry* like = find_named(own, "like");
-    if (like == nullptr) continue;
-    const std::span earlier(entries.begin(), entry);
-    const TomlEntry* model = find_named(earlier, like->value.name());
-    if (model == nullptr) like->value.refuse("`like` names an entry above it in the same file");
-    std::erase_if(own, [](const TomlEntry& key) { return key.name == "like"; });
-    for (const TomlEntry& key : model->value.table()) {
-      if (find_named(own, key.name) == nullptr) own.push_back(key);
-    }
+void read_implementations(const TomlRecord& record, std::span<const fs::path> folders,
+                          Manifest& manifest) {
+  Bases bases;
+  if (const TomlValue* name = record.find("bases_from")) {
+    const std::string path = code_word(*name, "_-./");
+    const auto folder =
+        std::ranges::find_if(folders, [&](auto& f) { return fs::exists(f / path); });
+    if (folder == folders.end()) name->refuse(sprint("no templates folder has {}", path));
+    const TomlValue file = read_toml(*folder / path);
+    bases.add(TomlRecord(file, {"bases"}).table("bases"));
   }
-  return entries;
-}
-
-void read_implementations(const TomlRecord& record, Manifest& manifest) {
-  for (const TomlEntry& entry : with_likes_resolved(record.table("kernels"))) {
+  bases.add(record.table("bases"));
+  for (const TomlEntry& entry : bases.resolve(record.table("kernels"))) {
     if (find_named(manifest.kernels, entry.name))
       entry.value.refuse("this kernel is defined twice");
     manifest.kernels.push_back(read_kernel(entry, manifest.name));
   }
-  for (const TomlEntry& entry : with_likes_resolved(record.table("variants"))) {
+  for (const TomlEntry& entry : bases.resolve(record.table("variants"))) {
     if (find_named(manifest.variants, entry.name))
       entry.value.refuse("this variant is defined twice");
     manifest.variants.push_back(read_variant(entry));
@@ -309,24 +317,25 @@ void refuse_newer_format(const TomlValue& document) {
 
 }  // namespace
 
-Manifest read_manifest(const fs::path& op_folder) {
+Manifest read_manifest(const fs::path& op_folder, std::span<const fs::path> folders) {
   Manifest manifest;
   manifest.name = op_folder.filename().string();
   manifest.file = op_folder / "op.toml";
   const TomlValue document = read_toml(manifest.file);
   refuse_newer_format(document);
-  const TomlRecord record(
-      document, {"format", "summary", "include", "flops", "tests", "requires", "let", "dims",
-                 "options", "scalars", "tensors", "kernels", "variants", "general"});
+  const TomlRecord record(document, {"format", "summary", "include", "flops", "tests", "requires",
+                                     "let", "dims", "options", "scalars", "tensors", "paths",
+                                     "bases_from", "bases", "kernels", "variants", "general"});
   manifest.summary = record.string("summary");
   manifest.flops = expression_or(record, "flops", "0");
   manifest.tests = record.strings("tests");
   manifest.lets = named_expressions(record, "let");
   manifest.requirements = requirements(record, "requires");
   for (const TomlEntry& entry : record.at("dims").table()) manifest.dims.push_back(read_dim(entry));
-  for (const auto& [name, value] : record.table("options")) {
-    manifest.options.push_back({name, choices(value)});
-  }
+  for (const TomlEntry& entry : record.table("options"))
+    manifest.options.push_back(read_option(entry));
+  for (const auto& [name, value] : record.table("paths"))
+    manifest.paths.push_back({name, {value.string(), value.where}});
   for (const auto& [name, value] : record.table("scalars")) {
     manifest.scalars.push_back({name, static_cast<float>(value.real())});
   }
@@ -335,9 +344,11 @@ Manifest read_manifest(const fs::path& op_folder) {
   }
   for (const TomlValue& file : record.array("include")) {
     const TomlValue part = read_toml(op_folder / code_word(file, "_-./"));
-    read_implementations(TomlRecord(part, {"kernels", "variants", "general"}), manifest);
+    read_implementations(
+        TomlRecord(part, {"bases_from", "bases", "kernels", "variants", "general"}), folders,
+        manifest);
   }
-  read_implementations(record, manifest);
+  read_implementations(record, folders, manifest);
   return manifest;
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -49,6 +50,7 @@ struct Dim {
 struct Option {
   std::string name;
   std::vector<Choice> choices;
+  bool is_minor;  // rows for its default serve its other values too
 };
 
 struct Scalar {
@@ -64,6 +66,7 @@ struct TensorSpec {
   std::vector<std::string> strides;
   format::Access access;
   bool optional;
+  bool is_shared;  // its first stride is 0 unless said
   Expression when;
 };
 
@@ -153,6 +156,7 @@ struct VariantSpec {
   std::vector<Requirement> requirements;
   std::vector<Requirement> preferences;
   Lets workspace;
+  bool needs_workspace;  // the op cannot be done without, so it may be the last resort
   std::vector<StepSpec> steps;
 };
 
@@ -174,6 +178,7 @@ struct Manifest {
   std::vector<std::string> tests;
   std::vector<Dim> dims;
   std::vector<Option> options;
+  Lets paths;  // what each target or family computes with
   std::vector<Scalar> scalars;
   std::vector<TensorSpec> tensors;
   Lets lets;
@@ -183,6 +188,6 @@ struct Manifest {
   std::vector<GeneralSpec> generals;
 };
 
-Manifest read_manifest(const fs::path& op_folder);
+Manifest read_manifest(const fs::path& op_folder, std::span<const fs::path> folders);
 
 }  // namespace pyhip_aot::tools

@@ -47,8 +47,21 @@ CompiledOp::CompiledOp(Catalog& catalog, const std::string& op, Target target)
       type_(op, *flatbuffers::GetRoot<format::Signature>(signature_.data())) {
   for (const std::string& test : manifest_.tests) {
     at_place(sprint("{}: test \"{}\"", shown(manifest_.file), test),
-             [&] { key_of(type_.parse(test)); });
+             [&] { require_testable(type_.parse(test)); });
   }
+}
+
+// The options that a test leaves open may need other values than their defaults on this target.
+void CompiledOp::require_testable(const runtime::Problem& test) const {
+  if (runtime::ResolvedProblem(type_, test.values).is_legal()) return;
+  for (const Key& options : option_combinations()) {
+    runtime::Problem problem = test;
+    for (uint32_t i = type_.dim_count(); i < type_.key_count(); ++i) {
+      if (problem.values[i] == kUndefined) problem.values[i] = options[i];
+    }
+    if (runtime::ResolvedProblem(type_, problem.values).is_legal()) return;
+  }
+  key_of(test);
 }
 
 std::list<Variant> CompiledOp::compile_variants(Catalog& catalog) const {

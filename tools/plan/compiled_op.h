@@ -61,6 +61,7 @@ class CompiledOp {
  private:
   std::list<Variant> compile_variants(Catalog& catalog) const;
   flatbuffers::DetachedBuffer build_signature();
+  void require_testable(const runtime::Problem& test) const;
   std::vector<int64_t> inputs(const Key& key, int64_t cus) const;
   const std::vector<Candidate>& search_space() const;
 

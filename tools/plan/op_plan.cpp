@@ -60,13 +60,18 @@ std::string OpPlan::draft_index() const {
   describe_configs(index);
 
   const Positions config_at = positions(configs_);
+  // Options make many groups, most of which have the same general entries.
+  std::map<std::vector<std::pair<uint32_t, uint16_t>>, size_t> list_at;
   for (const Group& group : groups_) {
-    index.groups.emplace_back(index.rows.size(), group.rows.size(), index.generals.size(),
-                              group.generals.size());
+    std::vector<std::pair<uint32_t, uint16_t>> list;
+    list.reserve(group.generals.size());
+    for (const GeneralEntry& entry : group.generals)
+      list.emplace_back(config_at.at(entry.config.name), entry.when);
+    const auto [first, is_new] = list_at.try_emplace(list, index.generals.size());
+    for (size_t i = 0; is_new && i < list.size(); ++i)
+      index.generals.emplace_back(list[i].first, list[i].second);
+    index.groups.emplace_back(index.rows.size(), group.rows.size(), first->second, list.size());
     append_rows(group.rows, config_at, index);
-    for (const GeneralEntry& entry : group.generals) {
-      index.generals.emplace_back(config_at.at(entry.config.name), entry.when);
-    }
   }
   return serialize(index);
 }

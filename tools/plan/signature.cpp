@@ -27,6 +27,9 @@ class SignatureCompiler {
  public:
   SignatureCompiler(const Manifest& manifest, const Target& target)
       : manifest_(manifest), specs_(fields_of(manifest)), scope_(graph_, target) {
+    for (const auto& [name, path] : manifest.paths) {
+      if (path_.empty() && target.is_among({name})) path_ = path.text;
+    }
     scope_.define(manifest.lets);
     for (const Dim& dim : manifest.dims) add_dim(dim);
     for (const Option& option : manifest.options) add_option(option);
@@ -146,12 +149,14 @@ class SignatureCompiler {
       stride = graph_.operation(Multiply, t.strides[axis + 1], t.shape[axis + 1]);
       if (spec.strides.empty()) continue;
       const std::string& name = spec.strides[axis];
+      const bool is_shared = spec.is_shared && axis == 0;
+      if (is_shared) stride = graph_.literal(0);
       stride = graph_.operation(
           OrElse, graph_.input(first_field + axis, Graph::Varies::kWithProblem), stride);
       scope_.define(name, stride);
-      fields_[first_field + axis] = {stride, "dense"};
+      fields_[first_field + axis] = {stride, is_shared ? "0" : "dense"};
       // An input may repeat itself along an outer axis; a single row needs no stride at all.
-      const bool may_repeat = spec.access == format::Access::In && axis + 1 < last;
+      const bool may_repeat = is_shared || (spec.access == format::Access::In && axis + 1 < last);
       const Node is_single = graph_.operation(LessEqual, t.shape[axis], graph_.literal(1));
       const Node least =
           may_repeat ? graph_.literal(0)
@@ -204,6 +209,7 @@ class SignatureCompiler {
   std::unique_ptr<format::SignatureT> describe(ProgramWriter& write) const {
     auto signature = std::make_unique<format::SignatureT>();
     signature->summary = manifest_.summary;
+    signature->path = path_;
     signature->tests = manifest_.tests;
     for (size_t i = 0; i < specs_.size(); ++i) {
       format::FieldT& field = *signature->fields.emplace_back(std::make_unique<format::FieldT>());
@@ -214,6 +220,7 @@ class SignatureCompiler {
       field.is_minor = i < manifest_.dims.size() && manifest_.dims[i].is_minor;
       if (const Option* option = find_named(manifest_.options, field.name)) {
         for (const Choice& choice : option->choices) field.choices.push_back(choice.value);
+        field.is_minor = option->is_minor;
       }
     }
     for (size_t i = 0; i < tensors_.size(); ++i)
@@ -226,6 +233,7 @@ class SignatureCompiler {
   }
 
   const Manifest& manifest_;
+  std::string path_;
   std::vector<FieldSpec> specs_;
   Graph graph_;
   Scope scope_;

@@ -60,7 +60,8 @@ class VariantCompiler {
     for (uint32_t i = 0; i < fields_.size(); ++i) {
       const std::string& name = fields_[i].name;
       const Node input = graph_.input(i, variation_of(fields_[i].kind));
-      if (bakes_options && fields_[i].kind == format::FieldKind::Option) {
+      const Option* option = find_named(manifest_.options, name);
+      if (bakes_options && option != nullptr && !option->is_minor) {
         scope.define_lazily(name, [this, name, input] { return bake(name, input); });
       } else {
         scope.define(name, input);
@@ -123,7 +124,7 @@ class VariantCompiler {
       require({graph_.operation(LessEqual, offset, end),
                sprint("its workspace slice {} would have {{}} bytes", name),
                {bytes}});
-      out_.takes_any_problem = false;
+      if (!spec_.needs_workspace && !graph_.is_literal(bytes, 0)) out_.takes_any_problem = false;
     }
     out_.workspace_bytes = end;
   }
@@ -315,7 +316,7 @@ class VariantCompiler {
   VariantGraph& out_;
   Graph& graph_;
   Scope scope_;
-  Scope constant_scope_;  // the same names, but an option that is used gets baked in
+  Scope constant_scope_;  // the same names, but a major option that is used gets baked in
 };
 
 }  // namespace

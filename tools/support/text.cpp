@@ -78,6 +78,11 @@ bool is_plain_name(std::string_view text) {
          text.find("__") == text.npos;
 }
 
+bool is_symbol(std::string_view text) {
+  if (is_plain_name(text)) return true;
+  return text.find_first_not_of("0123456789e_") != text.npos && is_plain_name(sprint("s{}", text));
+}
+
 void Faults::throw_if_any() const {
   if (!faults_.empty()) throw Error(PYHIP_AOT_INVALID_ARGUMENT, join(faults_, "\n"));
 }

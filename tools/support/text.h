@@ -47,6 +47,8 @@ std::string counted(int64_t count, std::string_view noun);  // "1 row", "2 rows"
 
 // Lower-case letters, digits and single underscores: safe as code, a shell word and a file name.
 bool is_plain_name(std::string_view text);
+// The same, or one such as 128x4 that starts with a digit but cannot be read as a number.
+bool is_symbol(std::string_view text);
 
 template <class Range, class Value>
 bool contains(const Range& range, const Value& value) {

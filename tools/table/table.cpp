@@ -52,7 +52,7 @@ class RowReader {
   std::string read_value(const CsvRecord& record, const std::string& column) const {
     std::string text = lower(sheet_.cell(record, column));
     if (text == "true" || text == "false") return text == "true" ? "1" : "0";
-    if (is_plain_name(text) || text.find_first_of("0123456789") == text.npos) return text;
+    if (is_symbol(text) || text.find_first_of("0123456789") == text.npos) return text;
     return std::to_string(sheet_.integer(record, column).value_or(0));
   }
 

@@ -88,4 +88,32 @@ PYHIP_DEVICE void wmma(const Operand& a, const Operand& b, Native<f32, 8>& c) {
 
 #endif
 
+// On the target's own FP8. A lane's operand is eight values, or on gfx950 32.
+#if defined(PYHIP_AOT_HAS_FP8)
+template <i32 size, class Operand, class Result>
+PYHIP_DEVICE void multiply_fp8(const Operand& a, const Operand& b, Result& c) {
+#if defined(PYHIP_AOT_GFX950)
+  // Literal zeros for the scales choose the unscaled instruction.
+  const auto x = bit_cast<Native<i32, 8>>(a);
+  const auto y = bit_cast<Native<i32, 8>>(b);
+  if constexpr (size == 16) {
+    c = __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(x, y, c, 0, 0, 0, 0, 0, 0);
+  } else {
+    c = __builtin_amdgcn_mfma_scale_f32_32x32x64_f8f6f4(x, y, c, 0, 0, 0, 0, 0, 0);
+  }
+#elif defined(PYHIP_AOT_GFX942)
+  if constexpr (size == 16) {
+    c = __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8(bit_cast<long>(a), bit_cast<long>(b), c, 0, 0,
+                                                   0);
+  } else {
+    c = __builtin_amdgcn_mfma_f32_32x32x16_fp8_fp8(bit_cast<long>(a), bit_cast<long>(b), c, 0, 0,
+                                                   0);
+  }
+#else
+  c = __builtin_amdgcn_wmma_f32_16x16x16_fp8_fp8_w32_gfx12(bit_cast<Native<i32, 2>>(a),
+                                                           bit_cast<Native<i32, 2>>(b), c);
+#endif
+}
+#endif
+
 }  // namespace pyhip_aot::device

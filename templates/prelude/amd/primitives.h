@@ -73,6 +73,10 @@ PYHIP_DEVICE u32 pack_pair(f32 low, f32 high) {
   }
 }
 
+PYHIP_DEVICE u32 scale_fp16_pair(u32 pair, f32 factor) {
+  return bit_cast<u32>(bit_cast<Native<_Float16, 2>>(pair) * static_cast<_Float16>(factor));
+}
+
 #if defined(PYHIP_AOT_HAS_FP4)
 // Eight bf16 values, divided by 2^(scale - 127), as E2M1 codes.
 PYHIP_DEVICE u32 convert_to_fp4(const Chunk& values, u32 scale) {

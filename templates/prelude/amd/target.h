@@ -14,6 +14,10 @@
 #define PYHIP_AOT_HAS_ASYNC_COPY  // 16-byte loads straight to LDS
 #endif
 
+#if defined(PYHIP_AOT_GFX942) || defined(PYHIP_AOT_GFX950) || defined(PYHIP_AOT_GFX1201)
+#define PYHIP_AOT_HAS_FP8  // matrix instructions; FNUZ on gfx942, and OCP on the others
+#endif
+
 namespace pyhip_aot::device {
 
 #if defined(PYHIP_AOT_CDNA)

@@ -32,6 +32,7 @@ PYHIP_DEVICE void keep_order() {}
 template <class T>
 PYHIP_DEVICE void pin(T& value) {
   if constexpr (is_same<T, u32>) asm volatile("" : "+r"(value));
+  if constexpr (is_same<T, f32>) asm volatile("" : "+f"(value));
 }
 
 // Byte i of the result is byte `indices.byte[i]` (0 to 7) of high:low.

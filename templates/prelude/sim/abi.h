@@ -37,7 +37,7 @@ struct Copy {
   void* destination;
 };
 
-enum class Format : unsigned char { kBf16, kFp16, kScaledFp4 };
+enum class Format : unsigned char { kBf16, kFp16, kScaledFp4, kFp8 };
 
 // One lane's registers, in the instruction's own order of operands.
 struct Matrix {

@@ -30,6 +30,13 @@ void wmma(const Operand& a, const Operand& b, Native<f32, 8>& c) {
 }
 #endif
 
+#if defined(PYHIP_AOT_HAS_FP8)
+template <i32 size, class Operand>
+void multiply_fp8(const Operand& a, const Operand& b, Native<f32, size * size / wave_size>& c) {
+  matrix_instruction(sim_abi::Format::kFp8, size, a, 0, b, 0, c);
+}
+#endif
+
 #if defined(PYHIP_AOT_HAS_FP4)
 template <i32 size>
 void mfma_scaled_fp4(const Chunk& a, u32 a_scale, const Chunk& b, u32 b_scale,

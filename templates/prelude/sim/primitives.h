@@ -84,6 +84,11 @@ u32 pack_pair(f32 low, f32 high) {
   return rounded_bits<T>(low) | rounded_bits<T>(high) << 16;
 }
 
+inline u32 scale_fp16_pair(u32 pair, f32 factor) {
+  const auto halves = bit_cast<Vector<fp16, 2>>(pair);
+  return pack_pair<fp16>(to_f32(halves[0]) * factor, to_f32(halves[1]) * factor);
+}
+
 #if defined(PYHIP_AOT_HAS_FP4)
 inline u32 convert_to_fp4(const Chunk& values, u32 scale) {
   return machine->convert_to_fp4(&values, scale);

@@ -1,0 +1,97 @@
+// How the scales of FP8 operands enter a GEMM: for each 128 of k, or once at the end.
+#pragma once
+
+#include "common/accumulator.h"
+#include "common/loader.h"
+
+namespace pyhip_aot::device::fp8 {
+
+inline constexpr i32 block_values = 128;
+
+// `group` rows share a row of scales.
+template <i32 group>
+struct ScaledMatrix {
+  Matrix<const u8> codes;
+  Matrix<const f32> scales;
+  i32 columns = codes.columns;
+
+  PYHIP_DEVICE ScaledMatrix block(i32 row, i32 column, i32 height, i32 width) const {
+    return {codes.block(row, column, height, width),
+            scales.block(row / group, column / block_values, cdiv(height, group),
+                         cdiv(width, block_values))};
+  }
+};
+
+template <class Codes, class Scales, i32 group>
+struct ScaledTile {
+  Codes codes;
+  Scales scales;
+
+  PYHIP_DEVICE f32 scale(u32 row) const {
+    return scales.read({Scales::rows == 1 ? 0 : row / group, 0});
+  }
+};
+
+// One block deep. The scales travel with the codes, so the pipeline's waits cover both.
+template <i32 group, i32 rows, i32 threads, template <class, i32> class Reader>
+class ScaledLoader {
+  using Codes = PlainLoader<u8, rows, block_values, threads, Reader>;
+  using Scales = PlainLoader<f32, cdiv(rows, group), 1, threads, Reader, f32>;
+
+ public:
+  using Source = ScaledMatrix<group>;
+  using Tile = ScaledTile<typename Codes::Tile, typename Scales::Tile, group>;
+  static constexpr i32 copies = Codes::copies + Scales::copies;
+
+  PYHIP_DEVICE explicit ScaledLoader(const Source& band)
+      : codes_(band.codes), scales_(band.scales) {}
+
+  PYHIP_DEVICE void fetch() {
+    codes_.fetch();
+    scales_.fetch();
+  }
+
+  PYHIP_DEVICE void store(Tile& tile) const {
+    codes_.store(tile.codes);
+    scales_.store(tile.scales);
+  }
+
+  PYHIP_DEVICE void copy(Tile& tile) {
+    codes_.copy(tile.codes);
+    scales_.copy(tile.scales);
+  }
+
+ private:
+  Codes codes_;
+  Scales scales_;
+};
+
+// sums += the block's product times both of its scales.
+template <class Sums, class CodesA, class ScalesA, class CodesB, class ScalesB>
+PYHIP_DEVICE void mma(Sums& sums, const ScaledTile<CodesA, ScalesA, 1>& a,
+                      const ScaledTile<CodesB, ScalesB, block_values>& b) {
+  Sums block;
+  mma(block, a.codes, b.codes);
+  sums.update(block, [&](Place place, f32 sum, f32 product) {
+    return sum + product * (a.scale(place.row) * b.scale(place.column));
+  });
+}
+
+// A scale for each row of a and of b, or with a stride of 0, one for all.
+struct OuterScales {
+  const f32* of_a;
+  const f32* of_b;
+  u32 stride;
+  u32 m;
+  u32 n;
+
+  template <class Sums>
+  PYHIP_DEVICE void apply(Sums& sums, Place corner) const {
+    sums.update(sums, [&](Place place, f32 sum, f32 /*same*/) {
+      return sum * (load_global<f32>(of_a + min(corner.row + place.row, m - 1) * stride) *
+                    load_global<f32>(of_b + min(corner.column + place.column, n - 1) * stride));
+    });
+  }
+};
+
+}  // namespace pyhip_aot::device::fp8

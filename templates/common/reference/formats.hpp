@@ -1,0 +1,233 @@
+// The narrow formats and their layouts, for references. Kernels use none of this.
+#pragma once
+
+#include <array>
+
+#include "pyhip_aot/reference.hpp"
+
+namespace pyhip_aot::reference {
+
+inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+// Of ascending values, the nearest; a tie goes to the even place.
+inline uint8_t nearest_code(std::span<const double> values, double magnitude) {
+  const size_t above = std::ranges::lower_bound(values, magnitude) - values.begin();
+  if (above == 0 || above == values.size()) return above == 0 ? 0 : above - 1;
+  const double middle = (values[above - 1] + values[above]) / 2;
+  return magnitude > middle || (magnitude == middle && above % 2 == 0) ? above : above - 1;
+}
+
+inline constexpr std::array<double, 8> kE2m1 = {0, 0.5, 1, 1.5, 2, 3, 4, 6};
+
+inline double decode_e2m1(int code) { return (code & 8) != 0 ? -kE2m1[code & 7] : kE2m1[code & 7]; }
+inline int encode_e2m1(double x) {
+  return nearest_code(kE2m1, std::abs(x)) + (std::signbit(x) ? 8 : 0);
+}
+inline double decode_e8m0(uint8_t byte) {
+  return byte == 0xFF ? kNan : std::ldexp(1.0, byte - 127);
+}
+
+class E4m3 {
+ public:
+  explicit E4m3(std::string_view name)
+      : is_fnuz_(name == "e4m3fnuz"), values_(is_fnuz_ ? 128 : 127) {
+    for (size_t code = 0; code < values_.size(); ++code) {
+      const auto exponent = static_cast<int>(code / 8);
+      const double significand = (exponent > 0 ? 1 : 0) + (static_cast<double>(code % 8) / 8);
+      values_[code] = std::ldexp(significand, std::max(exponent, 1) - (is_fnuz_ ? 8 : 7));
+    }
+  }
+
+  float largest() const { return static_cast<float>(values_.back()); }
+
+  double decode(uint8_t code) const {
+    if (is_fnuz_ ? code == 0x80 : code % 128 == 0x7F) return kNan;
+    return code < 128 ? values_[code] : -values_[code - 128];
+  }
+
+  uint8_t encode(double x) const {
+    if (std::isnan(x)) return is_fnuz_ ? 0x80 : 0x7F;
+    const uint8_t code = nearest_code(values_, std::abs(x));
+    return std::signbit(x) && !(is_fnuz_ && code == 0) ? code + 128 : code;
+  }
+
+  // The scale of a group, and a value's code under it. Each step is in f32.
+  float scale_for(double largest_magnitude, bool is_power_of_two) const {
+    if (!std::isfinite(largest_magnitude)) return std::numeric_limits<float>::quiet_NaN();
+    const float scale = static_cast<float>(largest_magnitude) / largest();
+    if (scale < std::numeric_limits<float>::min()) return 1;
+    return is_power_of_two ? static_cast<float>(std::exp2(std::ceil(std::log2(double{scale}))))
+                           : scale;
+  }
+  uint8_t encode(double x, float scale) const {
+    return encode(static_cast<float>(x) * (1 / scale));
+  }
+
+ private:
+  bool is_fnuz_;
+  std::vector<double> values_;
+};
+
+// The E8M0 byte that brings the largest magnitude of a block into [3.5, 7).
+inline uint8_t mxfp4_scale(double largest) {
+  if (!std::isfinite(largest)) return 0xFF;
+  if (largest == 0) return 0;
+  int exponent = 0;
+  const double fraction = std::frexp(largest, &exponent);
+  return std::clamp(exponent - (fraction >= 0.875 ? 2 : 3) + 127, 0, 252);
+}
+
+inline int mxfp4_code(double x, uint8_t scale) {
+  return scale == 0xFF ? 0 : encode_e2m1(x / decode_e8m0(scale));
+}
+
+// A tensor of bf16, fp16 or f32.
+class Floats {
+ public:
+  Floats(const Problem& problem, std::string_view name, std::string_view dtype)
+      : is_single_(dtype == "f32"),
+        format_(dtype == "bf16" ? kBf16 : kFp16),
+        halves_(problem.tensor<uint16_t>(name)),
+        singles_(problem.tensor<float>(name)) {}
+
+  int64_t size() const { return std::ssize(halves_); }
+  double operator[](int64_t i) const {
+    return is_single_ ? singles_[i] : format_.decode(halves_[i]);
+  }
+
+  void set(int64_t i, double value) {
+    if (is_single_) {
+      singles_[i] = static_cast<float>(value);
+    } else {
+      halves_[i] = format_.encode(value);
+    }
+  }
+
+  // With N(0, 1), or small integers.
+  void fill(bool exact, Random& random) {
+    if (!is_single_) return fill_half(halves_, format_, exact, random);
+    for (int64_t i = 0; i < size(); ++i)
+      set(i, exact ? static_cast<double>(random.between(-3, 3)) : random.normal());
+  }
+
+  // Gives runs of values unlike sizes, so that a scale used for the wrong run shows.
+  void vary(int64_t run, Random& random) {
+    double factor = 1;
+    for (int64_t i = 0; i < size(); ++i) {
+      if (i % run == 0) factor = std::ldexp(1.0, static_cast<int>(random.between(-2, 2)));
+      set(i, (*this)[i] * factor);
+    }
+  }
+
+  // NaN if any of them is.
+  double largest_magnitude(int64_t first, int64_t end) const {
+    double largest = 0;
+    for (int64_t i = first; i < end && !std::isnan(largest); ++i)
+      largest = std::max(std::abs((*this)[i]), largest);
+    return largest;
+  }
+
+ private:
+  bool is_single_;
+  HalfFormat format_;
+  std::span<uint16_t> halves_;
+  std::span<float> singles_;
+};
+
+// The largest magnitude of the group that a block of a row belongs to: the `tensor`, the `row` or
+// the `block` alone. It remembers the last one.
+class Groups {
+ public:
+  Groups(const Floats& x, int64_t k, std::string_view scaling, int64_t block)
+      : x_(x), k_(k), scaling_(scaling), block_(block) {}
+
+  double largest(int64_t row, int64_t block) {
+    std::pair<int64_t, int64_t> range = {0, x_.size()};
+    if (scaling_ == "row") range = {row * k_, (row + 1) * k_};
+    if (scaling_ == "block")
+      range = {(row * k_) + (block * block_), (row * k_) + std::min(k_, (block + 1) * block_)};
+    if (range != last_range_) last_largest_ = x_.largest_magnitude(range.first, range.second);
+    last_range_ = range;
+    return last_largest_;
+  }
+
+ private:
+  Floats x_;
+  int64_t k_;
+  std::string_view scaling_;
+  int64_t block_;
+  std::pair<int64_t, int64_t> last_range_ = {0, 0};
+  double last_largest_ = 0;
+};
+
+// Where byte x of a row lies, in rows of `row_bytes`.
+inline int64_t weight_byte(bool is_shuffled, int64_t row, int64_t x, int64_t row_bytes) {
+  if (!is_shuffled) return (row * row_bytes) + x;
+  return (row / 16 * 16 * row_bytes) + (x / 16 * 256) + (row % 16 * 16) + (x % 16);
+}
+
+enum class ScaleLayout : uint8_t { kPlain, kShuffled, k128x4 };
+
+inline ScaleLayout scale_layout_of(const Problem& problem) {
+  const std::string_view name = problem.option("scale_layout");
+  if (name == "shuffled") return ScaleLayout::kShuffled;
+  return name == "128x4" ? ScaleLayout::k128x4 : ScaleLayout::kPlain;
+}
+
+// Where scale g of row r lies, in rows of `columns` before any padding.
+inline int64_t scale_byte(ScaleLayout layout, int64_t r, int64_t g, int64_t columns) {
+  if (layout == ScaleLayout::kShuffled) {
+    return (r / 32 * 32 * ((columns + 7) / 8 * 8)) + (g / 8 * 256) + (g % 4 * 64) + (r % 16 * 4) +
+           (g / 4 % 2 * 2) + (r / 16 % 2);
+  }
+  if (layout == ScaleLayout::k128x4) {
+    return (r / 128 * 128 * ((columns + 3) / 4 * 4)) + (g / 4 * 512) + (r % 32 * 16) +
+           (r / 32 % 4 * 4) + (g % 4);
+  }
+  return (r * columns) + g;
+}
+
+// An FP4 matrix of `k` columns: the tensor `name`, and its scale bytes in `name`_scale.
+class Fp4Tensor {
+ public:
+  Fp4Tensor(const Problem& problem, const std::string& name, int64_t block, bool is_shuffled)
+      : k_(problem.integer("k")),
+        block_(block),
+        is_shuffled_(is_shuffled),
+        layout_(scale_layout_of(problem)),
+        codes_(problem.tensor<uint8_t>(name)),
+        scales_(problem.tensor<uint8_t>(name + "_scale")) {}
+
+  // The padding gets NaN, which must reach no result.
+  template <class DrawScale>
+  void fill(int64_t rows, Random& random, DrawScale draw_scale) {
+    for (uint8_t& pair : codes_) pair = static_cast<uint8_t>(random.bits());
+    std::ranges::fill(scales_, 0xFF);
+    for (int64_t i = 0; i < rows * (k_ / block_); ++i)
+      scale(i / (k_ / block_), i % (k_ / block_)) = draw_scale();
+  }
+
+  template <class DecodeScale>
+  void decode_row(int64_t row, std::span<double> values, DecodeScale decode_scale) const {
+    for (int64_t start = 0; start < k_; start += block_) {
+      const double unit = decode_scale(scale(row, start / block_));
+      const uint8_t* pairs = &codes_[weight_byte(is_shuffled_, row, start / 2, k_ / 2)];
+      for (int64_t l = 0; l < block_; ++l)
+        values[start + l] = unit * decode_e2m1(pairs[l / 2] >> (l % 2 * 4));
+    }
+  }
+
+ private:
+  uint8_t& scale(int64_t row, int64_t group) const {
+    return scales_[scale_byte(layout_, row, group, k_ / block_)];
+  }
+
+  int64_t k_;
+  int64_t block_;
+  bool is_shuffled_;
+  ScaleLayout layout_;
+  std::span<uint8_t> codes_;
+  std::span<uint8_t> scales_;
+};
+
+}  // namespace pyhip_aot::reference

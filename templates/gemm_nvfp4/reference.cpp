@@ -1,0 +1,52 @@
+// What gemm_nvfp4 must compute.
+#include "../common/reference/gemm.hpp"
+
+namespace pyhip_aot::reference {
+namespace {
+
+class Nvfp4 {
+ public:
+  static constexpr bool is_fp8 = false;
+  bool is_exact;
+  std::string_view out_dtype;
+  std::string_view bias_dtype = out_dtype;
+
+  explicit Nvfp4(const Problem& problem)
+      : is_exact(problem.wants_exact()),
+        out_dtype(problem.option("out_dtype")),
+        m_(problem.integer("m")),
+        n_(problem.integer("n")),
+        a_(problem, "a", 16, false),
+        b_(problem, "b", 16, false),
+        alpha_(problem.tensor<float>("alpha")[0]) {}
+
+  void make_inputs(Random& random) {
+    const auto draw_scale = [&] {
+      return e4m3_.encode(is_exact ? static_cast<double>(random.between(1, 2)) : random.normal());
+    };
+    a_.fill(m_, random, draw_scale);
+    b_.fill(n_, random, draw_scale);
+    alpha_ = is_exact ? 0.125F : 0.11F;
+  }
+
+  void decode_a(int64_t /*batch*/, int64_t i, std::span<double> row) const {
+    a_.decode_row(i, row, [&](uint8_t scale) { return alpha_ * e4m3_.decode(scale); });
+  }
+
+  void decode_b(int64_t /*batch*/, int64_t j, std::span<double> row) const {
+    b_.decode_row(j, row, [&](uint8_t scale) { return e4m3_.decode(scale); });
+  }
+
+ private:
+  int64_t m_;
+  int64_t n_;
+  Fp4Tensor a_;
+  Fp4Tensor b_;
+  float& alpha_;
+  E4m3 e4m3_{"e4m3fn"};
+};
+
+}  // namespace
+}  // namespace pyhip_aot::reference
+
+PYHIP_AOT_REFERENCE(pyhip_aot::reference::GemmReference<pyhip_aot::reference::Nvfp4>)

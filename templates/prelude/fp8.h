@@ -1,0 +1,61 @@
+// FP8 conversions that every target has, with the same bits on each.
+#pragma once
+
+#include "prelude/prelude.h"
+
+namespace pyhip_aot::device {
+
+// One of the two E4M3 kinds, chosen at run time or known to the compiler.
+class Fp8Format {
+ public:
+  PYHIP_DEVICE explicit Fp8Format(i32 dtype) : is_fnuz_(dtype == symbol("e4m3fnuz")) {}
+
+  PYHIP_DEVICE f32 largest() const { return is_fnuz_ ? 240.0F : 448.0F; }
+  PYHIP_DEVICE u32 nan() const { return is_fnuz_ ? 0x80 : 0x7F; }
+
+  // Saturates, and rounds to nearest even.
+  PYHIP_DEVICE u32 encode(f32 value) const {
+    const u32 bits = bit_cast<u32>(value) & 0x7FFFFFFF;
+    const u32 clamped = min(bits, bit_cast<u32>(largest()));
+    const u32 exponent = max(clamped >> 23, least_exponent());
+    // Beside the rounder, an f32 has the spacing that FP8 has at this exponent.
+    const u32 rounder = (exponent + 20) << 23;
+    const u32 steps = bit_cast<u32>(bit_cast<f32>(clamped) + bit_cast<f32>(rounder)) - rounder;
+    const u32 magnitude = (exponent - least_exponent()) * 8 + steps;
+    const u32 sign = is_fnuz_ && magnitude == 0 ? 0 : bit_cast<u32>(value) >> 24 & 0x80;
+    return bits > 0x7F800000 ? nan() : sign | magnitude;
+  }
+
+  PYHIP_DEVICE f32 decode(u32 code) const {
+    const f32 tiny = bit_cast<f32>((code & 0x80) << 24 | (code & 0x7F) << 20);
+    const bool is_nan = (is_fnuz_ ? code : code & 0x7F) == nan();
+    return is_nan ? bit_cast<f32>(0x7FC00000U) : tiny * (is_fnuz_ ? 0x1p119F : 0x1p120F);
+  }
+
+ private:
+  PYHIP_DEVICE u32 least_exponent() const { return is_fnuz_ ? 127 - 7 : 127 - 6; }
+
+  bool is_fnuz_;
+};
+
+// Four OCP values as fp16, in order. None comes out subnormal, which gfx90a's MFMA would flush.
+PYHIP_DEVICE Vector<u32, 2> widen_to_fp16(u32 codes) {
+  Vector<u32, 2> pairs{};
+  PYHIP_UNROLL
+  for (i32 half = 0; half < 2; ++half) {
+#if defined(PYHIP_AOT_NVIDIA)
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;"
+        : "=r"(pairs[half])
+        : "h"(static_cast<u16>(codes >> 16 * half)));
+#else
+    // In fp16's fields the bits read as 2^-8 of their value. Only NaN's carry into the top one.
+    const u32 bytes = permute_bytes(codes, 0, half == 0 ? 0x01040004 : 0x03040204);
+    const u32 magnitudes = bytes >> 1 & 0x3F803F80;
+    const u32 nans = (magnitudes + 0x00800080) & 0x40004000;
+    pairs[half] = scale_fp16_pair((bytes & 0x80008000) | nans | magnitudes, 256.0F);
+#endif
+  }
+  return pairs;
+}
+
+}  // namespace pyhip_aot::device

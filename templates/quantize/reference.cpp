@@ -1,0 +1,104 @@
+// What quantize must compute, bit for bit.
+#include "../common/reference/formats.hpp"
+
+namespace pyhip_aot::reference {
+namespace {
+
+class Quantize {
+ public:
+  explicit Quantize(const Problem& problem)
+      : is_exact_(problem.wants_exact()),
+        m_(problem.integer("m")),
+        k_(problem.integer("k")),
+        format_(problem.option("format")),
+        is_fp8_(format_.starts_with("e4m3")),
+        scaling_(is_fp8_ ? problem.option("scaling") : "block"),
+        block_(is_fp8_ ? 128 : (format_ == "mxfp4" ? 32 : 16)),
+        blocks_((k_ + block_ - 1) / block_),
+        turns_scales_(problem.option("scale_layout") == "km"),
+        layout_(scale_layout_of(problem)),
+        rounds_scales_(problem.option("scale_rounding") == "pow2"),
+        e4m3_(format_),
+        x_(problem, "x", problem.option("dtype")),
+        global_scale_(problem.tensor<float>("global_scale")),
+        scale_count_(std::ssize(problem.tensor<uint8_t>("scale"))) {}
+
+  // Small integers, which the exact inputs are, often land on ties.
+  void make_inputs(Random& random) {
+    x_.fill(is_exact_, random);
+    x_.vary(block_ / 2, random);
+    for (int64_t i = block_; i < std::min(2 * block_, k_); ++i) {
+      if (m_ > 0) x_.set(i, 0);
+    }
+    for (float& global : global_scale_) global = is_exact_ ? 64 : 61.7F;
+  }
+
+  Expected expect(std::string_view output, int64_t element) {
+    if (output == "scale") return {expected_scale(element)};
+    if (is_fp8_)
+      return {static_cast<double>(
+          e4m3_.encode(x_[element], fp8_scale(element / k_, element % k_ / block_)))};
+    return {fp4_code(2 * element) + (16.0 * fp4_code((2 * element) + 1))};
+  }
+
+  Tolerance tolerance(std::string_view /*output*/) const {
+    return {.norm = 0, .terms = 0, .exact = 1};
+  }
+
+ private:
+  float fp8_scale(int64_t row, int64_t block) {
+    return e4m3_.scale_for(groups_.largest(row, block), rounds_scales_);
+  }
+
+  uint8_t fp4_scale(int64_t row, int64_t block) {
+    const double largest = groups_.largest(row, block);
+    if (format_ == "mxfp4") return mxfp4_scale(largest);
+    return e4m3_.encode(global_scale_[0] * (static_cast<float>(largest) * (1.0F / 6)));
+  }
+
+  int fp4_code(int64_t element) {
+    const uint8_t scale = fp4_scale(element / k_, element % k_ / block_);
+    if (format_ == "mxfp4") return mxfp4_code(x_[element], scale);
+    const auto unit = static_cast<float>(e4m3_.decode(scale));
+    return unit > 0 ? encode_e2m1(static_cast<float>(x_[element]) *
+                                  (1 / (unit * (1 / global_scale_[0]))))
+                    : 0;
+  }
+
+  double expected_scale(int64_t element) {
+    if (scaling_ != "block") return fp8_scale(element, 0);
+    if (turns_scales_) return fp8_scale(element % m_, element / m_);
+    if (is_fp8_) return fp8_scale(element / blocks_, element % blocks_);
+    if (fp4_scales_.empty()) {
+      fp4_scales_.assign(scale_count_, format_ == "mxfp4" ? 0x7F : 0);
+      for (int64_t i = 0; i < m_ * blocks_; ++i) {
+        fp4_scales_[scale_byte(layout_, i / blocks_, i % blocks_, blocks_)] =
+            fp4_scale(i / blocks_, i % blocks_);
+      }
+    }
+    return fp4_scales_[element];
+  }
+
+  bool is_exact_;
+  int64_t m_;
+  int64_t k_;
+  std::string_view format_;
+  bool is_fp8_;
+  std::string_view scaling_;
+  int64_t block_;
+  int64_t blocks_;
+  bool turns_scales_;
+  ScaleLayout layout_;
+  bool rounds_scales_;
+  E4m3 e4m3_;
+  Floats x_;
+  std::span<float> global_scale_;
+  int64_t scale_count_;
+  Groups groups_{x_, k_, scaling_, block_};
+  std::vector<uint8_t> fp4_scales_;
+};
+
+}  // namespace
+}  // namespace pyhip_aot::reference
+
+PYHIP_AOT_REFERENCE(pyhip_aot::reference::Quantize)
