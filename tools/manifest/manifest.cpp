@@ -77,11 +77,25 @@ Dim read_dim(const TomlEntry& entry) {
              record.integer("multiple_of", 1),
              std::nullopt,
              record.flag("minor")};
-  if (dim.min < 0 || dim.max < dim.min || dim.multiple_of < 1) {
-    entry.value.refuse("a dimension needs 0 <= min <= max and multiple_of >= 1");
+  if (dim.min < -1 || dim.max < dim.min || dim.multiple_of < 1) {
+    entry.value.refuse("a dimension needs -1 <= min <= max and multiple_of >= 1");
   }
   if (const TomlValue* value = record.find("default")) dim.default_value = expression(*value);
   return dim;
+}
+
+Scalar read_scalar(const TomlEntry& entry) {
+  if (entry.value.kind != Kind::kTable) {
+    return {entry.name, {}, static_cast<float>(entry.value.real())};
+  }
+  const TomlRecord record(entry.value, {"cases", "default"});
+  Scalar scalar = {entry.name, {}, static_cast<float>(record.at("default").real())};
+  for (const TomlValue& item : record.array("cases")) {
+    const TomlRecord parts(item, {"when", "default"});
+    scalar.cases.push_back(
+        {expression(parts.at("when")), static_cast<float>(parts.at("default").real())});
+  }
+  return scalar;
 }
 
 TensorSpec read_tensor(const TomlEntry& entry) {
@@ -327,8 +341,8 @@ Manifest read_manifest(const fs::path& op_folder) {
   for (const auto& [name, value] : record.table("options")) {
     manifest.options.push_back({name, choices(value)});
   }
-  for (const auto& [name, value] : record.table("scalars")) {
-    manifest.scalars.push_back({name, static_cast<float>(value.real())});
+  for (const TomlEntry& entry : record.table("scalars")) {
+    manifest.scalars.push_back(read_scalar(entry));
   }
   for (const TomlEntry& entry : record.at("tensors").table()) {
     manifest.tensors.push_back(read_tensor(entry));

@@ -52,8 +52,14 @@ struct Option {
 };
 
 struct Scalar {
+  struct Case {
+    Expression when;
+    float value;
+  };
+
   std::string name;
-  float default_value;
+  std::vector<Case> cases;  // the first that holds gives the default
+  float default_value;      // if none does
 };
 
 struct TensorSpec {

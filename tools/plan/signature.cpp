@@ -34,10 +34,7 @@ class SignatureCompiler {
     has_output_ = bytes_ = graph_.literal(0);
     for (const TensorSpec& tensor : manifest.tensors) add_tensor(tensor);
     add_alignment();
-    for (const Scalar& scalar : manifest.scalars) {
-      add_field(scalar.name, graph_.literal(std::bit_cast<uint32_t>(scalar.default_value)),
-                sprint("{}", scalar.default_value));
-    }
+    for (const Scalar& scalar : manifest.scalars) add_scalar(scalar);
     for (const auto& [position, rule] : later_) checks_[position] = scope_.compile(*rule);
     std::erase_if(checks_, [&](const Check& c) { return graph_.is_literal(c.condition, 1); });
     is_legal_ = graph_.all_checks(checks_);
@@ -102,6 +99,18 @@ class SignatureCompiler {
     checks_.push_back({is_known.value_or(0),
                        sprint("{}={{}} is not one of {}", option.name, names_of(option.choices)),
                        {node}});
+  }
+
+  void add_scalar(const Scalar& scalar) {
+    const auto bits = [&](float value) { return graph_.literal(std::bit_cast<uint32_t>(value)); };
+    Node node = bits(scalar.default_value);
+    std::string text = sprint("{}", scalar.default_value);
+    for (size_t i = scalar.cases.size(); i-- > 0;) {
+      const auto& [when, value] = scalar.cases[i];
+      node = graph_.operation(Choose, scope_.compile(when), bits(value), node);
+      text = sprint("{} ? {} : {}", when.text, value, text);
+    }
+    add_field(scalar.name, node, text);
   }
 
   // The op's own rules explain a bad shape best, so they come first; but they may use strides.
