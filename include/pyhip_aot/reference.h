@@ -40,7 +40,8 @@ typedef struct pyhip_aot_reference_problem {
 typedef struct pyhip_aot_reference_tolerance {
   double norm;
   double terms;
-  int32_t exact; /* nonzero: y is r rounded once, and nothing else */
+  int32_t exact;    /* nonzero: y is r rounded once, and nothing else */
+  int32_t reviewed; /* nonzero: there is no one r, so `review` is asked and `expect` is not */
 } pyhip_aot_reference_tolerance;
 
 /* A function returns NULL, or a message that lasts until this thread's next call. */
@@ -53,6 +54,9 @@ typedef struct pyhip_aot_reference {
                         const int64_t* elements, size_t count, double* values, double* magnitudes);
   const char* (*tolerance)(const pyhip_aot_reference_problem* problem, const char* output,
                            pyhip_aot_reference_tolerance* tolerance);
+  /* Its message says what is wrong with `output`. In `result`, every output and inout tensor holds
+   * what the kernel left there. */
+  const char* (*review)(const pyhip_aot_reference_problem* result, const char* output);
 } pyhip_aot_reference;
 
 __attribute__((visibility("default"))) const pyhip_aot_reference* pyhip_aot_reference_entry(void);

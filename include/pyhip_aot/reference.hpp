@@ -6,6 +6,7 @@
 //     void make_inputs(Random& random);
 //     Expected expect(std::string_view output, int64_t element);
 //     Tolerance tolerance(std::string_view output) const;
+//     void review(std::string_view output);  // only if a tolerance says `reviewed`; throws a fault
 //   };
 //   PYHIP_AOT_REFERENCE(MyOp)
 //
@@ -43,6 +44,10 @@ class Problem {
   std::string_view option(std::string_view name) const { return field(name); }
   int64_t integer(std::string_view name) const { return std::stoll(field(name)); }
   double scalar(std::string_view name) const { return std::stof(field(name)); }
+
+  std::string_view dtype(std::string_view tensor) const {
+    return find(std::span(raw_.tensors, raw_.tensor_count), tensor).dtype;
+  }
 
   template <class T>
   std::span<T> tensor(std::string_view name) const {
@@ -115,6 +120,15 @@ inline constexpr pyhip_aot_reference kPlugin = {
     },
     [](const pyhip_aot_reference_problem* problem, const char* output, Tolerance* tolerance) {
       return guarded<Reference>(problem, [&](Reference& r) { *tolerance = r.tolerance(output); });
+    },
+    [](const pyhip_aot_reference_problem* result, const char* output) {
+      return guarded<Reference>(result, [&](Reference& r) {
+        if constexpr (requires { r.review(output); }) {
+          r.review(output);
+        } else {
+          throw std::runtime_error("the reference has no review()");
+        }
+      });
     }};
 
 }  // namespace detail

@@ -96,10 +96,12 @@ std::vector<int64_t> Reference::choose_elements(const HostTensor& output) const 
 }
 
 Expectation Reference::expect(const HostTensor& output) const {
-  Expectation expectation = {choose_elements(output), {}, {}, {}};
+  Expectation expectation = {};
+  check(plugin_->tolerance(&raw_, output.name.c_str(), &expectation.tolerance));
+  if (expectation.tolerance.reviewed != 0) return expectation;
+  expectation.elements = choose_elements(output);
   expectation.values.resize(expectation.elements.size());
   expectation.magnitudes.resize(expectation.elements.size());
-  check(plugin_->tolerance(&raw_, output.name.c_str(), &expectation.tolerance));
   map_ranges(std::ssize(expectation.elements), 256, [&](int64_t begin, int64_t end) {
     check(plugin_->expect(&raw_, output.name.c_str(), expectation.elements.data() + begin,
                           end - begin, expectation.values.data() + begin,
@@ -107,6 +109,17 @@ Expectation Reference::expect(const HostTensor& output) const {
     return true;
   });
   return expectation;
+}
+
+std::string Reference::review(const HostTensor& output, std::vector<std::string>& results) const {
+  std::vector<pyhip_aot_reference_tensor> tensors = raw_tensors_;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors_[i].access != format::Access::In) tensors[i].data = results[i].data();
+  }
+  pyhip_aot_reference_problem result = raw_;
+  result.tensors = tensors.data();
+  const char* fault = plugin_->review(&result, output.name.c_str());
+  return fault != nullptr ? fault : "";
 }
 
 }  // namespace pyhip_aot::tools

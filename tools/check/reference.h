@@ -38,6 +38,10 @@ class Reference {
   // Every element if that takes a moment, and otherwise a sample that includes the edges.
   Expectation expect(const HostTensor& output) const;
 
+  // What is wrong with an output whose tolerance is `reviewed`, or nothing. `results` has the bytes
+  // of each tensor that the kernel may write.
+  std::string review(const HostTensor& output, std::vector<std::string>& results) const;
+
  private:
   void check(const char* failure) const;
   std::vector<int64_t> choose_elements(const HostTensor& output) const;

@@ -26,8 +26,13 @@ Trial::Trial(Workbench& bench, runtime::Op& op, const runtime::Problem& problem,
   for (size_t i = 0; i < reference_.tensors().size(); ++i) {
     const HostTensor& tensor = reference_.tensors()[i];
     if (tensor.access == format::Access::In || tensor.elements == 0) continue;
-    outputs_.push_back({i, reference_.expect(tensor)});
-    is_sampled |= std::ssize(outputs_.back().expectation.elements) < tensor.elements;
+    Expectation expectation = reference_.expect(tensor);
+    if (expectation.tolerance.reviewed != 0) {
+      reviewed_.push_back(i);
+      continue;
+    }
+    is_sampled |= std::ssize(expectation.elements) < tensor.elements;
+    outputs_.push_back({i, std::move(expectation)});
   }
   if (is_sampled) make_baselines();
 }
@@ -41,6 +46,19 @@ void Trial::make_baselines() {
   if (!verdict.fault.empty())
     refuse("{}, which the others are compared with, is wrong: {}", name, verdict.fault);
   for (Output& output : outputs_) device_.download(output.tensor, output.baseline);
+}
+
+std::string Trial::review() const {
+  if (reviewed_.empty()) return "";
+  const std::vector<HostTensor>& tensors = reference_.tensors();
+  std::vector<std::string> results(tensors.size());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i].access != format::Access::In) device_.download(i, results[i]);
+  }
+  for (const size_t i : reviewed_) {
+    if (std::string fault = reference_.review(tensors[i], results); !fault.empty()) return fault;
+  }
+  return "";
 }
 
 Verdict Trial::check(const pyhip_aot_selection& selection) {
@@ -57,6 +75,7 @@ Verdict Trial::check(const pyhip_aot_selection& selection) {
     if (!verdict.fault.empty()) return verdict;
     worst.error = std::max(worst.error, verdict.error);
   }
+  worst.fault = review();
   if (const std::string stray = device_.find_stray_write(); !stray.empty()) {
     worst.fault = "it wrote outside " + stray;
   }

@@ -36,6 +36,7 @@ class Trial {
   };
 
   void make_baselines();
+  std::string review() const;
 
   runtime::Op& op_;
   runtime::Problem problem_;
@@ -43,6 +44,7 @@ class Trial {
   Reference reference_;
   DeviceProblem device_;
   std::vector<Output> outputs_;
+  std::vector<size_t> reviewed_;  // outputs that the reference judges itself
   std::string downloaded_;
 };
 
