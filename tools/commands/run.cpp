@@ -60,6 +60,43 @@ void infer_fields(const ProblemType& type, const format::Tensor& tensor, const N
   }
 }
 
+// Another axis may tell a dimension that it names, such as the batch of `batch + 1`.
+void infer_dims_in_expressions(const ProblemType& type, const format::Tensor& tensor,
+                               const NpyArray& array, Problem& problem) {
+  const auto& axes = *tensor.shape_text();
+  for (size_t i = 1; i <= std::min<size_t>(axes.size(), array.shape.size()); ++i) {
+    const size_t axis = axes.size() - i;
+    const int64_t size = array.shape[array.shape.size() - i];
+    const auto gives_size = [&](const Problem& guess) {
+      const runtime::ResolvedProblem resolved(type, guess.values);
+      return resolved.region(tensor, nullptr).shape[axis] == size;
+    };
+    // From the last, since an earlier one could give the size through a later one's default.
+    for (uint32_t dim = type.dim_count(); dim-- > 0 && !gives_size(problem);) {
+      const size_t place = runtime::view(axes.Get(axis)).find(type.field(dim).name()->c_str());
+      if (problem.values[dim] != kUndefined || place == std::string_view::npos) continue;
+      Problem guess = problem;
+      for (const int64_t value : {size - 1, size}) {
+        guess.values[dim] = value;
+        if (gives_size(guess)) problem = guess;
+      }
+    }
+  }
+}
+
+// Whether `coarse` is `fine` with some neighbouring axes joined.
+bool joins_axes(const std::vector<int64_t>& coarse, const std::vector<int64_t>& fine) {
+  auto next = fine.begin();
+  for (const int64_t extent : coarse) {
+    int64_t joined = 1;
+    while (next != fine.end() && (joined != extent || *next == 1)) {
+      if (__builtin_mul_overflow(joined, *next++, &joined)) return false;
+    }
+    if (joined != extent) return false;
+  }
+  return next == fine.end();
+}
+
 std::string shape_text(const std::vector<int64_t>& shape) {
   std::string text;
   for (const int64_t extent : shape) runtime::append_listed(text, std::to_string(extent));
@@ -71,9 +108,7 @@ void take_input(HostTensor& tensor, NpyArray& array, const std::string& file) {
     refuse("{} holds {}, but {} is {}, which travels as {}", file, numpy_name(array.type),
            tensor.name, tensor.dtype, numpy_name(npy_type_for(tensor.dtype)));
   }
-  std::vector<int64_t> shape = array.shape;
-  if (shape.size() + 1 == tensor.shape.size()) shape.insert(shape.begin(), 1);  // no batch axis
-  if (shape != tensor.shape) {
+  if (!joins_axes(array.shape, tensor.shape) && !joins_axes(tensor.shape, array.shape)) {
     refuse("{} has shape {}, but {} must be {} for this problem", file, shape_text(array.shape),
            tensor.name, shape_text(tensor.shape));
   }
@@ -95,6 +130,13 @@ bool run_command(const RunOptions& options) {
     const std::string contents = read_file(file);
     arrays[position] = at_place(file, [&] { return parse_npy(contents); });
     infer_fields(type, tensor_at(type, position), arrays[position], problem);
+  }
+  for (int pass = 0; pass < 2; ++pass) {  // what one file tells can change a default for another
+    for (const auto& [position, array] : arrays) {
+      const format::Tensor& tensor = tensor_at(type, position);
+      if (array.shape.size() <= tensor.shape()->size())
+        infer_dims_in_expressions(type, tensor, array, problem);
+    }
   }
   const runtime::ResolvedProblem resolved(type, problem.values);
   std::vector<HostTensor> tensors = describe_tensors(resolved);
