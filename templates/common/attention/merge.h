@@ -1,0 +1,79 @@
+// Joins the results of a split context, in a fixed order. A block takes 64 channels of one query:
+// each of 16 teams merges every 16th split, and the first team then merges the teams.
+#pragma once
+
+#include "common/attention/online_softmax.h"
+#include "common/long_grid.h"
+
+namespace pyhip_aot::device::attention {
+
+// `partial_o` is [splits][queries][dv] and `partial_lse` [splits][queries]. An empty split has
+// zeros and -inf.
+template <class Config>
+class Merge {
+  using T = Element<Config::dtype>;
+  static constexpr i32 team_size = panel_channels / Run::size, teams = Config::threads / team_size;
+
+ public:
+  struct Shared {
+    Run sums[teams][team_size];
+    Vector<f32, 2> totals[teams];
+  };
+
+  static PYHIP_DEVICE void run(const typename Config::Arguments& p, Shared& shared) {
+    const u32 panels = p.dv / panel_channels;
+    const u32 query = block_number() / panels;
+    if (query >= static_cast<u32>(p.queries)) return;
+    const i32 team = thread_id() / team_size;
+    const i32 member = thread_id() % team_size;
+    const u32 channel = block_number() % panels * panel_channels + member * Run::size;
+
+    constexpr i32 batch = 4;  // loads in flight together
+    Mixture own;
+    for (i32 first = team; first < p.splits; first += batch * teams) {
+      Run parts[batch];
+      f32 logs[batch];
+      PYHIP_UNROLL
+      for (i32 i = 0; i < batch; ++i) {
+        const i64 row = min(first + i * teams, p.splits - 1) * i64{p.queries} + query;
+        parts[i] = load_global<Run>(p.partial_o + row * p.dv + channel);
+        logs[i] = load_global<f32>(p.partial_lse + row);
+      }
+      PYHIP_UNROLL
+      for (i32 i = 0; i < batch; ++i) {
+        if (first + i * teams < p.splits) own.add(parts[i], {logs[i] * log2_e, 1});
+      }
+    }
+    store_shared(&shared.sums[team][member], own.sums);
+    if (member == 0) store_shared(&shared.totals[team], own.total);
+    barrier();
+    if (team != 0) return;
+
+    for (i32 other = 1; other < min(teams, p.splits); ++other) {
+      own.add(load_shared<Run>(&shared.sums[other][member]),
+              load_shared<Exponentials>(&shared.totals[other]));
+    }
+    T* o = p.o + query / p.heads * p.o_row_stride + query % p.heads * p.o_head_stride + channel;
+    const f32 factor = own.total.sum == 0 ? 0.0F : reciprocal(own.total.sum);
+    PYHIP_UNROLL
+    for (i32 i = 0; i < Run::size; ++i) store_global(o + i, from_f32<T>(own.sums[i] * factor));
+    if (channel == 0 && p.lse != nullptr) store_global(p.lse + query, own.total.natural_log());
+  }
+
+ private:
+  // Weighted values, on the scale of `total`.
+  struct Mixture {
+    Run sums = {};
+    Exponentials total;
+
+    PYHIP_DEVICE void add(const Run& other_sums, Exponentials other) {
+      const f32 kept = total.raise_to(other.largest);
+      const f32 weight = exp2(other.largest - total.largest);
+      total.sum += weight * other.sum;
+      PYHIP_UNROLL
+      for (i32 i = 0; i < Run::size; ++i) sums[i] = sums[i] * kept + other_sums[i] * weight;
+    }
+  };
+};
+
+}  // namespace pyhip_aot::device::attention

@@ -1,0 +1,100 @@
+// A paged cache as a source of keys or values, in each of its layouts.
+#pragma once
+
+#include "common/attention/loaders.h"
+
+namespace pyhip_aot::device::attention {
+
+// One sequence's pages for one head. Strides count elements. A column is a chunk of channels, or
+// one channel where a chunk holds consecutive keys.
+struct Pages {
+  const void* head;  // in the cache's first page
+  const i32* table;
+  i64 page_stride;
+  u32 slot_stride;
+  u32 column_stride;
+  u32 page_bits;
+  u32 last_page;
+};
+
+template <class Stored, i32 least_page_size>
+struct PagedRows : Pages {
+  static constexpr i32 keys_together = least_page_size;
+
+  PYHIP_DEVICE i32 find(i32 key) const {
+    return load_global<i32>(table + (static_cast<u32>(key) >> page_bits));
+  }
+
+  // A page that the cache does not have is read as its last.
+  PYHIP_DEVICE const Stored* at(i32 page, i32 key, u32 column) const {
+    const u32 slot = key & ((1U << page_bits) - 1);
+    return static_cast<const Stored*>(head) + min(static_cast<u32>(page), last_page) * page_stride +
+           u64{slot * slot_stride} + u64{column * column_stride};
+  }
+};
+
+// Which chunks lie side by side: one key's, those of neighbouring keys, or a channel's keys.
+enum class Packing : u8 { kRows, kChunkColumns, kChannelColumns };
+
+template <class T, class Stored, Packing packing>
+struct PieceFor {
+  using Type = RowPiece<T, Stored, packing == Packing::kChunkColumns>;
+};
+
+template <class T, class Stored>
+struct PieceFor<T, Stored, Packing::kChannelColumns> {
+  using Type = ColumnPiece<T, Stored>;
+};
+
+template <class Config, i32 channels, class Stored, Packing packing>
+class CacheLoader
+    : public GatherLoader<Config, channels,
+                          typename PieceFor<Element<Config::dtype>, Stored, packing>::Type,
+                          PagedRows<Stored, Config::form == symbol("latent") ? 1 : 16>> {
+ public:
+  PYHIP_DEVICE explicit CacheLoader(const KeyRows<Pages>& rows)
+      : CacheLoader::GatherLoader({{rows.source}, rows.range, rows.channels, rows.is_aligned}) {}
+};
+
+// For a type and a layout that are known only at run time. A tile's loads overlap each other, but
+// only other blocks' products.
+template <class Config, bool holds_values>
+class AnyCacheLoader {
+ public:
+  static constexpr i32 buffers = 1, copies = 0;
+  using Tile = PanelTile<Config::block_n>;
+
+  PYHIP_DEVICE AnyCacheLoader(const KeyRows<Pages>& rows, i32 stored, bool is_nhd)
+      : rows_(rows),
+        stored_(stored),
+        is_nhd_(is_nhd),
+        tile_key_(rows.range.origin(Config::block_n)) {}
+
+  PYHIP_DEVICE void start(Chunk* /*shared*/) {}
+
+  PYHIP_DEVICE Tile advance(Chunk* shared) {
+    if (tile_key_ < rows_.range.end) {
+      load_as<Element<Config::dtype>>(Tile(shared));
+    }
+    tile_key_ += Config::block_n;
+    return Tile(shared);
+  }
+
+ private:
+  template <class Stored>
+  PYHIP_DEVICE void load_as(const Tile& tile) const {
+    constexpr i32 most = Config::block_d;
+    if (holds_values && !is_nhd_) {
+      CacheLoader<Config, most, Stored, Packing::kChannelColumns>(rows_).load_now(tile, tile_key_);
+    } else {
+      CacheLoader<Config, most, Stored, Packing::kRows>(rows_).load_now(tile, tile_key_);
+    }
+  }
+
+  KeyRows<Pages> rows_;
+  i32 stored_;
+  bool is_nhd_;
+  i32 tile_key_;
+};
+
+}  // namespace pyhip_aot::device::attention
