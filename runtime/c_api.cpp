@@ -1,6 +1,5 @@
 // The C ABI: checks for nulls, calls the runtime, and turns exceptions into statuses.
 #include <cstdio>
-#include <cstring>
 
 #include "pyhip_aot/pyhip_aot.h"
 #include "runtime/describe.h"
@@ -13,6 +12,8 @@ struct pyhip_aot_package {
 };
 
 namespace {
+
+constexpr size_t kMaxOptionsBytes = 4096;
 
 pyhip_aot_status report(pyhip_aot_error* error, pyhip_aot_status status, const char* message) {
   if (error != nullptr) {
@@ -63,12 +64,16 @@ const runtime::Op& op_of(const pyhip_aot_op* op) {
 pyhip_aot_device_options with_defaults(const pyhip_aot_device_options* given) {
   pyhip_aot_device_options options = PYHIP_AOT_DEVICE_OPTIONS_INIT;
   if (given == nullptr) return options;
-  if (given->struct_size < sizeof(size_t) || given->struct_size > sizeof(options)) {
-    runtime::fail(
-        PYHIP_AOT_INVALID_ARGUMENT, "the device options have struct_size ", given->struct_size,
-        "; start from PYHIP_AOT_DEVICE_OPTIONS_INIT, in a header no newer than the library");
+  if (given->struct_size < sizeof(size_t) || given->struct_size > kMaxOptionsBytes) {
+    runtime::fail(PYHIP_AOT_INVALID_ARGUMENT, "the device options have struct_size ",
+                  given->struct_size, "; start from PYHIP_AOT_DEVICE_OPTIONS_INIT");
   }
-  std::memcpy(&options, given, given->struct_size);
+  const std::string_view bytes(reinterpret_cast<const char*>(given), given->struct_size);
+  if (bytes.find_first_not_of('\0', sizeof(options)) != bytes.npos) {
+    runtime::fail(PYHIP_AOT_INVALID_ARGUMENT, "the device options set a field that pyhip-aot ",
+                  pyhip_aot_version(), " does not have; upgrade the library");
+  }
+  bytes.copy(reinterpret_cast<char*>(&options), sizeof(options));
   return options;
 }
 
@@ -190,6 +195,8 @@ pyhip_aot_status pyhip_aot_tensor_layouts(const pyhip_aot_op* op, const pyhip_ao
   return guarded(error, [&] {
     runtime::describe_layouts(op_of(op).type(), *required(problem, "problem"),
                               {required(layouts, "layouts"), count});
+    for (pyhip_aot_layout& layout : std::span(layouts, count))
+      std::ranges::fill(layout.reserved, 0);
   });
 }
 

@@ -107,6 +107,7 @@ void Op::publish(pyhip_aot_selection& selection) {
   selection.source = std::bit_cast<const char*>(words[kSourceName]);
   selection.workspace_bytes = words[kWorkspaceBytes];
   selection.match = static_cast<pyhip_aot_match>(words[kConfigAndMatch] & 3);
+  std::ranges::fill(selection.reserved, 0);
 }
 
 void Op::select(const Problem& problem, pyhip_aot_selection& selection) {

@@ -31,6 +31,7 @@ class _Selection(ctypes.Structure):
         ("source", ctypes.c_char_p),
         ("workspace_bytes", ctypes.c_uint64),
         ("match", ctypes.c_int),
+        ("reserved", ctypes.c_uint64 * 4),
         ("internal", ctypes.c_int64 * (MAX_FIELDS + 16)),
     )
 

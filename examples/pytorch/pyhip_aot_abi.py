@@ -38,7 +38,12 @@ class _Error(ctypes.Structure):
 
 
 class _FieldInfo(ctypes.Structure):
-    _fields_ = (("name", c_char_p), ("default_text", c_char_p), ("kind", c_int32))
+    _fields_ = (
+        ("name", c_char_p),
+        ("default_text", c_char_p),
+        ("kind", c_int32),
+        ("reserved", c_uint64 * 8),
+    )
 
 
 class _TensorInfo(ctypes.Structure):
@@ -50,6 +55,7 @@ class _TensorInfo(ctypes.Structure):
         ("conditional", c_int32),
         ("rank", c_int32),
         ("stride_fields", c_int32 * MAX_RANK),
+        ("reserved", c_uint64 * 8),
     )
 
 
@@ -59,6 +65,7 @@ class _Layout(ctypes.Structure):
         ("present", c_int32),
         ("shape", c_int64 * MAX_RANK),
         ("strides", c_int64 * MAX_RANK),
+        ("reserved", c_uint64 * 8),
     )
 
 
@@ -69,6 +76,7 @@ class Selection(ctypes.Structure):
         ("source", c_char_p),
         ("workspace_bytes", c_uint64),
         ("match", c_int32),
+        ("reserved", c_uint64 * 4),
         ("internal", c_int64 * (MAX_FIELDS + 16)),
     )
 

@@ -2,7 +2,12 @@
  *
  * Every function may be called from any thread. A function that can fail returns a status and,
  * unless `error` is NULL, writes the cause and the remedy there. Nothing here compiles, spawns a
- * process, throws or aborts, and nothing but a miss log is ever written. */
+ * process, throws or aborts, and nothing but a miss log is ever written.
+ *
+ * A program built against this header runs with any later library. No struct changes its size
+ * but the device options, which carry theirs. The others that may grow have `reserved` words: the
+ * library writes zeros there, and a later one may give them a meaning in which zero is "not known".
+ * Enums may gain values, so treat any status but PYHIP_AOT_OK as a failure. */
 #ifndef PYHIP_AOT_PYHIP_AOT_H_
 #define PYHIP_AOT_PYHIP_AOT_H_
 
@@ -44,7 +49,9 @@ PYHIP_AOT_API const char* pyhip_aot_version(void);
 
 typedef struct pyhip_aot_package pyhip_aot_package;
 
-/* Maps the file and reads its directory alone. Close the result with pyhip_aot_close. */
+/* Maps the file and reads its directory alone. Close the result with pyhip_aot_close.
+ * While it or a device of it is open, the file may be replaced by a rename or removed, but must not
+ * be written to. */
 PYHIP_AOT_API pyhip_aot_status pyhip_aot_open(const char* path, pyhip_aot_package** package,
                                               pyhip_aot_error* error);
 
@@ -78,7 +85,8 @@ typedef enum pyhip_aot_match {
 typedef void (*pyhip_aot_miss_callback)(void* user_data, const char* op, const char* problem,
                                         pyhip_aot_match match);
 
-/* Start from PYHIP_AOT_DEVICE_OPTIONS_INIT: later releases add fields at the end. */
+/* Start from PYHIP_AOT_DEVICE_OPTIONS_INIT: later releases add fields at the end, whose default
+ * is zero. A library refuses options that set a field which it does not have. */
 typedef struct pyhip_aot_device_options {
   size_t struct_size;
   int32_t max_cus;              /* compute units that persistent kernels may fill; 0 for all */
@@ -168,6 +176,7 @@ typedef struct pyhip_aot_field_info {
   const char* name;
   const char* default_text; /* "" for a dimension that must be given */
   pyhip_aot_field_kind kind;
+  uint64_t reserved[8];
 } pyhip_aot_field_info;
 
 typedef enum pyhip_aot_access {
@@ -186,6 +195,7 @@ typedef struct pyhip_aot_tensor_info {
   int32_t conditional; /* nonzero: only some problems have it */
   int32_t rank;
   int32_t stride_fields[PYHIP_AOT_MAX_RANK]; /* the field that sets each stride; -1 for none */
+  uint64_t reserved[8];
 } pyhip_aot_tensor_info;
 
 /* These give 0, and write nothing, past the last field or tensor. */
@@ -199,6 +209,7 @@ typedef struct pyhip_aot_layout {
   int32_t present;   /* zero if this problem has no such tensor */
   int64_t shape[PYHIP_AOT_MAX_RANK];
   int64_t strides[PYHIP_AOT_MAX_RANK]; /* in elements */
+  uint64_t reserved[8];
 } pyhip_aot_layout;
 
 /* Writes what `problem` expects of the op's first `count` tensors. The problem may be incomplete
@@ -217,6 +228,7 @@ typedef struct pyhip_aot_selection {
   const char* source; /* the row's "measured", "reported" or "model"; "" if no row was used */
   uint64_t workspace_bytes;
   pyhip_aot_match match;
+  uint64_t reserved[4];
   int64_t internal[PYHIP_AOT_MAX_FIELDS + 16];
 } pyhip_aot_selection;
 

@@ -24,6 +24,7 @@ class Selection(ctypes.Structure):
         ("source", c_char_p),
         ("workspace_bytes", c_uint64),
         ("match", c_int),
+        ("reserved", c_uint64 * 4),
         ("internal", c_int64 * (MAX_FIELDS + 16)),
     )
 
