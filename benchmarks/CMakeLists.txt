@@ -1,3 +1,7 @@
 add_executable(runtime_benchmark runtime.cpp)
 target_link_libraries(runtime_benchmark PRIVATE pyhip_aot_tools)
 target_compile_options(runtime_benchmark PRIVATE -O2)
+
+add_executable(package_benchmark package.cpp)
+target_link_libraries(package_benchmark PRIVATE pyhip_aot pyhip_aot_internals)
+target_compile_options(package_benchmark PRIVATE -O1)

@@ -2,20 +2,24 @@ include_guard()
 
 set(PYHIP_AOT_CLANG "" CACHE STRING "The clang for AMD targets; empty to find one")
 set(PYHIP_AOT_NVCC "" CACHE STRING "The nvcc for NVIDIA targets; empty to find one, none to skip them")
+set(PYHIP_AOT_HIPCC "" CACHE STRING "The hipcc or amdclang++ for kernels with hip_headers; empty to find one")
+set(PYHIP_AOT_COMPILER "" CACHE STRING "offline (clang and nvcc, the default) or rtc (hipRTC and NVRTC)")
 set(PYHIP_AOT_PYTHON "" CACHE STRING "A Python with Jinja2; empty to find one")
 set(PYHIP_AOT_LAUNCHER "" CACHE STRING "A program to run each kernel compiler through")
 
-# pyhip_aot_add_package(NAME TARGETS target... [OPS op...] [TEMPLATES folder...] [TUNING_DB folder])
+# pyhip_aot_add_package(NAME TARGETS target... [OPS op...] [TEMPLATES folder...] [TUNING_DB folder]
+#                       [COMPILER offline|rtc] [HIPCC program])
 #
+# COMPILER and HIPCC default to PYHIP_AOT_COMPILER and PYHIP_AOT_HIPCC.
 # Builds NAME.pkg in the current binary folder, and adds these CMake targets:
 #   NAME           the package; its property PYHIP_AOT_PACKAGE is the file's path
 #   NAME-<target>  rebuilds one of its targets (sim-gfx950 gives NAME-gfx950 too)
 #   NAME_headers   link it for the typed op headers, <pyhip_aot/ops/OP.hpp>
 function(pyhip_aot_add_package name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TUNING_DB" "TARGETS;OPS;TEMPLATES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TUNING_DB;COMPILER;HIPCC" "TARGETS;OPS;TEMPLATES")
   if(arg_UNPARSED_ARGUMENTS OR NOT arg_TARGETS)
     message(FATAL_ERROR "usage: pyhip_aot_add_package(NAME TARGETS target... [OPS op...] "
-                        "[TEMPLATES folder...] [TUNING_DB folder])")
+                        "[TEMPLATES folder...] [TUNING_DB folder] [COMPILER offline|rtc] [HIPCC program])")
   endif()
 
   if(NOT TARGET pyhip_aot::tool)
@@ -39,8 +43,12 @@ function(pyhip_aot_add_package name)
     cmake_path(ABSOLUTE_PATH arg_TUNING_DB)
     list(APPEND build --db "${arg_TUNING_DB}")
   endif()
-  foreach(program IN ITEMS clang nvcc python launcher)
-    string(TOUPPER "PYHIP_AOT_${program}" setting)
+  foreach(program IN ITEMS clang nvcc hipcc compiler python launcher)
+    string(TOUPPER "${program}" keyword)
+    set(setting PYHIP_AOT_${keyword})
+    if(DEFINED arg_${keyword})
+      set(setting arg_${keyword})
+    endif()
     if(NOT "${${setting}}" STREQUAL "")
       list(JOIN ${setting} " " words)
       list(APPEND build --${program} "${words}")

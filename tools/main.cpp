@@ -7,6 +7,7 @@
 int main(int argc, char** argv) {
   using namespace pyhip_aot::tools;
   std::signal(SIGXFSZ, SIG_IGN);  // so that a write past a quota fails and is cleaned up
+  std::signal(SIGCHLD, SIG_DFL);  // a parent that ignores it would leave no child to wait for
   try {
     CommandLine line;
     add_inspect_commands(line);

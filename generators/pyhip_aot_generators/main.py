@@ -1,6 +1,7 @@
 """The command line that `pyhip-aot build` calls."""
 
 import argparse
+import gc
 import sys
 from pathlib import Path
 
@@ -13,9 +14,14 @@ def main() -> None:
     parser.add_argument("--headers", type=Path, required=True, help="where typed op headers go")
     parser.add_argument("plans", type=Path, nargs="+", help="plan.json files")
     arguments = parser.parse_args()
+    gc.disable()  # a large plan is many objects, and none is garbage
     renderer = Renderer()
     try:
         for path in arguments.plans:
-            renderer.render(read_plan(path), path.parent, arguments.headers)
+            # The builder keeps a copy of each plan that was rendered to the end.
+            record = path.with_name("rendered.json")
+            earlier = read_plan(record) if record.exists() else None
+            record.unlink(missing_ok=True)
+            renderer.render(read_plan(path), path.parent, arguments.headers, earlier)
     except (OSError, ValueError) as error:
         sys.exit(str(error))

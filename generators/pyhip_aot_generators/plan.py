@@ -38,7 +38,8 @@ class Kernel(TypedDict):
     dynamic_shared_bytes: int
     argument_bytes: int
     constants: dict[str, int | str]
-    arguments: list[Argument]
+    argument_list: int
+    arguments: list[Argument]  # not in the file: read_plan looks it up
     paddings: list[Padding]
 
 
@@ -60,6 +61,7 @@ class Op(TypedDict):
     fields: list[Field]
     tensors: list[Tensor]
     kernels: list[Kernel]
+    argument_lists: list[list[Argument]]
 
 
 class Recipe(TypedDict):
@@ -85,4 +87,7 @@ def read_plan(path: Path) -> Plan:
     plan = cast(Plan, json.loads(path.read_text(encoding="utf-8")))
     if plan.get("format") != PLAN_FORMAT:
         raise ValueError(f"{path} is from another release of pyhip-aot; plan again")
+    for op in plan["ops"]:
+        for kernel in op["kernels"]:
+            kernel["arguments"] = op["argument_lists"][kernel["argument_list"]]
     return plan

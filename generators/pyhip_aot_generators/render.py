@@ -61,6 +61,13 @@ def link_templates(templates: list[str], folder: Path) -> list[str]:
     return [link.name for link in links]
 
 
+def present_sources(plan: Plan, folder: Path) -> dict[str, Kernel]:
+    names = [op["name"] for op in plan["ops"] if (folder / op["name"]).is_dir()]
+    files = {f"{name}/{entry.name}" for name in names for entry in os.scandir(folder / name)}
+    kernels = (kernel for op in plan["ops"] for kernel in op["kernels"])
+    return {kernel["source"]: kernel for kernel in kernels if kernel["source"] in files}
+
+
 class Renderer:
     def __init__(self) -> None:
         self._environment = jinja2.Environment(
@@ -80,14 +87,16 @@ class Renderer:
             ninja_path=ninja_path,
         )
 
-    def render(self, plan: Plan, folder: Path, headers: Path) -> None:
+    def render(self, plan: Plan, folder: Path, headers: Path, earlier: Plan | None = None) -> None:
+        """`earlier` is the plan whose sources `folder` holds; those that stay are not rendered."""
+        rendered = present_sources(earlier, folder) if earlier else {}
         op_header = self._environment.get_template("op.hpp.j2")
         for op in plan["ops"]:
             update_file(
                 headers / "pyhip_aot" / "ops" / f"{op['name']}.hpp", op_header.render(op=op)
             )
             for kernel in op["kernels"]:
-                if kernel["form"] in SOURCE_TEMPLATES:
+                if kernel["form"] in SOURCE_TEMPLATES and rendered.get(kernel["source"]) != kernel:
                     source = self._environment.get_template(SOURCE_TEMPLATES[kernel["form"]])
                     update_file(folder / kernel["source"], source.render(kernel=kernel))
         links = link_templates(plan["templates"], folder)

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "runtime/drivers/driver.h"
-#include "runtime/package/section.h"
+#include "runtime/package/package.h"
 #include "runtime/program.h"
 
 namespace pyhip_aot::runtime {
@@ -120,8 +120,8 @@ class IndexChecker {
     if (!is_aligned(index_.frames())) return false;
     uint64_t offset = 0;
     for (const format::Frame* frame : *index_.frames()) {
-      if (frame->offset() != offset || frame->plain_bytes() > kMaxFrameBytes) return false;
-      offset += round_up(frame->packed_bytes(), kPackageAlignment);
+      if (frame->offset() != offset) return false;
+      offset += stored_bytes(*frame);
     }
     const auto image_is_sound = [&](const format::Image* image) {
       return image->frame() < index_.frames()->size() && image->bytes() > 0 &&

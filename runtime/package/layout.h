@@ -17,6 +17,8 @@ inline constexpr std::array<char, 8> kMagic = {'P', 'Y', 'H', 'I', 'P', 'A', 'O'
 inline constexpr uint32_t kFormatVersion = 1;
 inline constexpr uint64_t kPackageAlignment = 8;
 inline constexpr uint32_t kMaxFrameBytes = 1U << 30;
+// Of a section, and of its configurations too. FlatBuffers verifies at most a million tables.
+inline constexpr uint32_t kMaxKernels = 1U << 18;
 inline constexpr uint32_t kMaxArgumentBytes = 4096;
 inline constexpr uint32_t kTensorMapBytes = 128;
 inline constexpr uint32_t kMaxSteps = 32;

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zstd.h>
+#include <zstd_errors.h>
 
 #include <cerrno>
 #include <cstring>
@@ -50,6 +52,13 @@ bool has_feature(std::string_view features, std::string_view wanted) {
   return false;
 }
 
+template <class Root>
+bool is_sound_flatbuffer(Bytes bytes) {
+  return bytes.size() <= kMaxFrameBytes &&
+         flatbuffers::Verifier(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size())
+             .VerifyBuffer<Root>();
+}
+
 }  // namespace
 
 bool target_serves(std::string_view target, std::string_view device_id) {
@@ -94,11 +103,8 @@ Package::Package(std::string name, Bytes bytes, std::shared_ptr<const void> owne
   if (header_checksum(header, directory) != header.checksum) {
     fail_damaged("its directory fails its checksum");
   }
-  if (directory.size() >= FLATBUFFERS_MAX_BUFFER_SIZE ||
-      !flatbuffers::Verifier(reinterpret_cast<const uint8_t*>(directory.data()), directory.size())
-           .VerifyBuffer<format::Directory>()) {
+  if (!is_sound_flatbuffer<format::Directory>(directory))
     fail_damaged("its directory is malformed");
-  }
   directory_ = flatbuffers::GetRoot<format::Directory>(directory.data());
   check_sections_fill_file(sizeof(Header) + directory.size());
 }
@@ -127,8 +133,8 @@ Header Package::read_header() const {
 void Package::check_sections_fill_file(uint64_t first_offset) const {
   uint64_t offset = first_offset;
   for (const format::SectionEntry* entry : entries()) {
-    if (entry->offset() != offset || offset % kPackageAlignment != 0 ||
-        entry->bytes() > bytes_.size() - offset || entry->index_bytes() > entry->bytes()) {
+    if (entry->index()->offset() != offset || offset % kPackageAlignment != 0 ||
+        entry->bytes() > bytes_.size() - offset || stored_bytes(*entry->index()) > entry->bytes()) {
       fail_damaged("its directory places a section wrongly");
     }
     offset += entry->bytes();
@@ -167,6 +173,43 @@ const format::SectionEntry& Package::entry(std::string_view target, std::string_
     append_listed(held, view(entry->op()));
   }
   fail_missing_op(target, op, held);
+}
+
+const format::Index& Package::index(const format::SectionEntry& entry) const {
+  const std::scoped_lock lock(mutex_);
+  auto known = indexes_.find(&entry);
+  if (known == indexes_.end()) {
+    Unpacked plain = unpack(entry, *entry.index());
+    if (!is_sound_flatbuffer<format::Index>(plain.bytes())) fail_in(entry, true, "is malformed");
+    if (const char* fault = find_index_fault(*flatbuffers::GetRoot<format::Index>(plain.data()),
+                                             entry.bytes() - stored_bytes(*entry.index()))) {
+      fail_in(entry, true, fault);
+    }
+    known = indexes_.emplace(&entry, std::move(plain)).first;
+  }
+  return *flatbuffers::GetRoot<format::Index>(known->second.data());
+}
+
+Unpacked Package::unpack(const format::SectionEntry& entry, const format::Frame& frame) const {
+  const format::Frame& index = *entry.index();
+  const bool is_index = &frame == &index;
+  const uint64_t start = is_index ? 0 : index.offset() + stored_bytes(index);
+  const Bytes stored = bytes_.subspan(start + frame.offset(), stored_bytes(frame));
+  if (checksum(stored) != frame.checksum()) fail_in(entry, is_index, "fails its checksum");
+  if (frame.plain_bytes() > kMaxFrameBytes) fail_in(entry, is_index, "is over the limit of 1 GiB");
+  if (ZSTD_getFrameContentSize(stored.data(), frame.packed_bytes()) == frame.plain_bytes()) {
+    Unpacked plain(frame.plain_bytes());
+    const size_t size =
+        ZSTD_decompress(plain.data(), frame.plain_bytes(), stored.data(), frame.packed_bytes());
+    if (size == frame.plain_bytes()) return plain;
+    if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation) throw std::bad_alloc();
+  }
+  fail_in(entry, is_index, "does not decompress");
+}
+
+void Package::fail_in(const format::SectionEntry& entry, bool is_index, const char* fault) const {
+  fail_damaged(concat(is_index ? "the index of " : "code of ", view(entry.op()), " on ",
+                      view(entry.target()), " ", fault));
 }
 
 void Package::fail_missing_op(std::string_view target, std::string_view op,

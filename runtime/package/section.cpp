@@ -1,10 +1,5 @@
 #include "runtime/package/section.h"
 
-#include <zstd.h>
-#include <zstd_errors.h>
-
-#include <new>
-
 #include "runtime/error.h"
 
 namespace pyhip_aot::runtime {
@@ -29,49 +24,18 @@ int find_by_name(const SortedList& list, std::string_view name) {
 }  // namespace
 
 Section::Section(std::shared_ptr<const Package> package, const format::SectionEntry& entry)
-    : package_(std::move(package)), entry_(&entry) {
-  const auto fail_index = [&](const char* fault) {
-    package_->fail_damaged(concat("the index of ", title(), " ", fault));
-  };
-  const Bytes index = bytes().first(index_bytes());
-  if (checksum(index) != entry.index_checksum()) fail_index("fails its checksum");
-  if (index.size() >= FLATBUFFERS_MAX_BUFFER_SIZE ||
-      !flatbuffers::Verifier(reinterpret_cast<const uint8_t*>(index.data()), index.size())
-           .VerifyBuffer<format::Index>()) {
-    fail_index("is malformed");
-  }
-  index_ = flatbuffers::GetRoot<format::Index>(index.data());
-  if (const char* fault = find_index_fault(*index_, entry.bytes() - index.size())) {
-    fail_index(fault);
-  }
-}
+    : package_(std::move(package)), entry_(&entry), index_(&package_->index(entry)) {}
 
 std::string Section::title() const { return concat(op(), " on ", target()); }
 
-std::vector<std::byte> Section::unpack_frame(uint32_t frame_number) const {
-  const format::Frame& frame = *index_->frames()->Get(frame_number);
-  const Bytes stored = bytes().subspan(index_bytes() + frame.offset(),
-                                       round_up(frame.packed_bytes(), kPackageAlignment));
-  if (checksum(stored) != frame.checksum()) {
-    package_->fail_damaged(concat("code of ", title(), " fails its checksum"));
-  }
-  std::vector<std::byte> plain;
-  size_t size = 0;
-  if (ZSTD_getFrameContentSize(stored.data(), frame.packed_bytes()) == frame.plain_bytes()) {
-    plain.resize(frame.plain_bytes());
-    size = ZSTD_decompress(plain.data(), plain.size(), stored.data(), frame.packed_bytes());
-  }
-  if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation) throw std::bad_alloc();
-  if (size != frame.plain_bytes()) {
-    package_->fail_damaged(concat("code of ", title(), " does not decompress"));
-  }
-  return plain;
+Unpacked Section::unpack_frame(uint32_t frame) const {
+  return package_->unpack(*entry_, *index_->frames()->Get(frame));
 }
 
 std::vector<std::byte> Section::unpack_image(uint32_t image_number) const {
   const format::Image& image = *index_->images()->Get(image_number);
-  const std::vector<std::byte> frame = unpack_frame(image.frame());
-  const Bytes code = Bytes(frame).subspan(image.offset(), image.bytes());
+  const Unpacked frame = unpack_frame(image.frame());
+  const Bytes code = frame.bytes().subspan(image.offset(), image.bytes());
   return {code.begin(), code.end()};
 }
 

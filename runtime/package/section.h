@@ -18,10 +18,10 @@ class Section {
   std::string title() const;  // "gemm on gfx942"
   const format::Index& index() const { return *index_; }
   const format::Signature& signature() const { return *index_->signature(); }
-  Bytes bytes() const { return package_->bytes().subspan(entry_->offset(), entry_->bytes()); }
-  uint64_t index_bytes() const { return entry_->index_bytes(); }
+  const format::Frame& index_frame() const { return *entry_->index(); }
+  Bytes bytes() const { return package_->bytes().subspan(index_frame().offset(), entry_->bytes()); }
 
-  std::vector<std::byte> unpack_frame(uint32_t frame) const;
+  Unpacked unpack_frame(uint32_t frame) const;
   std::vector<std::byte> unpack_image(uint32_t image) const;
 
   // Indexes into the index's lists, or -1.
@@ -31,11 +31,7 @@ class Section {
  private:
   std::shared_ptr<const Package> package_;
   const format::SectionEntry* entry_;
-  const format::Index* index_ = nullptr;
+  const format::Index* index_;
 };
-
-// What is wrong with an index that is a sound FlatBuffer, or null. Once it passes, selecting and
-// launching can trust every position and count in it.
-const char* find_index_fault(const format::Index& index, uint64_t frame_bytes);
 
 }  // namespace pyhip_aot::runtime

@@ -77,7 +77,7 @@ def test_jobs_follow_the_affinity_mask(project, tmp_path):
         env={"PATH": f"{tmp_path}:{os.environ['PATH']}"},
         preexec_fn=lambda: os.sched_setaffinity(0, one_cpu),
     )
-    assert re.search(r"ninja was given .* -j 1$", result.stderr, re.MULTILINE)
+    assert re.search(r"ninja was given -j 1$", result.stderr, re.MULTILINE)
 
 
 def test_a_failed_build_leaves_the_old_package(project):

@@ -52,10 +52,9 @@ inline std::string rewritten_package(const std::string& target,
   format::IndexT index;
   section.index().UnPackTo(&index);
   change(index);
-  tools::SectionBytes bytes = tools::copy_section(section);
-  bytes.target = target;
-  bytes.index = tools::serialize(index);
-  return tools::make_package({bytes});
+  const std::string_view frames =
+      tools::text_of(section.bytes()).substr(runtime::stored_bytes(section.index_frame()));
+  return tools::make_package({tools::make_section(target, "scale", index, frames)});
 }
 
 // Requires `body` to fail with this status, and a message that holds each of the phrases.

@@ -13,12 +13,36 @@ constexpr const char* kRunGenerators =
     "import sys; sys.path.insert(0, sys.argv.pop(1)); "
     "from pyhip_aot_generators.main import main; main()";
 
-uint64_t generators_digest() {
+constexpr const char* kPlanStamp = "planned.stamp";
+constexpr const char* kGeneratorsStamp = "generators.stamp";
+constexpr const char* kRenderedPlan = "rendered.json";
+
+uint64_t digest_of_text(std::string_view text, uint64_t seed = 0) {
+  return runtime::checksum(bytes_of(text), seed);
+}
+
+std::string read_if_there(const fs::path& file) { return fs::exists(file) ? read_file(file) : ""; }
+
+// Of the paths and contents of the files below `folder` that have these extensions.
+uint64_t folder_digest(const fs::path& folder, std::initializer_list<const char*> extensions) {
   uint64_t digest = 0;
-  for (const fs::directory_entry& entry :
-       fs::recursive_directory_iterator(installation::generators())) {
-    if (entry.path().extension() == ".py" || entry.path().extension() == ".j2") {
-      digest += runtime::checksum(bytes_of(read_file(entry.path())));
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(
+           folder, fs::directory_options::follow_directory_symlink |
+                       fs::directory_options::skip_permission_denied)) {
+    if (contains(extensions, entry.path().extension()) && entry.is_regular_file())
+      digest += digest_of_text(read_file(entry.path()), digest_of_text(entry.path().string()));
+  }
+  return digest;
+}
+
+uint64_t program_and_manifests_digest(const Catalog& catalog) {
+  const fs::path program = installation::program();
+  uint64_t digest = digest_of_text(read_file(program), digest_of_text(program.string()));
+  for (const fs::path& templates : catalog.folders()) {
+    digest = digest_of_text(read_if_there(templates / "prelude/targets.toml"),
+                            digest_of_text(templates.string(), digest));
+    for (const fs::directory_entry& entry : fs::directory_iterator(templates)) {
+      if (fs::exists(entry.path() / "op.toml")) digest += folder_digest(entry.path(), {".toml"});
     }
   }
   return digest;
@@ -30,34 +54,69 @@ Builder::Builder(const Catalog& catalog, const BuildSettings& settings)
     : catalog_(catalog),
       settings_(settings),
       toolchains_(settings.toolchains),
-      lock_(settings.work_dir) {}
+      lock_(settings.work_dir),
+      model_digest_(program_and_manifests_digest(catalog)) {}
 
-fs::path Builder::plan(std::span<const OpPlan* const> ops) {
+// The recipes that the plan needs, then a digest of what it was made from and of what was made.
+std::string Builder::plan_stamp(const Target& target, const std::vector<Recipe>& recipes,
+                                uint64_t inputs) {
+  std::string stamp;
+  std::string sources = sprint("{} {} {}", model_digest_, inputs, join(toolchains_.launcher()));
+  for (const Recipe recipe : recipes) {
+    const Compiler compiler = toolchains_.compiler(target, recipe);
+    stamp += sprint("{} ", static_cast<int>(recipe));
+    sources += sprint("\n{} {}", compiler.program.string(), compiler.version);
+  }
+  uint64_t digest = digest_of_text(sources);
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_of(target))) {
+    if (entry.path().filename() == "plan.json" || entry.path().extension() == ".index")
+      digest += digest_of_text(read_file(entry.path()));
+  }
+  return stamp + sprint("x{:016x}\n", digest);
+}
+
+void Builder::plan(std::span<const OpPlan* const> ops, std::optional<uint64_t> inputs) {
   const Target& target = ops.front()->op().target();
   PlanSettings settings = {{}, toolchains_.launcher(), catalog_.folders()};
+  std::vector<Recipe> recipes;
   for (const OpPlan* op : ops) {
     for (const auto& [name, kernel] : op->kernels()) {
       const Recipe recipe = recipe_for(*kernel.spec, target);
-      if (recipe == Recipe::kNone || settings.compilers.contains(recipe)) continue;
-      settings.compilers[recipe] = toolchains_.compiler(target, recipe);
+      if (recipe == Recipe::kNone || contains(recipes, recipe)) continue;
+      settings.compilers[recipes.emplace_back(recipe)] = toolchains_.compiler(target, recipe);
     }
   }
+  fs::remove(folder_of(target) / kPlanStamp);
   write_plan(folder_of(target), target, ops, settings);
-  return planned_.emplace_back(folder_of(target) / "plan.json");
+  if (inputs) write_file(folder_of(target) / kPlanStamp, plan_stamp(target, recipes, *inputs));
+  planned_.push_back(folder_of(target));
+}
+
+bool Builder::keep_plan(const Target& target, uint64_t inputs) {
+  const std::string stamp = read_if_there(folder_of(target) / kPlanStamp);
+  std::vector<Recipe> recipes;
+  for (const std::string& word : split(stamp, " ")) {
+    if (const auto number = parse_integer(word)) recipes.push_back(static_cast<Recipe>(*number));
+  }
+  bool is_same = false;
+  // A compiler that has gone may no longer be needed; planning will tell.
+  Faults().attempt(
+      "", [&] { is_same = !stamp.empty() && stamp == plan_stamp(target, recipes, inputs); });
+  if (is_same) planned_.push_back(folder_of(target));
+  return is_same;
 }
 
 void Builder::generate() {
-  const uint64_t generators = generators_digest();
-  Command stale_plans;
-  std::map<fs::path, std::string> stamps;
-  for (const fs::path& plan : std::exchange(planned_, {})) {
-    const fs::path stamp_file = plan.parent_path() / "generated.stamp";
-    const std::string stamp =
-        sprint("{:016x}\n", runtime::checksum(bytes_of(read_file(plan)), generators));
-    if (fs::exists(stamp_file) && read_file(stamp_file) == stamp) continue;
-    fs::remove(stamp_file);
-    stale_plans.push_back(plan);
-    stamps[stamp_file] = stamp;
+  const std::string generators =
+      sprint("{:016x}\n", folder_digest(installation::generators(), {".py", ".j2"}));
+  std::map<fs::path, std::string> stale_plans;  // by folder
+  for (const fs::path& folder : std::exchange(planned_, {})) {
+    if (read_if_there(folder / kGeneratorsStamp) != generators) {
+      fs::remove(folder / kRenderedPlan);
+      write_file(folder / kGeneratorsStamp, generators);
+    }
+    std::string plan = read_file(folder / "plan.json");
+    if (plan != read_if_there(folder / kRenderedPlan)) stale_plans[folder] = std::move(plan);
   }
   if (stale_plans.empty()) return;
   Command command = {toolchains_.python(),
@@ -68,26 +127,26 @@ void Builder::generate() {
                      "--headers",
                      settings_.work_dir / "include",
                      "--"};
-  command.insert(command.end(), stale_plans.begin(), stale_plans.end());
+  for (const auto& [folder, plan] : stale_plans) command.push_back(folder / "plan.json");
   if (!run(command)) refuse("the generators failed; their message is above");
-  for (const auto& [file, stamp] : stamps) write_file(file, stamp);
+  for (const auto& [folder, plan] : stale_plans) write_file(folder / kRenderedPlan, plan);
 }
 
-Command Builder::ninja_command(const Target& target) const {
+Command Builder::ninja_command() const {
   const int jobs = settings_.jobs > 0 ? settings_.jobs : default_jobs();
-  return {Toolchains::ninja(), "-C", folder_of(target), "-j", std::to_string(jobs)};
+  return {Toolchains::ninja(), "-j", std::to_string(jobs)};
 }
 
 void Builder::build(const Target& target) {
-  if (!run(ninja_command(target)))
+  if (!run(ninja_command(), folder_of(target)))
     refuse("the kernels for {} did not build; the cause is above", target.name);
 }
 
 std::set<std::string> Builder::try_compiling(const OpPlan& plan, Clock::time_point deadline) {
   const Target& target = plan.op().target();
-  Command command = ninja_command(target);
+  Command command = ninja_command();
   command.insert(command.end(), {"-k", "0", "objects"});
-  run(command, deadline);
+  run(command, folder_of(target), deadline);
   std::set<std::string> missing;
   for (const auto& [name, kernel] : plan.kernels()) {
     if (kernel.spec->form == KernelForm::kReady) continue;

@@ -23,27 +23,35 @@ class Builder {
 
   Toolchains& toolchains() { return toolchains_; }
 
-  // `ops` are all for one target. Returns the path of plan.json.
-  fs::path plan(std::span<const OpPlan* const> ops);
+  // Of all that a plan follows from besides its tables and compilers: this program and the
+  // manifests.
+  uint64_t model_digest() const { return model_digest_; }
+
+  // `ops` are all for one target, and `inputs` is a digest of the tables and settings behind them.
+  void plan(std::span<const OpPlan* const> ops, std::optional<uint64_t> inputs = {});
+  // Takes up the target's last plan, if planning would give the same. Says whether it did.
+  bool keep_plan(const Target& target, uint64_t inputs);
 
   // Renders the sources and Ninja files of what was planned, where they are out of date.
   void generate();
 
   // Compiles and packs. The package of the target is then at package_of(target).
   void build(const Target& target);
+  fs::path folder_of(const Target& target) const { return settings_.work_dir / target.name; }
   fs::path package_of(const Target& target) const { return folder_of(target) / "target.pkg"; }
 
   // Compiles what it can by the deadline, and names the plan's kernels that did not compile.
   std::set<std::string> try_compiling(const OpPlan& plan, Clock::time_point deadline);
 
  private:
-  fs::path folder_of(const Target& target) const { return settings_.work_dir / target.name; }
-  std::vector<std::string> ninja_command(const Target& target) const;
+  Command ninja_command() const;
+  std::string plan_stamp(const Target& target, const std::vector<Recipe>& recipes, uint64_t inputs);
 
   const Catalog& catalog_;
   BuildSettings settings_;
   Toolchains toolchains_;
   FolderLock lock_;
+  uint64_t model_digest_;
   std::vector<fs::path> planned_;
 };
 

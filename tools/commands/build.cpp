@@ -1,6 +1,8 @@
 // `build`, and its first and last steps by themselves: `plan` and `pack`.
 #include <list>
 
+#include "tools/build/model_choices.h"
+#include "tools/build/shard.h"
 #include "tools/commands/common.h"
 #include "tools/pack/pack.h"
 #include "tools/plan/kernel_budget.h"
@@ -12,6 +14,7 @@ struct BuildOptions : Options {
   std::string only_target;
   bool skips_nvidia = false;
   uint64_t max_kernels = 0;
+  std::string shard;
 };
 
 bool has_only_ready_code(const BuildOptions& options, Catalog& catalog, const Target& target) {
@@ -49,24 +52,41 @@ std::vector<Target> buildable_targets(const BuildOptions& options, Catalog& cata
   return targets;
 }
 
-OpPlan plan_within(const CompiledOp& op, const fs::path& db, size_t max_kernels, Faults& faults) {
-  OpPlan whole = plan_table(op, db, faults);
-  if (max_kernels == 0 || whole.kernels().size() <= max_kernels || !faults.all().empty())
-    return whole;
-  std::vector<Row> rows = read_table(table_path(db, op), op, faults);
+void cut_kernels(std::vector<Row>& rows, const OpPlan& whole, size_t max_kernels) {
+  const CompiledOp& op = whole.op();
   std::vector<std::vector<Offer>> offers;
   offers.reserve(rows.size());
   for (const Row& row : rows) offers.push_back(offers_by_model(op, row));
   const Allotment allotment = allot_kernels(op, offers, max_kernels);
-  OpPlan plan(op);
   for (size_t i = 0; i < rows.size(); ++i) {
     const Offer& offer = *allotment.chosen[i];
     if (&offer != offers[i].data()) assign(rows[i], *offer.variant, offer.parameters);
-    plan.add(rows[i], configure_row(rows[i], op));
   }
   print_line(sprint("{} on {}: {} kernels cut to {}", op.name(), op.target().name,
                     whole.kernels().size(), allotment.summary()));
-  return plan;
+}
+
+OpPlan plan_op(const BuildOptions& options, const CompiledOp& op, const Builder& builder,
+               Faults& faults) {
+  std::vector<Row> rows = read_table(table_path(tuning_db(options), op), op, faults);
+  fill_from_model(rows, op, builder.folder_of(op.target()) / (op.name() + ".choices"),
+                  builder.model_digest());
+  OpPlan whole = plan_rows(op, rows, faults);
+  const bool has_too_many = options.max_kernels > 0 && whole.kernels().size() > options.max_kernels;
+  if (!faults.all().empty() || (!has_too_many && options.shard.empty())) return whole;
+  if (has_too_many) cut_kernels(rows, whole, options.max_kernels);
+  return plan_rows(op, rows_of_shard(std::move(rows), op, parse_shard(options.shard)), faults);
+}
+
+uint64_t inputs_digest(const BuildOptions& options, const std::set<std::string>& ops,
+                       const Target& target) {
+  std::string inputs = sprint("{} {}", options.max_kernels, options.shard);
+  for (const std::string& op : ops) {
+    const fs::path table = table_path(tuning_db(options), op, target);
+    const std::string text = fs::exists(table) ? read_file(table, kMaxTextBytes) : "";
+    inputs += sprint(" {}={}", op, runtime::checksum(bytes_of(text)));
+  }
+  return runtime::checksum(bytes_of(inputs));
 }
 
 // Every table is checked before any plan is written.
@@ -81,17 +101,19 @@ void plan_targets(const BuildOptions& options, Catalog& catalog, const std::vect
 
   std::list<CompiledOp> ops;
   std::list<OpPlan> plans;
-  std::vector<std::vector<const OpPlan*>> by_target;
+  std::vector<std::pair<uint64_t, std::vector<const OpPlan*>>> by_target;
   Faults faults;
   for (const Target& target : targets) {
-    by_target.emplace_back();
+    const uint64_t inputs = inputs_digest(options, names, target);
+    if (builder.keep_plan(target, inputs)) continue;
+    by_target.push_back({inputs, {}});
     for (const std::string& name : names) {
-      by_target.back().push_back(&plans.emplace_back(
-          plan_within(ops.emplace_back(catalog, name, target), db, options.max_kernels, faults)));
+      by_target.back().second.push_back(&plans.emplace_back(
+          plan_op(options, ops.emplace_back(catalog, name, target), builder, faults)));
     }
   }
   faults.throw_if_any();
-  for (const std::vector<const OpPlan*>& target_plans : by_target) builder.plan(target_plans);
+  for (const auto& [inputs, target_plans] : by_target) builder.plan(target_plans, inputs);
 }
 
 bool plan_command(const BuildOptions& options) {
@@ -100,13 +122,12 @@ bool plan_command(const BuildOptions& options) {
   const std::vector<Target> targets = buildable_targets(options, catalog, builder.toolchains());
   plan_targets(options, catalog, targets, builder);
   builder.generate();
-  for (const Target& target : targets)
-    print_line(shown(builder.package_of(target).replace_filename("plan.json")));
+  for (const Target& target : targets) print_line(shown(builder.folder_of(target) / "plan.json"));
   return true;
 }
 
 bool pack_command(const BuildOptions& options) {
-  write_file(options.output, pack_target(options.package));
+  write_file(options.output, pack_target(options.package, options.output));
   return true;
 }
 
@@ -114,6 +135,7 @@ bool build_command(const BuildOptions& options) {
   if (!options.only_target.empty() && !contains(options.targets, options.only_target)) {
     throw UsageError(sprint("--only {} is not among the targets", options.only_target));
   }
+  parse_shard(options.shard);
   if (fs::is_directory(options.output))
     throw UsageError(sprint("-o {} is a folder; name a .pkg file", options.output));
   Catalog catalog = open_catalog(options);
@@ -144,6 +166,7 @@ void add_build_commands(CommandLine& line) {
   auto build = line.add("build", build_command, "Build a package from tables and templates");
   build.targets().required().with_many_words().ops().with_many_words().sources().toolchain();
   build.add("--max-kernels", build.own.max_kernels, "For each op and target, at most this many");
+  build.add("--shard", build.own.shard, "I/N: build the Ith of N parts, which merge joins");
   build.add("--only", build.own.only_target, "Rebuild this target alone, and keep the others");
   build.add("--skip-nvidia-without-nvcc", build.own.skips_nvidia,
             "Leave them out, and do not fail");

@@ -90,12 +90,12 @@ Listing describe_variants(const std::vector<Section>& sections) {
 // Calls visit(kernel, code) for each kernel, unpacking each frame once.
 template <class Visit>
 void for_each_kernel(const Section& section, Visit visit) {
-  std::vector<std::byte> plain;
+  runtime::Unpacked plain;
   std::optional<uint32_t> unpacked;
   for (const format::Kernel* kernel : *section.index().kernels()) {
     const format::Image& image = *section.index().images()->Get(kernel->image());
     if (unpacked != image.frame()) plain = section.unpack_frame(unpacked.emplace(image.frame()));
-    visit(*kernel, text_of(plain).substr(image.offset(), image.bytes()));
+    visit(*kernel, text_of(plain.bytes()).substr(image.offset(), image.bytes()));
   }
 }
 
@@ -107,12 +107,26 @@ std::string safe_file_name(std::string_view name) {
   return std::string(name);
 }
 
+// By target and flags.
+using OpsByFlags =
+    std::map<std::pair<std::string_view, std::string_view>, std::vector<std::string>>;
+
+Listing list_flags(const OpsByFlags& ops_by_flags, size_t op_count) {
+  Listing listing = {{"target", "ops", "flags"}};
+  for (const auto& [key, ops] : ops_by_flags)
+    listing.rows.push_back(
+        {key.first, ops.size() == op_count ? Cell("all") : Cell(ops), key.second});
+  return listing;
+}
+
 bool info_command(const Options& options) {
   const PackagePointer package = runtime::Package::open(options.package);
   Listing sections = {
       {"target", "op", "rows", "configs", "kernels", "bytes", "compiler", "source_digest"}};
-  const bool shows_flags = options.format == Format::kJson;  // too long for a table
-  if (shows_flags) sections.columns.emplace_back("flags");
+  const bool is_json = options.format == Format::kJson;
+  if (is_json) sections.columns.insert(sections.columns.end(), {"flags", "compressor"});
+  // Flags are too long for a column, and most ops of a target share theirs.
+  OpsByFlags ops_by_flags;
   std::vector<std::string> targets;
   std::set<std::string> ops;
   int64_t kernels = 0;
@@ -122,7 +136,12 @@ bool info_command(const Options& options) {
                              index.configs()->size(), index.kernels()->size(),
                              section.bytes().size(), view(index.provenance()->compiler()),
                              sprint("{:016x}", index.provenance()->source_digest())});
-    if (shows_flags) sections.rows.back().emplace_back(view(index.provenance()->flags()));
+    const std::string_view flags = view(index.provenance()->flags());
+    if (is_json) {
+      sections.rows.back().emplace_back(flags);
+      sections.rows.back().emplace_back(flatbuffers::GetString(index.provenance()->compressor()));
+    }
+    ops_by_flags[{section.target(), flags}].emplace_back(section.op());
     if (!contains(targets, section.target())) targets.emplace_back(section.target());
     ops.emplace(section.op());
     kernels += index.kernels()->size();
@@ -134,7 +153,9 @@ bool info_command(const Options& options) {
   report.add("targets", targets)
       .add("ops", std::vector(ops.begin(), ops.end()))
       .add("kernels", kernels);
-  print_line(report.add("sections", sections).render(options.format));
+  report.add("sections", sections);
+  if (!is_json) report.add("flags", list_flags(ops_by_flags, ops.size()));
+  print_line(report.render(options.format));
   return true;
 }
 

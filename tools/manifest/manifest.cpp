@@ -334,6 +334,7 @@ Manifest read_manifest(const fs::path& op_folder) {
     manifest.tensors.push_back(read_tensor(entry));
   }
   for (const TomlValue& file : record.array("include")) {
+    if (!file.string().ends_with(".toml")) file.refuse("an included file's name ends in .toml");
     const TomlValue part = read_toml(op_folder / code_word(file, "_-./"));
     read_implementations(TomlRecord(part, {"kernels", "variants", "general"}), manifest);
   }

@@ -14,9 +14,27 @@ using Kind = TomlValue::Kind;
 
 const TomlValue kNothing = {};
 
-TomlValue copy(const toml::node& node, const std::string& file) {
+constexpr uint64_t kMaxTomlBytes = uint64_t{1} << 20;
+constexpr size_t kMaxTomlItems = 4096;
+constexpr int kMaxTomlDepth = 32;
+constexpr int64_t kMaxDotsInALine = 256;
+
+// toml++ limits the nesting of brackets, but recurses through a key such as a.b.c however long.
+void refuse_long_keys(std::string_view text, const fs::path& file) {
+  int line = 1;
+  int64_t dots = 0;
+  for (const char letter : text) {
+    if (letter == '\n') std::tie(line, dots) = std::pair(line + 1, 0);
+    if (letter == '.' && ++dots > kMaxDotsInALine)
+      refuse("{}:{}: the line has more than the limit of {} dots", shown(file), line,
+             kMaxDotsInALine);
+  }
+}
+
+TomlValue copy(const toml::node& node, const std::string& file, int depth = 0) {
   TomlValue value;
   value.where = sprint("{}:{}", file, node.source().begin.line);
+  if (depth > kMaxTomlDepth) value.refuse(sprint("values nest at most {} deep", kMaxTomlDepth));
   const auto set = [&value](Kind kind, std::string spelling) {
     value.kind = kind;
     value.spelling = std::move(spelling);
@@ -28,11 +46,11 @@ TomlValue copy(const toml::node& node, const std::string& file) {
       return a.first->source().begin < b.first->source().begin;
     });
     for (const auto& [key, child] : written) {
-      value.entries.push_back({std::string(key->str()), copy(*child, file)});
+      value.entries.push_back({std::string(key->str()), copy(*child, file, depth + 1)});
     }
   } else if (const toml::array* array = node.as_array()) {
     value.kind = Kind::kArray;
-    for (const toml::node& item : *array) value.items.push_back(copy(item, file));
+    for (const toml::node& item : *array) value.items.push_back(copy(item, file, depth + 1));
   } else if (const auto* string = node.as_string()) {
     set(Kind::kString, string->get());
   } else if (const auto* integer = node.as_integer()) {
@@ -44,6 +62,8 @@ TomlValue copy(const toml::node& node, const std::string& file) {
   } else {
     value.refuse("dates and times mean nothing here");
   }
+  if (value.entries.size() + value.items.size() > kMaxTomlItems)
+    value.refuse(sprint("a table or a list has at most {} entries", kMaxTomlItems));
   return value;
 }
 
@@ -58,8 +78,10 @@ void require_plain(const TomlValue& value, const std::string& name) {
 }  // namespace
 
 TomlValue read_toml(const fs::path& file) {
+  const std::string text = read_text_file(file, kMaxTomlBytes);
+  refuse_long_keys(text, file);
   try {
-    return copy(toml::parse(read_text_file(file)), shown(file));
+    return copy(toml::parse(text), shown(file));
   } catch (const toml::parse_error& error) {
     refuse("{}:{}: {}", shown(file), error.source().begin.line, error.description());
   }

@@ -5,8 +5,9 @@
 #include <array>
 
 #include "runtime/drivers/library.h"
-#include "runtime/package/layout.h"
+#include "runtime/package/package.h"
 #include "tools/pack/elf_file.h"
+#include "tools/support/files.h"
 
 namespace pyhip_aot::tools {
 namespace {
@@ -18,17 +19,17 @@ constexpr uint16_t kZlib = 0;
 constexpr uint16_t kZstd = 1;
 
 // Few bundles use zlib, so the tool does not link it.
-bool inflate(std::string_view packed, std::string& plain) {
+bool inflate(std::string_view packed, runtime::Unpacked& plain) {
   const runtime::Library zlib("libz.so", {"libz.so.1"}, "install zlib to read this bundle");
-  size_t bytes = plain.size();
-  const int status = zlib.required<int(char*, size_t*, const char*, size_t)>("uncompress")(
+  size_t bytes = plain.bytes().size();
+  const int status = zlib.required<int(std::byte*, size_t*, const char*, size_t)>("uncompress")(
       plain.data(), &bytes, packed.data(), packed.size());
-  return status == 0 && bytes == plain.size();
+  return status == 0 && bytes == plain.bytes().size();
 }
 
 // After the magic, version and method: the total size (from version 2), the plain size and an
 // 8-byte hash. Sizes have 32 bits before version 3.
-std::string decompress(std::string_view bundle) {
+runtime::Unpacked decompress(std::string_view bundle) {
   const auto [version, method] = read_at<std::array<uint16_t, 2>>(bundle, kCompressedMagic.size());
   if (version < 1 || version > 3 || (method != kZlib && method != kZstd)) {
     refuse(
@@ -49,11 +50,12 @@ std::string decompress(std::string_view bundle) {
   const std::string_view packed = slice_of(bundle, at, total - at);
   if (plain_bytes > runtime::kMaxFrameBytes)
     refuse("it would unpack to {} bytes, which is too many", plain_bytes);
-  std::string plain(plain_bytes, '\0');
+  runtime::Unpacked plain(plain_bytes);
   const bool is_whole = method == kZlib ? inflate(packed, plain)
-                                        : ZSTD_decompress(plain.data(), plain.size(), packed.data(),
-                                                          packed.size()) == plain.size();
-  if (!is_whole || !plain.starts_with(kPlainMagic)) refuse("its compressed bundle is damaged");
+                                        : ZSTD_decompress(plain.data(), plain_bytes, packed.data(),
+                                                          packed.size()) == plain_bytes;
+  if (!is_whole || !text_of(plain.bytes()).starts_with(kPlainMagic))
+    refuse("its compressed bundle is damaged");
   return plain;
 }
 
@@ -76,15 +78,20 @@ std::string target_after_triple(std::string_view id) {
 }
 
 std::vector<BundleEntry> unbundle(std::string_view bundle) {
-  if (bundle.starts_with(kCompressedMagic)) return unbundle(decompress(bundle));
+  if (bundle.starts_with(kCompressedMagic)) return unbundle(text_of(decompress(bundle).bytes()));
   std::vector<BundleEntry> entries;
   uint64_t at = kPlainMagic.size() + sizeof(uint64_t);
+  uint64_t code_bytes = 0;
   for (auto left = read_at<uint64_t>(bundle, kPlainMagic.size()); left > 0; --left) {
     const auto [offset, size, id_size] = read_at<std::array<uint64_t, 3>>(bundle, at);
     at += 3 * sizeof(uint64_t);
     const std::string target = target_after_triple(slice_of(bundle, at, id_size));
     at += id_size;
-    if (!target.empty()) entries.push_back({target, std::string(slice_of(bundle, offset, size))});
+    if (target.empty()) continue;
+    const std::string_view code = slice_of(bundle, offset, size);
+    code_bytes += code.size();
+    if (code_bytes > bundle.size()) refuse("its bundle's entries overlap");
+    entries.push_back({target, std::string(code)});
   }
   if (entries.empty()) refuse("its bundle holds no AMD GPU code");
   return entries;

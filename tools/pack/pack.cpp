@@ -5,6 +5,7 @@
 #include <set>
 
 #include "tools/pack/bundle.h"
+#include "tools/pack/frame_writer.h"
 #include "tools/pack/package_writer.h"
 #include "tools/pack/plan_check.h"
 
@@ -61,12 +62,13 @@ format::IndexT read_draft(const PlannedOp& op) {
 // Of the contents, and not the paths, of every file that the op's kernels were compiled from.
 std::set<uint64_t> source_checksums(const PlannedOp& op, const fs::path& folder) {
   std::set<std::string> files;
+  std::set<std::string> seen;
   for (const PlannedKernel& kernel : op.kernels) {
     if (!kernel.origin.empty()) files.insert(kernel.origin);
     const fs::path depfile = kernel.source.string() + ".d";
     if (!fs::exists(depfile)) continue;
     for (const std::string& word : split(read_file(depfile), " \\\n")) {
-      if (!word.ends_with(':') && fs::is_regular_file(folder / word) &&
+      if (!word.ends_with(':') && seen.insert(word).second && fs::is_regular_file(folder / word) &&
           folder / word != kernel.image)
         files.insert(word);
     }
@@ -77,9 +79,42 @@ std::set<uint64_t> source_checksums(const PlannedOp& op, const fs::path& folder)
   return checksums;
 }
 
+// Gives the section that `frames` now points into, if the file has a sound one.
+std::optional<runtime::Section> reuse_frames(const fs::path& file, const std::string& target,
+                                             const std::string& op, FrameWriter& frames) {
+  std::optional<runtime::Section> section;
+  Faults().attempt("", [&] {
+    const auto package = runtime::Package::open(file);
+    frames.reuse(section.emplace(package, package->entry(target, op)));
+  });
+  return section;
+}
+
+void pack_kernels(const PlannedOp& op, const PlannedTarget& target, format::IndexT& index,
+                  FrameWriter& frames, Faults& faults) {
+  std::map<std::string, uint32_t> image_at;
+  fs::path last_read;  // neighbours may share a code object, as all of a simulator op's do
+  std::string image;
+  for (size_t i = 0; i < op.kernels.size(); ++i) {
+    const PlannedKernel& kernel = op.kernels[i];
+    try {
+      if (kernel.image != last_read) image = read_image(kernel, target.name);
+      last_read = kernel.image;
+      const auto [known, is_new] = image_at.try_emplace(kernel.image);
+      if (is_new) known->second = frames.add(image);
+      index.kernels[i]->image = known->second;
+      const KernelFacts facts = inspect_kernel(image, kernel.symbol);
+      check_against_plan(facts, kernel, target);
+      record(facts, kernel, *index.kernels[i]);
+    } catch (const Error& error) {
+      faults.add(sprint("{} is refused: {}", shown(kernel.image), error.what()));
+    }
+  }
+}
+
 }  // namespace
 
-std::string pack_target(const fs::path& plan_file) {
+std::string pack_target(const fs::path& plan_file, const fs::path& earlier) {
   const PlannedTarget target = read_plan(plan_file);
   std::vector<SectionBytes> sections;
   Faults faults;
@@ -88,22 +123,11 @@ std::string pack_target(const fs::path& plan_file) {
     index.provenance->compiler = distinct(op, &PlannedKernel::compiler);
     index.provenance->flags = distinct(op, &PlannedKernel::flags);
     record_sources(source_checksums(op, plan_file.parent_path()), *index.provenance);
-    std::vector<std::string> images;
-    std::map<fs::path, size_t> image_at;
-    for (size_t i = 0; i < op.kernels.size(); ++i) {
-      const PlannedKernel& kernel = op.kernels[i];
-      faults.attempt(sprint("{} is refused", shown(kernel.image)), [&] {
-        if (!image_at.contains(kernel.image)) {
-          images.push_back(read_image(kernel, target.name));
-          image_at[kernel.image] = images.size() - 1;
-        }
-        index.kernels[i]->image = image_at[kernel.image];
-        const KernelFacts facts = inspect_kernel(images[image_at[kernel.image]], kernel.symbol);
-        check_against_plan(facts, kernel, target);
-        record(facts, kernel, *index.kernels[i]);
-      });
-    }
-    sections.push_back(make_section(target.name, op.name, index, images));
+    FrameWriter frames(index);
+    const auto reused = reuse_frames(earlier, target.name, op.name, frames);
+    pack_kernels(op, target, index, frames, faults);
+    const std::string code = frames.finish();
+    sections.push_back(make_section(target.name, op.name, index, code));
   }
   if (!faults.all().empty()) faults.add("make the kernel and its manifest agree, and build again");
   faults.throw_if_any();

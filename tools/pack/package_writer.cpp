@@ -1,24 +1,18 @@
 #include "tools/pack/package_writer.h"
 
-#include <zstd.h>
-
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
+#include "tools/pack/frame_writer.h"
 #include "tools/support/files.h"
 #include "tools/support/text.h"
 
 namespace pyhip_aot::tools {
 namespace {
 
-// Large enough for neighbours to share their common code, small enough to unpack in a moment.
-constexpr size_t kFrameBytes = size_t{128} << 10;
-constexpr int kCompressionLevel = 12;
-
-void pad(std::string& bytes) {
-  bytes.resize(runtime::round_up(bytes.size(), runtime::kPackageAlignment));
-}
+// An index is compressed again for every new row, so this is lower than for code.
+constexpr int kIndexLevel = 6;
 
 template <class Table>
 std::string finish(const typename Table::NativeTableType& table) {
@@ -26,20 +20,12 @@ std::string finish(const typename Table::NativeTableType& table) {
   builder.ForceDefaults(true);  // so that a directory's size does not depend on its offsets
   builder.Finish(Table::Pack(builder, &table));
   std::string bytes(reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize());
-  pad(bytes);
+  bytes.resize(runtime::round_up(bytes.size(), runtime::kPackageAlignment));
   return bytes;
 }
 
-void append_frame(const std::string& plain, format::IndexT& index, std::string& frames) {
-  if (plain.size() > runtime::kMaxFrameBytes) refuse("a code object is larger than 1 GiB");
-  std::string packed(ZSTD_compressBound(plain.size()), '\0');
-  const size_t size =
-      ZSTD_compress(packed.data(), packed.size(), plain.data(), plain.size(), kCompressionLevel);
-  if (ZSTD_isError(size) != 0) refuse("cannot compress: {}", ZSTD_getErrorName(size));
-  packed.resize(size);
-  pad(packed);
-  index.frames.emplace_back(frames.size(), size, plain.size(), runtime::checksum(bytes_of(packed)));
-  frames += packed;
+format::Frame placed(const format::Frame& frame, uint64_t offset) {
+  return {offset, frame.packed_bytes(), frame.plain_bytes(), frame.checksum()};
 }
 
 }  // namespace
@@ -59,29 +45,27 @@ void record_sources(const std::set<uint64_t>& checksums, format::ProvenanceT& pr
   provenance.source_digest = std::accumulate(checksums.begin(), checksums.end(), uint64_t{0});
 }
 
-SectionBytes make_section(std::string target, std::string op, format::IndexT& index,
-                          const std::vector<std::string>& images) {
-  index.images.clear();
-  index.frames.clear();
-  std::string frames;
-  std::string plain;
-  for (const std::string& image : images) {
-    if (!plain.empty() && plain.size() + image.size() > kFrameBytes) {
-      append_frame(plain, index, frames);
-      plain.clear();
-    }
-    index.images.emplace_back(index.frames.size(), plain.size(), image.size());
-    plain += image;
-  }
-  if (!plain.empty()) append_frame(plain, index, frames);
-  return {std::move(target), std::move(op), serialize(index), std::move(frames)};
+SectionBytes make_section(std::string target, std::string op, const format::IndexT& index,
+                          std::string_view frames) {
+  check_kernel_count(std::max(index.kernels.size(), index.configs.size()), op);
+  SectionBytes section = {std::move(target),        std::move(op), {}, {}, std::ssize(index.rows),
+                          std::ssize(index.kernels)};
+  const std::string plain = serialize(index);
+  section.index = append_frame(compress(plain, kIndexLevel), plain.size(), section.bytes);
+  section.bytes += frames;
+  return section;
+}
+
+void check_kernel_count(size_t count, std::string_view op) {
+  if (count <= runtime::kMaxKernels) return;
+  refuse("{} has over {} kernels or configurations for one target; cut them with --max-kernels", op,
+         runtime::kMaxKernels);
 }
 
 SectionBytes copy_section(const runtime::Section& section) {
-  const std::string_view bytes = text_of(section.bytes());
-  return {std::string(section.target()), std::string(section.op()),
-          std::string(bytes.substr(0, section.index_bytes())),
-          std::string(bytes.substr(section.index_bytes()))};
+  return {std::string(section.target()),    std::string(section.op()),
+          placed(section.index_frame(), 0), std::string(text_of(section.bytes())),
+          section.index().rows()->size(),   section.index().kernels()->size()};
 }
 
 SectionBytes copy_checked_section(const runtime::Section& section) {
@@ -99,13 +83,12 @@ std::string make_package(std::vector<SectionBytes> sections) {
     auto& entry = *directory.sections.emplace_back(std::make_unique<format::SectionEntryT>());
     entry.target = section.target;
     entry.op = section.op;
-    entry.bytes = section.index.size() + section.frames.size();
-    entry.index_bytes = section.index.size();
-    entry.index_checksum = runtime::checksum(bytes_of(section.index));
+    entry.index = std::make_unique<format::Frame>(section.index);
+    entry.bytes = section.bytes.size();
   }
   uint64_t end = sizeof(runtime::Header) + finish<format::Directory>(directory).size();
   for (const auto& entry : directory.sections)
-    entry->offset = std::exchange(end, end + entry->bytes);
+    *entry->index = placed(*entry->index, std::exchange(end, end + entry->bytes));
 
   const std::string directory_bytes = finish<format::Directory>(directory);
   runtime::Header header = {runtime::kMagic, runtime::kFormatVersion,
@@ -113,7 +96,7 @@ std::string make_package(std::vector<SectionBytes> sections) {
   header.checksum = runtime::header_checksum(header, bytes_of(directory_bytes));
   std::string package(text_of(std::as_bytes(std::span(&header, 1))));
   package += directory_bytes;
-  for (const SectionBytes& section : sections) package.append(section.index).append(section.frames);
+  for (const SectionBytes& section : sections) package += section.bytes;
   return package;
 }
 
@@ -122,9 +105,8 @@ std::string write_package(const std::string& path, std::vector<SectionBytes> sec
   int64_t rows = 0;
   int64_t kernels = 0;
   for (const SectionBytes& section : sections) {
-    const format::Index& index = *flatbuffers::GetRoot<format::Index>(section.index.data());
-    rows += index.rows()->size();
-    kernels += index.kernels()->size();
+    rows += section.rows;
+    kernels += section.kernels;
   }
   const std::string package = make_package(std::move(sections));
   write_file(path, package);

@@ -13,8 +13,10 @@ namespace pyhip_aot::tools {
 struct SectionBytes {
   std::string target;
   std::string op;
-  std::string index;
-  std::string frames;
+  format::Frame index;  // at offset 0
+  std::string bytes;
+  int64_t rows = 0;
+  int64_t kernels = 0;
 };
 
 std::string serialize(const format::IndexT& index);
@@ -26,9 +28,11 @@ std::string serialize(const format::Variant& variant);
 // The checksums are kept, so that the shards of a table merge to the digest of one build.
 void record_sources(const std::set<uint64_t>& checksums, format::ProvenanceT& provenance);
 
-// Compresses `images` (neighbours together) and records in `index` where each one went.
-SectionBytes make_section(std::string target, std::string op, format::IndexT& index,
-                          const std::vector<std::string>& images);
+// `frames` is what a FrameWriter made for `index`.
+SectionBytes make_section(std::string target, std::string op, const format::IndexT& index,
+                          std::string_view frames);
+
+void check_kernel_count(size_t count, std::string_view op);
 
 SectionBytes copy_section(const runtime::Section& section);
 SectionBytes copy_checked_section(const runtime::Section& section);  // refuses damaged code

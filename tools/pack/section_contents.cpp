@@ -1,6 +1,7 @@
 #include "tools/pack/section_contents.h"
 
 #include "runtime/problem.h"
+#include "tools/pack/frame_writer.h"
 #include "tools/pack/row_order.h"
 #include "tools/support/files.h"
 #include "tools/support/text.h"
@@ -27,13 +28,13 @@ class ImageReader {
  public:
   std::string_view read(const Held<format::Kernel>& kernel) {
     const format::Image& image = *kernel.section->index().images()->Get(kernel.entry->image());
-    std::vector<std::byte>& frame = frames_[{kernel.section, image.frame()}];
-    if (frame.empty()) frame = kernel.section->unpack_frame(image.frame());
-    return text_of(frame).substr(image.offset(), image.bytes());
+    runtime::Unpacked& frame = frames_[{kernel.section, image.frame()}];
+    if (frame.bytes().empty()) frame = kernel.section->unpack_frame(image.frame());
+    return text_of(frame.bytes()).substr(image.offset(), image.bytes());
   }
 
  private:
-  std::map<std::pair<const Section*, uint32_t>, std::vector<std::byte>> frames_;
+  std::map<std::pair<const Section*, uint32_t>, runtime::Unpacked> frames_;
 };
 
 class SectionWriter {
@@ -51,8 +52,8 @@ class SectionWriter {
     record_sources(contents_.source_checksums, *index_.provenance);
     write_configs();
     write_groups();
-    const std::vector<std::string> images = write_kernels();
-    return make_section(std::string(base_.target()), std::string(base_.op()), index_, images);
+    const std::string frames = write_kernels();
+    return make_section(std::string(base_.target()), std::string(base_.op()), index_, frames);
   }
 
  private:
@@ -99,16 +100,16 @@ class SectionWriter {
   }
 
   // Kernels may share a code object, as all of a simulator op's do.
-  std::vector<std::string> write_kernels() {
+  std::string write_kernels() {
     ImageReader reader;
+    FrameWriter frames(index_);
     std::map<std::string_view, uint32_t> image_at;
-    std::vector<std::string> images;
     for (const auto& [name, kernel] : kernels_) {
-      const auto [image, is_new] = image_at.try_emplace(reader.read(kernel), images.size());
-      if (is_new) images.emplace_back(image->first);
+      const auto [image, is_new] = image_at.try_emplace(reader.read(kernel));
+      if (is_new) image->second = frames.add(image->first);
       index_.kernels.emplace_back(kernel.entry->UnPack())->image = image->second;
     }
-    return images;
+    return frames.finish();
   }
 
   const SectionContents& contents_;

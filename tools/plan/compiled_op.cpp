@@ -11,13 +11,13 @@ namespace {
 using runtime::holds;
 using runtime::kUndefined;
 
-constexpr size_t kMaxCombinations = size_t{1} << 20;
+constexpr size_t kMaxOptionCombinations = size_t{1} << 16;
+constexpr size_t kMaxSearchPoints = size_t{1} << 20;
 
 // Each row followed by each of the choices, the first position changing slowest.
-std::vector<Key> extend(const std::vector<Key>& rows, const std::vector<Choice>& choices) {
-  if (rows.size() * choices.size() > kMaxCombinations) {
-    refuse("options, or a variant's parameters, combine in at most {} ways", kMaxCombinations);
-  }
+std::vector<Key> extend(const std::vector<Key>& rows, const std::vector<Choice>& choices,
+                        size_t limit, std::string_view what) {
+  if (rows.size() * choices.size() > limit) refuse("{} combine in at most {} ways", what, limit);
   std::vector<Key> extended;
   for (const Key& row : rows) {
     for (const Choice& choice : choices) extended.emplace_back(row).push_back(choice.value);
@@ -103,11 +103,16 @@ std::vector<int64_t> CompiledOp::inputs(const Key& key, int64_t cus) const {
 Config CompiledOp::configure(const Variant& variant, std::span<const int64_t> parameters,
                              const Key& key, int64_t cus) const {
   Values values;
+  evaluate(variant, parameters, key, cus, values);
+  return variant.configure(parameters, values);
+}
+
+void CompiledOp::evaluate(const Variant& variant, std::span<const int64_t> parameters,
+                          const Key& key, int64_t cus, Values& values) const {
   variant.nodes().graph.evaluate(inputs(key, cus), parameters, values);
   if (const Check* broken = variant.first_broken(values)) {
     refuse("{}", broken->explain(variant.nodes().graph, values));
   }
-  return variant.configure(parameters, values);
 }
 
 std::optional<int64_t> CompiledOp::predict_ns(const Variant& variant,
@@ -127,7 +132,7 @@ const std::vector<Candidate>& CompiledOp::search_space() const {
   for (const Variant& variant : variants_) {
     std::vector<Key> points = {{}};
     for (const Parameter& parameter : variant.spec().parameters)
-      points = extend(points, parameter.search);
+      points = extend(points, parameter.search, kMaxSearchPoints, "a variant's parameters");
     for (const Key& point : points) {
       variant.nodes().graph.evaluate(unknown, point, values);
       const auto is_broken = [&](const Check& check) { return values[check.condition] == 0; };
@@ -159,7 +164,8 @@ std::vector<Candidate> CompiledOp::candidates(const Key& key, int64_t cus) const
 
 std::vector<Key> CompiledOp::option_combinations() const {
   std::vector<Key> keys = {Key(type_.dim_count(), kUndefined)};
-  for (const Option& option : manifest_.options) keys = extend(keys, option.choices);
+  for (const Option& option : manifest_.options)
+    keys = extend(keys, option.choices, kMaxOptionCombinations, "an op's options");
   return keys;
 }
 

@@ -45,6 +45,9 @@ class CompiledOp {
   // Refuses, with the reason, parameters that cannot run the problem.
   Config configure(const Variant& variant, std::span<const int64_t> parameters, const Key& key,
                    int64_t cus) const;
+  // Refuses alike, and otherwise gives the variant's graph evaluated.
+  void evaluate(const Variant& variant, std::span<const int64_t> parameters, const Key& key,
+                int64_t cus, Values& values) const;
   // Nothing if they cannot.
   std::optional<int64_t> predict_ns(const Variant& variant, std::span<const int64_t> parameters,
                                     const Key& key, int64_t cus) const;

@@ -10,6 +10,9 @@ namespace pyhip_aot::tools {
 using enum format::Opcode;
 
 Node Graph::intern(const Definition& definition) {
+  constexpr size_t kMaxNodes = 1 << 15;  // they are numbered in 16 bits, and recursed through
+  if (nodes_.size() >= kMaxNodes)
+    refuse("the expressions have over {} distinct terms; simplify them", kMaxNodes);
   const auto [entry, is_new] = interned_.try_emplace(definition, nodes_.size());
   if (is_new) nodes_.push_back(definition);
   return entry->second;

@@ -13,6 +13,7 @@ OpPlan::OpPlan(const CompiledOp& op) : op_(op) {
 
 void OpPlan::add(const Config& config) {
   if (!configs_.try_emplace(config.name, config).second) return;
+  check_kernel_count(std::max(configs_.size(), kernels_.size()), op_.name());
   for (const std::optional<KernelInstance>& kernel : config.kernels) {
     if (!kernel) continue;
     const KernelInstance& known = kernels_.try_emplace(kernel->name, *kernel).first->second;
@@ -22,11 +23,32 @@ void OpPlan::add(const Config& config) {
   }
 }
 
-void OpPlan::add(const Row& row, const Config& config) {
-  add(config);
+const std::string& OpPlan::add_config_of(const Row& row) {
+  if (row.variant.empty()) {
+    const Config config = configure_row(row, op_);
+    add(config);
+    return configs_.at(config.name).name;
+  }
+  const Variant& variant = op_.variant(row.variant);
+  const std::vector<int64_t> parameters = variant.parse_parameters(row.parameters);
+  Values values;
+  op_.evaluate(variant, parameters, row.key, row.cus, values);
+  std::vector<int64_t> identity = parameters;
+  for (const NamedNode& baked : variant.nodes().baked) identity.push_back(values[baked.node]);
+  std::string& name = config_names_[{&variant, std::move(identity)}];
+  if (name.empty()) {
+    const Config config = variant.configure(parameters, values);
+    add(config);
+    name = config.name;
+  }
+  return name;
+}
+
+void OpPlan::add(const Row& row) {
+  const std::string& config = add_config_of(row);
   std::vector<int64_t> point(row.key.begin(), row.key.begin() + op_.type().dim_count());
   point.push_back(row.cus);
-  groups_[op_.resolve(row.key).group()].rows.push_back({point, config.name, row.source});
+  groups_[op_.resolve(row.key).group()].rows.push_back({std::move(point), config, row.source});
   ++row_count_;
 }
 
@@ -71,11 +93,9 @@ std::string OpPlan::draft_index() const {
   return serialize(index);
 }
 
-OpPlan plan_table(const CompiledOp& op, const fs::path& db, Faults& faults) {
+OpPlan plan_rows(const CompiledOp& op, const std::vector<Row>& rows, Faults& faults) {
   OpPlan plan(op);
-  for (const Row& row : read_table(table_path(db, op), op, faults)) {
-    faults.attempt(row.where, [&] { plan.add(row, configure_row(row, op)); });
-  }
+  for (const Row& row : rows) faults.attempt(row.where, [&] { plan.add(row); });
   return plan;
 }
 

@@ -20,7 +20,7 @@ class OpPlan {
 
   // A configuration with no row can only be selected by name.
   void add(const Config& config);
-  void add(const Row& row, const Config& config);
+  void add(const Row& row);  // refuses one that cannot be right
 
   // A format::Index whose kernels have names but, so far, no code.
   std::string draft_index() const;
@@ -31,16 +31,19 @@ class OpPlan {
     std::vector<GeneralEntry> generals;
   };
 
+  const std::string& add_config_of(const Row& row);
   void describe_configs(format::IndexT& index) const;
 
   const CompiledOp& op_;
   std::map<std::string, Config> configs_;
   std::map<std::string, KernelInstance> kernels_;
+  // By variant, parameters and baked values, since making a name takes longer than checking a row.
+  std::map<std::pair<const Variant*, std::vector<int64_t>>, std::string> config_names_;
   std::vector<Group> groups_;
   size_t row_count_ = 0;
 };
 
-// The plan for an op's table under `db`. Rows that cannot be right go to `faults`.
-OpPlan plan_table(const CompiledOp& op, const fs::path& db, Faults& faults);
+// Rows that cannot be right go to `faults`.
+OpPlan plan_rows(const CompiledOp& op, const std::vector<Row>& rows, Faults& faults);
 
 }  // namespace pyhip_aot::tools

@@ -84,18 +84,27 @@ Json to_json(const Choice& choice) {
   return parse_integer(choice.name) ? Json(choice.value) : Json(choice.name);
 }
 
-Json describe_argument(const ArgumentSpec& argument, const KernelInstance& kernel) {
-  std::string type = argument.element;
-  const auto constant = std::ranges::find(kernel.spec->constants, type);
-  if (constant != kernel.spec->constants.end()) {
-    type = kernel.constants[constant - kernel.spec->constants.begin()].name;
+std::vector<std::string> argument_types(const KernelInstance& kernel) {
+  const std::vector<std::string>& constants = kernel.spec->constants;
+  std::vector<std::string> types;
+  for (const ArgumentSpec& argument : kernel.spec->arguments) {
+    const size_t at = std::ranges::find(constants, argument.element) - constants.begin();
+    types.push_back(at < constants.size() ? kernel.constants[at].name : argument.element);
   }
-  return {{"name", argument.name},
-          {"type", type},
-          {"pointer", argument.kind == ArgumentSpec::Kind::kPointer},
-          {"const", argument.is_const},
-          {"offset", argument.offset},
-          {"bytes", argument.bytes}};
+  return types;
+}
+
+Json describe_arguments(const KernelSpec& kernel, const std::vector<std::string>& types) {
+  Json list = Json::array();
+  for (const ArgumentSpec& argument : kernel.arguments) {
+    list.push_back({{"name", argument.name},
+                    {"type", types[list.size()]},
+                    {"pointer", argument.kind == ArgumentSpec::Kind::kPointer},
+                    {"const", argument.is_const},
+                    {"offset", argument.offset},
+                    {"bytes", argument.bytes}});
+  }
+  return list;
 }
 
 Json describe_kernel(const KernelInstance& kernel, const std::string& op, const Target& target,
@@ -126,14 +135,12 @@ Json describe_kernel(const KernelInstance& kernel, const std::string& op, const 
                {"dynamic_shared_bytes", is_static ? 0 : kernel.shared_bytes},
                {"argument_bytes", spec.argument_bytes},
                {"constants", Json::object()},
-               {"arguments", Json::array()},
+               {"argument_list", 0},
                {"paddings", Json::array()}};
   for (const Padding& padding : spec.paddings)
     json["paddings"].push_back({{"offset", padding.offset}, {"bytes", padding.bytes}});
   for (size_t i = 0; i < spec.constants.size(); ++i)
     json["constants"][spec.constants[i]] = to_json(kernel.constants[i]);
-  for (const ArgumentSpec& argument : spec.arguments)
-    json["arguments"].push_back(describe_argument(argument, kernel));
   return json;
 }
 
@@ -156,14 +163,23 @@ Json describe_op(const OpPlan& plan, const std::vector<fs::path>& templates) {
     json["tensors"].push_back(
         {{"name", tensor.name}, {"const", tensor.access == format::Access::In}});
   }
+  // Thousands of kernels have only a few lists of arguments between them.
+  Json lists = Json::array();
+  std::map<std::pair<const KernelSpec*, std::vector<std::string>>, size_t> list_at;
   for (const auto& [name, kernel] : plan.kernels()) {
+    const auto [list, is_new] =
+        list_at.try_emplace({kernel.spec, argument_types(kernel)}, lists.size());
+    if (is_new) lists.push_back(describe_arguments(*kernel.spec, list->first.second));
     json["kernels"].push_back(
         describe_kernel(kernel, manifest.name, plan.op().target(), templates));
+    json["kernels"].back()["argument_list"] = list->second;
   }
+  json["argument_lists"] = std::move(lists);
   return json;
 }
 
-PlannedKernel read_kernel(const Json& kernel, const Json& recipes, const fs::path& folder) {
+PlannedKernel read_kernel(const Json& kernel, const Json& op, const Json& recipes,
+                          const fs::path& folder) {
   PlannedKernel planned = {.name = kernel.at("name"),
                            .symbol = kernel.at("symbol"),
                            .is_template = kernel.at("form") == "template",
@@ -181,7 +197,8 @@ PlannedKernel read_kernel(const Json& kernel, const Json& recipes, const fs::pat
     planned.compiler = recipes.at(recipe).at("version");
     planned.flags = join(recipes.at(recipe).at("flags"), " ");
   }
-  for (const Json& argument : kernel.at("arguments")) {
+  for (const Json& argument :
+       op.at("argument_lists").at(kernel.at("argument_list").get<size_t>())) {
     planned.arguments.push_back(
         {argument.at("name"), argument.at("offset"), argument.at("bytes"), argument.at("pointer")});
   }
@@ -241,7 +258,7 @@ void write_plan(const fs::path& folder, const Target& target, std::span<const Op
     json["ops"].push_back(describe_op(*plan, settings.templates));
     update_file(folder / (plan->op().name() + ".index"), plan->draft_index());
   }
-  update_file(folder / "plan.json", json.dump(1) + "\n");
+  update_file(folder / "plan.json", json.dump() + "\n");
 }
 
 PlannedTarget read_plan(const fs::path& plan_file) {
@@ -254,7 +271,7 @@ PlannedTarget read_plan(const fs::path& plan_file) {
     for (const Json& op : json.at("ops")) {
       target.ops.push_back({op.at("name"), folder / op.at("index").get<std::string>(), {}});
       for (const Json& kernel : op.at("kernels")) {
-        target.ops.back().kernels.push_back(read_kernel(kernel, json.at("recipes"), folder));
+        target.ops.back().kernels.push_back(read_kernel(kernel, op, json.at("recipes"), folder));
       }
     }
     return target;

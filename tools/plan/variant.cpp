@@ -77,11 +77,7 @@ Variant::Variant(Catalog& catalog, const Manifest& manifest, const VariantSpec& 
                  const Target& target)
     : op_(manifest.name), spec_(spec), nodes_(compile_variant(catalog, manifest, spec, target)) {
   at_place(spec.steps[0].where, [&] { describe(constants_); });
-  for (const WorkNodes& work : nodes_.work) {
-    if (std::ranges::max(work.nodes) > UINT16_MAX)
-      refuse("{}: the expressions are too many", spec.steps[0].where);
-    work_.push_back(work.describe(std::identity()));
-  }
+  for (const WorkNodes& work : nodes_.work) work_.push_back(work.describe(std::identity()));
 }
 
 float Variant::predict_ns(const Values& values, int64_t cus, int64_t problem_bytes) const {

@@ -10,6 +10,8 @@ namespace pyhip_aot::tools {
 namespace {
 
 constexpr size_t kHeaderSearchBytes = 1 << 16;
+constexpr size_t kMaxColumns = 1024;
+constexpr size_t kMaxNumberLength = 128;
 constexpr std::string_view kDigits = "0123456789";
 
 std::string without(std::string_view text, std::initializer_list<std::string_view> marks) {
@@ -51,8 +53,10 @@ std::string take_cell(std::string_view& text, char separator) {
       cell.clear();
     }
   }
-  const std::string ends = {separator, '\n', separator == ' ' ? '\t' : '\n'};
-  const size_t end = std::min(text.find_first_of(ends), text.size());
+  const auto ends_cell = [=](char c) {
+    return c == separator || c == '\n' || (separator == ' ' && c == '\t');
+  };
+  const size_t end = std::ranges::find_if(text, ends_cell) - text.begin();
   cell += text.substr(0, end);
   text.remove_prefix(end);
   return clean_cell(cell);
@@ -121,6 +125,8 @@ std::vector<double> readings(std::string_view cell, char separator, bool whole) 
 std::optional<double> read_number(std::string_view cell, std::string_view column, char separator,
                                   bool whole) {
   if (cell.empty()) return std::nullopt;
+  if (cell.size() > kMaxNumberLength)
+    refuse("{} has over {} characters, and is not a number", column, kMaxNumberLength);
   const std::vector<double> values = readings(cell, separator, whole);
   if (values.empty()) refuse("{}={} is not a {}number", column, cell, whole ? "whole " : "");
   if (values.size() > 1) {
@@ -144,14 +150,20 @@ std::vector<CsvRecord> split_csv(std::string_view text, char separator) {
   for (int line = 1; !text.empty();) {
     const std::string_view before = text;
     CsvRecord record = {line, {}};
-    for (bool more = true; more;) {
-      record.cells.push_back(take_cell(text, separator));
+    record.cells.reserve(records.empty() ? 0 : records.back().cells.size());
+    size_t column = 0;
+    for (bool more = true; more; ++column) {
+      if (std::string cell = take_cell(text, separator); !cell.empty()) {
+        if (column >= kMaxColumns)
+          refuse("{}: the line has more than the limit of {} columns", line, kMaxColumns);
+        record.cells.resize(column);
+        record.cells.push_back(std::move(cell));
+      }
       more = !text.empty() && text[0] != '\n';
       text.remove_prefix(std::min<size_t>(1, text.size()));
     }
     line +=
         static_cast<int>(std::ranges::count(before.substr(0, before.size() - text.size()), '\n'));
-    while (!record.cells.empty() && record.cells.back().empty()) record.cells.pop_back();
     if (!record.cells.empty() && !is_comment(record.cells[0])) records.push_back(std::move(record));
   }
   return records;
@@ -221,10 +233,11 @@ void CsvSheet::refuse_stray_cells(const CsvRecord& record) const {
 std::string csv_line(const std::vector<std::string>& cells) {
   std::vector<std::string> written;
   for (std::string cell : cells) {
-    if (cell.find_first_of("=+-@'#") == 0 && !parse_real(cell)) cell.insert(0, "'");
+    if (cell.find_first_of("=+-@'#\t\r") == 0 && !parse_real(cell)) cell.insert(0, "'");
     if (cell.find_first_of(",;\t\"\n\r") != cell.npos) {
-      for (size_t at = 0; (at = cell.find('"', at)) != cell.npos; at += 2) cell.insert(at, "\"");
-      cell = sprint("\"{}\"", cell);
+      std::string quoted = "\"";
+      for (const char letter : cell) quoted.append(letter == '"' ? 2 : 1, letter);
+      cell = quoted + '"';
     }
     written.push_back(std::move(cell));
   }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
@@ -16,7 +17,7 @@
 namespace pyhip_aot::tools {
 namespace {
 
-constexpr uint64_t kMaxTextBytes = uint64_t{256} << 20;
+constexpr size_t kChunkBytes = size_t{1} << 16;
 
 [[noreturn]] void fail_io(std::string_view action, const fs::path& path, int error) {
   throw Error(PYHIP_AOT_IO_ERROR, sprint("cannot {} {}: {}", action, shown(path),
@@ -65,23 +66,26 @@ const char* encoding_of(std::string_view raw) {
 std::string read_file(const fs::path& path, uint64_t max_bytes) {
   const auto close = [](std::FILE* file) { std::fclose(file); };
   const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"));
-  if (!file) fail_io("read", path, errno);
-  std::error_code ignored;
-  const bool is_too_large = fs::is_regular_file(path, ignored) && fs::file_size(path) > max_bytes;
+  struct stat status = {};
+  if (!file || fstat(fileno(file.get()), &status) != 0) fail_io("read", path, errno);
   std::string contents;
-  std::string chunk(size_t{1} << 16, '\0');
-  while (std::feof(file.get()) == 0) {
-    contents.append(chunk, 0, std::fread(chunk.data(), 1, chunk.size(), file.get()));
+  // A pipe has no size, so reading goes on to the end.
+  for (uint64_t known = status.st_size; known <= max_bytes; known = contents.size()) {
+    const size_t had = contents.size();
+    const size_t wanted = had == 0 ? known + 1 : kChunkBytes;
+    contents.resize(had + wanted);
+    const size_t got = std::fread(&contents[had], 1, wanted, file.get());
+    contents.resize(had + got);
     if (std::ferror(file.get()) != 0) fail_io("read", path, errno);
-    if (is_too_large || contents.size() > max_bytes) {
-      refuse("{} is larger than the limit of {} MiB", shown(path), max_bytes >> 20);
-    }
+    if (got < wanted && contents.size() <= max_bytes) return contents;
   }
-  return contents;
+  refuse("{} is larger than the limit of {} MiB", shown(path), max_bytes >> 20);
 }
 
-std::string read_text_file(const fs::path& path) {
-  const std::string raw = read_file(path, kMaxTextBytes);
+std::string read_text_file(const fs::path& path, uint64_t max_bytes) {
+  const std::string raw = read_file(path, max_bytes);
+  if (std::max(std::ranges::count(raw, '\n'), std::ranges::count(raw, '\r')) > kMaxLines)
+    refuse("{} has more than the limit of {} lines", shown(path), kMaxLines);
   if (raw.starts_with("PK\3\4") || raw.starts_with("\xD0\xCF\x11\xE0")) {
     refuse("{} is a spreadsheet or an archive; save it as CSV", shown(path));
   }
@@ -92,6 +96,7 @@ std::string read_text_file(const fs::path& path) {
   std::string_view rest = *decoded;
   while (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
   while (rest.ends_with('\x1A')) rest.remove_suffix(1);  // the end-of-file mark of DOS
+  if (rest.find('\r') == rest.npos) return std::string(rest);
   std::string text;
   text.reserve(rest.size());
   for (size_t i = 0; i < rest.size(); ++i) {

@@ -20,9 +20,11 @@ inline std::string_view text_of(std::span<const std::byte> bytes) {
 
 std::string read_file(const fs::path& path, uint64_t max_bytes = UINT64_MAX);
 
-// As UTF-8 with \n line ends, from UTF-8 (with or without a BOM), UTF-16 or Latin-1. At most 256
-// MiB.
-std::string read_text_file(const fs::path& path);
+inline constexpr uint64_t kMaxTextBytes = uint64_t{256} << 20;
+inline constexpr int64_t kMaxLines = 2'000'000;
+
+// As UTF-8 with \n line ends, from UTF-8 (with or without a BOM), UTF-16 or Latin-1.
+std::string read_text_file(const fs::path& path, uint64_t max_bytes = kMaxTextBytes);
 
 // Makes the folders above `path`, writes beside it, then renames.
 void write_file(const fs::path& path, std::string_view contents);

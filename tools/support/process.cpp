@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,7 +22,7 @@ namespace {
 constexpr int64_t kCompilerBytes = int64_t{512} << 20;
 
 // Returns 0 if the program could not be started.
-pid_t start(Command command, int output) {
+pid_t start(Command command, int output, const fs::path& folder = ".") {
   std::vector<char*> words;
   for (std::string& word : command) words.push_back(word.data());
   words.push_back(nullptr);
@@ -29,8 +30,16 @@ pid_t start(Command command, int output) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+  if (folder != ".") posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, words[0], &actions, nullptr, words.data(), environ);
+  const int error = posix_spawnp(&child, words[0], &actions, &attributes, words.data(), environ);
+  posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   return error == 0 ? child : 0;
 }
@@ -40,6 +49,24 @@ bool succeeds(pid_t child) {
   while (child != 0 && waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
   return status == 0;
+}
+
+// Runs in a copy of this process, which shares its locks and passes on any order to end. The
+// command must not hold the locks itself, or a server that it starts, as sccache does, would keep
+// them.
+[[noreturn]] void supervise(const Command& command, const fs::path& folder, pid_t parent) {
+  sigset_t awaited;
+  sigemptyset(&awaited);
+  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGTERM}) sigaddset(&awaited, signal);
+  pthread_sigmask(SIG_BLOCK, &awaited, nullptr);
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  const pid_t child = getppid() == parent ? start(command, STDERR_FILENO, folder) : 0;
+  int status = -1;
+  while (child != 0 && waitpid(child, &status, WNOHANG) == 0) {
+    int signal = 0;
+    if (sigwait(&awaited, &signal) == 0 && signal != SIGCHLD) kill(child, SIGTERM);
+  }
+  _exit(status == 0 ? 0 : 1);
 }
 
 // The positive numbers in a control-group file; none where it is absent or sets no limit.
@@ -56,12 +83,15 @@ std::vector<int64_t> limits_in(const fs::path& file) {
 
 }  // namespace
 
-bool run(const Command& command, Clock::time_point deadline) {
-  const pid_t child = start(command, STDERR_FILENO);
-  for (int status = 0; child != 0 && deadline != Clock::time_point::max();) {
+bool run(const Command& command, const fs::path& folder, Clock::time_point deadline) {
+  const pid_t parent = getpid();
+  const pid_t child = fork();
+  if (child < 0) refuse("cannot run {}: {}", command[0], std::generic_category().message(errno));
+  if (child == 0) supervise(command, folder, parent);
+  for (int status = 0; deadline != Clock::time_point::max();) {
     if (waitpid(child, &status, WNOHANG) == child) return status == 0;
     if (Clock::now() >= deadline) {
-      kill(child, SIGINT);
+      kill(child, SIGTERM);
       break;
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(5));

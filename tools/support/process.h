@@ -14,9 +14,10 @@ using Command = std::vector<std::string>;
 
 using Clock = std::chrono::steady_clock;
 
-// Runs with its output on our standard error, and says whether it succeeded. At the deadline it is
-// interrupted, as by Ctrl-C.
-bool run(const Command& command, Clock::time_point deadline = Clock::time_point::max());
+// Runs in `folder` with its output on our standard error, and says whether it succeeded. It is told
+// to end at the deadline, or if this process dies; our FolderLocks hold until it has.
+bool run(const Command& command, const fs::path& folder = ".",
+         Clock::time_point deadline = Clock::time_point::max());
 
 struct Captured {
   bool succeeded;

@@ -5,13 +5,16 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cerrno>
 #include <charconv>
 #include <cstdio>
+#include <system_error>
 
 namespace pyhip_aot::tools {
 namespace {
 
 constexpr size_t kMaxNameLength = 64;
+constexpr int64_t kMaxFaultsShown = 1000;
 
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {
@@ -27,10 +30,10 @@ std::string mapped(std::string_view text, int (*map)(int)) {
   return result;
 }
 
-void write_line(std::FILE* stream, std::string_view line) {
+bool write_line(std::FILE* stream, std::string_view line) {
   const std::string whole = std::string(line) + "\n";
-  std::fwrite(whole.data(), 1, whole.size(), stream);
-  std::fflush(stream);
+  return std::fwrite(whole.data(), 1, whole.size(), stream) == whole.size() &&
+         std::fflush(stream) == 0;
 }
 
 }  // namespace
@@ -39,7 +42,12 @@ std::string vsprint(fmt::string_view pattern, fmt::format_args arguments) {
   return fmt::vformat(pattern, arguments);
 }
 
-void print_line(std::string_view line) { write_line(stdout, line); }
+void print_line(std::string_view line) {
+  if (write_line(stdout, line)) return;
+  throw Error(PYHIP_AOT_IO_ERROR,
+              "cannot write the output: " + std::generic_category().message(errno));
+}
+
 void print_note(std::string_view line) { write_line(stderr, line); }
 
 std::string_view trim(std::string_view text) {
@@ -79,7 +87,11 @@ bool is_plain_name(std::string_view text) {
 }
 
 void Faults::throw_if_any() const {
-  if (!faults_.empty()) throw Error(PYHIP_AOT_INVALID_ARGUMENT, join(faults_, "\n"));
+  if (faults_.empty()) return;
+  const int64_t count = std::min(std::ssize(faults_), kMaxFaultsShown);
+  std::string message = join({faults_.begin(), faults_.begin() + count}, "\n");
+  if (count < std::ssize(faults_)) message += sprint("\nand {} more", faults_.size() - count);
+  throw Error(PYHIP_AOT_INVALID_ARGUMENT, message);
 }
 
 }  // namespace pyhip_aot::tools

@@ -16,7 +16,9 @@ constexpr std::array<std::string_view, 8> kFixedColumns = {"cus",    "variant", 
 
 class RowReader {
  public:
-  RowReader(const CsvSheet& sheet, const CompiledOp& op) : sheet_(sheet), op_(op) {}
+  RowReader(const CsvSheet& sheet, const CompiledOp& op) : sheet_(sheet), op_(op) {
+    for (const std::string& column : sheet.header()) roles_.push_back(role_of(column));
+  }
 
   Row read(const CsvRecord& record) const {
     sheet_.refuse_stray_cells(record);
@@ -48,6 +50,18 @@ class RowReader {
   }
 
  private:
+  enum class Role : uint8_t { kKeyOrFixed, kParameter, kUnknown };
+
+  Role role_of(const std::string& column) const {
+    const int field = op_.type().find_field(column);
+    const bool is_key = field >= 0 && static_cast<uint32_t>(field) < op_.type().key_count();
+    if (is_key || contains(kFixedColumns, column)) return Role::kKeyOrFixed;
+    const auto has_it = [&](const VariantSpec& variant) {
+      return find_named(variant.parameters, column) != nullptr;
+    };
+    return std::ranges::any_of(op_.manifest().variants, has_it) ? Role::kParameter : Role::kUnknown;
+  }
+
   // A name or a number, however a spreadsheet spelt it.
   std::string read_value(const CsvRecord& record, const std::string& column) const {
     std::string text = lower(sheet_.cell(record, column));
@@ -69,18 +83,13 @@ class RowReader {
 
   ParameterTexts read_parameters(const CsvRecord& record) const {
     ParameterTexts parameters;
-    for (size_t i = 0; i < sheet_.header().size(); ++i) {
+    for (size_t i = 0; i < record.cells.size(); ++i) {
       const std::string& column = sheet_.header()[i];
-      const int field = op_.type().find_field(column);
-      const bool is_key = field >= 0 && static_cast<uint32_t>(field) < op_.type().key_count();
-      if (record.cell(i).empty() || is_key || contains(kFixedColumns, column)) continue;
+      if (record.cell(i).empty() || roles_[i] == Role::kKeyOrFixed) continue;
       // An unnamed first column is the row number that a data frame adds.
       if (column.empty() && i == 0) continue;
       if (column.empty()) refuse("column {} holds {} but has no name", i + 1, record.cell(i));
-      const auto has_it = [&](const VariantSpec& v) {
-        return find_named(v.parameters, column) != nullptr;
-      };
-      if (std::ranges::none_of(op_.manifest().variants, has_it)) {
+      if (roles_[i] == Role::kUnknown) {
         refuse(
             "unknown parameter {}={}: no variant of {} has it (free text goes in a column named "
             "note)",
@@ -101,6 +110,7 @@ class RowReader {
 
   const CsvSheet& sheet_;
   const CompiledOp& op_;
+  std::vector<Role> roles_;  // of each column
 };
 
 std::optional<CsvSheet> find_sheet(const std::string& text, const CompiledOp& op) {
@@ -142,7 +152,11 @@ Cell value_cell(const std::string& text) {
 }  // namespace
 
 fs::path table_path(const fs::path& db, const CompiledOp& op) {
-  return db / op.name() / (op.target().architecture + ".csv");
+  return table_path(db, op.name(), op.target());
+}
+
+fs::path table_path(const fs::path& db, const std::string& op, const Target& target) {
+  return db / op / (target.architecture + ".csv");
 }
 
 std::string_view name_of(format::Source source) { return kSources.at(static_cast<size_t>(source)); }
@@ -162,6 +176,7 @@ std::vector<Row> read_table(const fs::path& file, const CompiledOp& op, Faults& 
   if (!sheet) return rows;
 
   const RowReader reader(*sheet, op);
+  rows.reserve(sheet->records().size());
   std::map<std::pair<Key, int64_t>, int> lines;
   for (const CsvRecord& record : sheet->records()) {
     const std::string where = sprint("{}:{}", file_name, record.line);
@@ -235,6 +250,8 @@ Listing table_listing(std::vector<Row> rows, const CompiledOp& op) {
 }
 
 void write_table(const fs::path& file, const std::vector<Row>& rows, const CompiledOp& op) {
+  if (std::ssize(rows) >= kMaxLines)
+    refuse("{} would have more than the limit of {} lines", shown(file), kMaxLines);
   update_file(file, table_listing(rows, op).render(Format::kCsv) + "\n");
 }
 

@@ -29,6 +29,7 @@ struct Row {
 
 // Whatever rewrites a table holds a FolderLock on `db` from reading it to writing it.
 fs::path table_path(const fs::path& db, const CompiledOp& op);
+fs::path table_path(const fs::path& db, const std::string& op, const Target& target);
 
 std::string_view name_of(format::Source source);
 

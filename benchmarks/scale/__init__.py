@@ -1,0 +1,1 @@
+"""Times builds and packages of thousands of kernels."""
