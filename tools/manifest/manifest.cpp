@@ -357,6 +357,7 @@ Manifest read_manifest(const fs::path& op_folder, std::span<const fs::path> fold
     manifest.tensors.push_back(read_tensor(entry));
   }
   for (const TomlValue& file : record.array("include")) {
+    if (!file.string().ends_with(".toml")) file.refuse("an included file's name ends in .toml");
     const TomlValue part = read_toml(op_folder / code_word(file, "_-./"));
     read_implementations(
         TomlRecord(part, {"bases_from", "bases", "kernels", "variants", "general"}), folders,
