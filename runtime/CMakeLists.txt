@@ -42,7 +42,9 @@ add_library(pyhip_aot_objects OBJECT
   package/section.cpp
   select/miss_reporter.cpp
   select/row_tree.cpp
-  select/selector.cpp)
+  select/selector.cpp
+  weights/quantize.cpp
+  weights/shuffle.cpp)
 target_link_libraries(pyhip_aot_objects PRIVATE pyhip_aot_internals)
 target_compile_definitions(pyhip_aot_objects PRIVATE PYHIP_AOT_VERSION="${PROJECT_VERSION}")
 target_compile_options(pyhip_aot_objects PRIVATE -ffunction-sections -fdata-sections $<$<CONFIG:Release>:-O2>)

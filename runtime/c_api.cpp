@@ -1,7 +1,6 @@
 // The C ABI: checks for nulls, calls the runtime, and turns exceptions into statuses.
-#include <cstdio>
-
 #include "pyhip_aot/pyhip_aot.h"
+#include "runtime/c_guard.h"
 #include "runtime/describe.h"
 #include "runtime/device.h"
 
@@ -15,44 +14,8 @@ namespace {
 
 constexpr size_t kMaxOptionsBytes = 4096;
 
-pyhip_aot_status report(pyhip_aot_error* error, pyhip_aot_status status, const char* message) {
-  if (error != nullptr) {
-    error->status = status;
-    std::snprintf(error->message, sizeof(error->message), "%s", message);
-  }
-  return status;
-}
-
-[[gnu::cold]] pyhip_aot_status report_current_exception(pyhip_aot_error* error) {
-  try {
-    throw;
-  } catch (const runtime::Error& failure) {
-    return report(error, failure.status(), failure.what());
-  } catch (const std::bad_alloc&) {
-    return report(error, PYHIP_AOT_OUT_OF_MEMORY, "out of host memory; free some and call again");
-  } catch (const std::exception& failure) {
-    return report(error, PYHIP_AOT_INTERNAL_ERROR, failure.what());
-  } catch (...) {
-    return report(error, PYHIP_AOT_INTERNAL_ERROR, "a driver or a callback threw an exception");
-  }
-}
-
-template <class Body>
-pyhip_aot_status guarded(pyhip_aot_error* error, Body body) noexcept {
-  try {
-    body();
-    return PYHIP_AOT_OK;
-  } catch (...) {
-    return report_current_exception(error);
-  }
-}
-
-template <class T>
-T* required(T* pointer, const char* name) {
-  if (pointer == nullptr)
-    runtime::fail(PYHIP_AOT_INVALID_ARGUMENT, "`", name, "` must not be null");
-  return pointer;
-}
+using runtime::guarded;
+using runtime::required;
 
 runtime::Op& op_of(pyhip_aot_op* op) { return *static_cast<runtime::Op*>(required(op, "op")); }
 

@@ -142,6 +142,8 @@ class TorchOp:
                 field = spec.stride_fields[axis]
                 if field is not None and tensor.shape[axis] > 1:
                     fields[field] = tensor.stride(axis)
+            if len(spec.stride_fields) > max(tensor.dim(), 2) and spec.stride_fields[0] is not None:
+                fields[spec.stride_fields[0]] = 0  # the batch shares it
         return fields
 
     def _options_of(self, fields: Fields) -> Fields:
@@ -208,7 +210,8 @@ class TorchOp:
         if UNSET in layout.shape:
             return  # selection names the dimension that is missing
         omitted = len(layout.shape) - tensor.dim()
-        if (1,) * omitted + tuple(tensor.shape) != layout.shape:
+        outer = tuple(layout.shape[i] if layout.strides[i] == 0 else 1 for i in range(omitted))
+        if outer + tuple(tensor.shape) != layout.shape:
             raise ValueError(f"{title} has shape {tuple(tensor.shape)}, but needs {layout.shape}")
         needed = layout.strides[omitted:]
         for size, stride, wanted in zip(tensor.shape, tensor.stride(), needed, strict=True):

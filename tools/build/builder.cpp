@@ -42,7 +42,8 @@ uint64_t program_and_manifests_digest(const Catalog& catalog) {
     digest = digest_of_text(read_if_there(templates / "prelude/targets.toml"),
                             digest_of_text(templates.string(), digest));
     for (const fs::directory_entry& entry : fs::directory_iterator(templates)) {
-      if (fs::exists(entry.path() / "op.toml")) digest += folder_digest(entry.path(), {".toml"});
+      if (fs::exists(entry.path() / "op.toml") || entry.path().filename() == "common")
+        digest += folder_digest(entry.path(), {".toml"});
     }
   }
   return digest;

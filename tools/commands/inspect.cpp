@@ -4,6 +4,7 @@
 
 #include "tools/commands/common.h"
 #include "tools/pack/code_object.h"
+#include "tools/pack/occupancy.h"
 
 namespace pyhip_aot::tools {
 namespace {
@@ -25,10 +26,11 @@ std::vector<std::string> strings_of(const List& list) {
 void add_kernels(const Section& section, Listing& listing) {
   const format::Index& index = section.index();
   for (const format::Kernel* kernel : *index.kernels()) {
-    listing.rows.push_back(
-        {section.target(), section.op(), view(kernel->name()), kernel->threads(),
-         kernel->registers(), kernel->static_shared_bytes() + kernel->dynamic_shared_bytes(),
-         kernel->spills(), kernel->scratch_bytes(), index.images()->Get(kernel->image())->bytes()});
+    listing.rows.push_back({section.target(), section.op(), view(kernel->name()), kernel->threads(),
+                            kernel->registers(),
+                            kernel->static_shared_bytes() + kernel->dynamic_shared_bytes(),
+                            kernel->spills(), kernel->scratch_bytes(), occupancy_of(*kernel, index),
+                            index.images()->Get(kernel->image())->bytes()});
   }
 }
 
@@ -170,7 +172,7 @@ bool info_command(const Options& options) {
 
 bool list_command(const ListOptions& options) {
   Listing listing = {{"target", "op", "kernel", "threads", "registers", "lds_bytes", "spills",
-                      "scratch_bytes", "code_bytes"}};
+                      "scratch_bytes", "occupancy", "code_bytes"}};
   if (options.lists_configs)
     listing.columns = {"target", "op", "config", "rows", "general", "kernels"};
   for (const Section& section : chosen_sections(runtime::Package::open(options.package), options)) {
@@ -242,7 +244,8 @@ bool extract_command(const Options& options) {
 void add_inspect_commands(CommandLine& line) {
   line.add("info", info_command, "Say what a package holds").package().format();
 
-  auto list = line.add("list", list_command, "List kernels, with registers, LDS, spills and size");
+  auto list = line.add("list", list_command,
+                       "List kernels, with registers, LDS, spills, occupancy and size");
   list.package().ops().targets().format(/*has_csv=*/true);
   list.add("--configs", list.own.lists_configs, "List configurations instead");
 

@@ -1,5 +1,6 @@
 // `run`: one launch, from .npy files to .npy files.
 #include <map>
+#include <numeric>
 
 #include "tools/check/npy.h"
 #include "tools/check/trial.h"
@@ -51,6 +52,18 @@ void infer_fields(const ProblemType& type, const format::Tensor& tensor, const N
     if (field >= 0 && problem.values[field] == kUndefined)
       problem.values[field] = array.shape[array.shape.size() - i];
   }
+  for (uint32_t i = type.dim_count(); i < type.alignment_field(); ++i) {
+    const format::Field& field = type.field(i);
+    if (problem.values[i] != kUndefined) continue;
+    // An option such as bias that says no more than whether the tensor is there.
+    if (field.resolved() == tensor.present()) problem.values[i] = 1;
+    // A tensor that a batch shares unless told, given for each member.
+    if (field.resolved() == tensor.strides()->Get(0) &&
+        runtime::view(field.default_text()) == "0" && array.shape.size() == axes.size()) {
+      problem.values[i] =
+          std::reduce(array.shape.begin() + 1, array.shape.end(), int64_t{1}, std::multiplies());
+    }
+  }
   const int option = type.find_field(runtime::view(tensor.dtype_text()));
   if (option < 0 || problem.values[option] != kUndefined) return;
   for (const int64_t choice : *type.field(option).choices()) {
@@ -76,7 +89,7 @@ void infer_dims_in_expressions(const ProblemType& type, const format::Tensor& te
       const size_t place = runtime::view(axes.Get(axis)).find(type.field(dim).name()->c_str());
       if (problem.values[dim] != kUndefined || place == std::string_view::npos) continue;
       Problem guess = problem;
-      for (const int64_t value : {size - 1, size}) {
+      for (const int64_t value : {size - 1, size, 2 * size}) {
         guess.values[dim] = value;
         if (gives_size(guess)) problem = guess;
       }
@@ -108,11 +121,29 @@ void take_input(HostTensor& tensor, NpyArray& array, const std::string& file) {
     refuse("{} holds {}, but {} is {}, which travels as {}", file, numpy_name(array.type),
            tensor.name, tensor.dtype, numpy_name(npy_type_for(tensor.dtype)));
   }
+  if (std::ranges::equal(array.shape, std::span(tensor.shape).subspan(1)) &&
+      tensor.access == format::Access::In) {
+    for (int64_t member = 0; member < tensor.shape[0]; ++member) tensor.data += array.data;
+    return;  // the whole batch shares it
+  }
   if (!joins_axes(array.shape, tensor.shape) && !joins_axes(tensor.shape, array.shape)) {
     refuse("{} has shape {}, but {} must be {} for this problem", file, shape_text(array.shape),
            tensor.name, shape_text(tensor.shape));
   }
   tensor.data = std::move(array.data);
+}
+
+// Without a first axis that is 1 whatever the given sizes are, such as a batch that no one named.
+std::vector<int64_t> shape_to_save(const ProblemType& type, size_t position, Problem problem,
+                                   std::vector<int64_t> shape) {
+  for (int64_t& dim : std::span(problem.values, type.dim_count())) {
+    if (dim != kUndefined) dim = 1 << 20;
+  }
+  const runtime::ResolvedProblem large(type, problem.values);
+  if (shape.size() > 1 && shape[0] == 1 &&
+      large.region(tensor_at(type, position), nullptr).shape[0] == 1)
+    shape.erase(shape.begin());
+  return shape;
 }
 
 bool run_command(const RunOptions& options) {
@@ -160,7 +191,8 @@ bool run_command(const RunOptions& options) {
     refuse("{} wrote outside {}; ban it, and report this", selection.config, stray);
   }
   for (const auto& [position, file] : outputs) {
-    NpyArray array = {npy_type_for(tensors[position].dtype), tensors[position].shape, ""};
+    NpyArray array = {npy_type_for(tensors[position].dtype),
+                      shape_to_save(type, position, problem, tensors[position].shape), ""};
     on_device.download(position, array.data);
     write_file(file, to_npy(array));
   }

@@ -8,13 +8,18 @@
 namespace pyhip_aot::tools {
 namespace {
 
-// What a caller can do about an option that the op lacks; the shape is worth having all the same.
-const Fields kWorkarounds = {
-    {"bias=1", "add the bias after the call"},
-    {"b_layout=shuffled", "pass the weights unshuffled"},
-    {"scale_layout=shuffled", "pass the scales unshuffled"},
-    {"a_format=mxfp4", "pass a in bf16, which the op quantises itself"},
-};
+// Files say FP8 without its kind, and a target has just one.
+void choose_the_legal_dtype(const runtime::ProblemType& type, runtime::Problem& problem) {
+  const int field = type.find_field("dtype");
+  if (field < 0 || problem.values[field] != runtime::kUndefined) return;
+  std::vector<int64_t> legal;
+  runtime::Problem trial = problem;
+  for (const int64_t choice : *type.field(field).choices()) {
+    trial.values[field] = choice;
+    if (runtime::ResolvedProblem(type, trial.values).is_legal()) legal.push_back(choice);
+  }
+  if (legal.size() == 1) problem.values[field] = legal[0];
+}
 
 }  // namespace
 
@@ -84,17 +89,15 @@ void DemandList::add(const Wanted& wanted, const std::string& target, bool keeps
     return;
   }
   runtime::Problem problem = runtime::unset_problem();
-  std::vector<std::string> differences;
-  if (const std::string reason = fill(wanted, *type, problem, differences); !reason.empty())
+  if (const std::string reason = fill(wanted, *type, problem); !reason.empty())
     return note(false, reason, wanted);
-  for (const std::string& difference : differences) note(true, difference, wanted);
   served_.push_back({target, wanted.op, problem, keeps_cus ? wanted.cus : 0,
                      keeps_cus && !wanted.target.empty(), wanted.calls, wanted.where});
 }
 
 // Returns why the op cannot serve the problem, or nothing.
 std::string DemandList::fill(const Wanted& wanted, const runtime::ProblemType& type,
-                             runtime::Problem& problem, std::vector<std::string>& differences) {
+                             runtime::Problem& problem) {
   Fields fields = wanted.fields;
   for (const auto& [name, value] : wanted.extras) {
     if (type.find_field(name) >= 0) fields.try_emplace(name, value);
@@ -110,17 +113,14 @@ std::string DemandList::fill(const Wanted& wanted, const runtime::ProblemType& t
     fields.erase(name);
   }
   for (const auto& [name, value] : fields) {
-    const std::string setting = sprint("{}={}", name, value);
     try {
       type.set_text(problem, name, value);
     } catch (const Error& error) {
-      if (!kWorkarounds.contains(setting))
-        return type.find_field(name) < 0 ? sprint("{} has no {}", wanted.op, setting)
-                                         : error.what();
-      differences.push_back(
-          sprint("{} has no {}; {}", wanted.op, setting, kWorkarounds.at(setting)));
+      return type.find_field(name) < 0 ? sprint("{} has no {}={}", wanted.op, name, value)
+                                       : error.what();
     }
   }
+  choose_the_legal_dtype(type, problem);
   const runtime::ResolvedProblem resolved(type, problem.values);
   if (!resolved.is_legal()) return sprint("{}: {}", wanted.op, resolved.fault());
   return resolved.has_output() ? "" : "its output is empty, so there is nothing to run";

@@ -50,7 +50,7 @@ class DemandList {
   void add(const Wanted& wanted, const std::string& file);
   void add(const Wanted& wanted, const std::string& target, bool keeps_cus);
   std::string fill(const Wanted& wanted, const runtime::ProblemType& type,
-                   runtime::Problem& problem, std::vector<std::string>& differences);
+                   runtime::Problem& problem);
   void note(bool is_served, const std::string& reason, const Wanted& wanted);
 
   Hints hints_;

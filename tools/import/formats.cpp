@@ -32,6 +32,7 @@ void set_gemm_types(Wanted& wanted, const std::string& input, const std::string&
   const bool is_quantised = input == "fp8" || input == "fp4";
   if (is_quantised) {
     wanted.op = input == "fp8" ? "gemm_fp8" : "gemm_mxfp4";
+    if (input == "fp4") wanted.fields["a_format"] = "mxfp4";
   } else {
     wanted.op = "gemm";
     wanted.fields["dtype"] = input;

@@ -19,6 +19,7 @@ bool set_op_by_name(Wanted& wanted, const std::string& name) {
     wanted.op = "gemm_fp8";
     wanted.fields["scaling"] = mentions(name, "blockscale") ? "block" : "row";
     if (mentions(name, "bpreshuffle")) wanted.fields["b_layout"] = "shuffled";
+    if (mentions(name, "blockscale_bpreshuffle")) wanted.fields["a_scale_layout"] = "km";
   }
   return !wanted.op.empty();
 }
@@ -93,10 +94,17 @@ class SheetReader {
     if (batch != 1) wanted.fields["batch"] = std::to_string(batch);
     if (truth(record, "bias")) wanted.fields["bias"] = "1";
     if (truth(record, "bpreshuffle")) wanted.fields["b_layout"] = "shuffled";
-    for (const auto& [option, plain] :
-         Fields{{"a_layout", "mk"}, {"b_layout", "nk"}, {"activation", "none"}}) {
+    for (const auto& [option, plain] : Fields{{"a_layout", "mk"},
+                                              {"b_layout", "nk"},
+                                              {"activation", "none"},
+                                              {"a_scale_layout", "mk"},
+                                              {"scale_layout", "plain"},
+                                              {"batch_invariant", "0"}}) {
       if (!word(record, option).empty() && word(record, option) != plain)
         wanted.fields[option] = word(record, option);
+    }
+    for (const char* option : {"scaling", "a_format", "out_dtype"}) {
+      if (!word(record, option).empty()) wanted.extras[option] = word(record, option);
     }
     if (const std::string input = our_dtype(sheet_.cell(record, "dtype")); !input.empty()) {
       const std::string output = our_dtype(sheet_.cell(record, "outdtype"));

@@ -298,6 +298,8 @@ void read_implementations(const TomlRecord& record, std::span<const fs::path> fo
   Bases bases;
   if (const TomlValue* name = record.find("bases_from")) {
     const std::string path = code_word(*name, "_-./");
+    if (!path.starts_with("common/"))
+      name->refuse("a file of bases lies in a templates folder's common/");
     const auto folder =
         std::ranges::find_if(folders, [&](auto& f) { return fs::exists(f / path); });
     if (folder == folders.end()) name->refuse(sprint("no templates folder has {}", path));

@@ -1,5 +1,6 @@
 #include "tools/plan/op_plan.h"
 
+#include "tools/pack/occupancy.h"
 #include "tools/pack/package_writer.h"
 
 namespace pyhip_aot::tools {
@@ -79,6 +80,7 @@ std::string OpPlan::draft_index() const {
   index.provenance = std::make_unique<format::ProvenanceT>();
   index.provenance->device = op_.target().device;
   index.provenance->cus = op_.target().cus;
+  index.provenance->capacity = describe_capacity(op_.target());
   describe_configs(index);
 
   const Positions config_at = positions(configs_);

@@ -1,0 +1,38 @@
+#include "tools/pack/occupancy.h"
+
+#include <algorithm>
+
+namespace pyhip_aot::tools {
+
+std::unique_ptr<format::Capacity> describe_capacity(const Target& target) {
+  if (target.toolchain == Toolchain::kSimulator || !target.facts.contains("simd_registers"))
+    return nullptr;
+  const auto fact = [&](const char* name) {
+    return target.facts.contains(name) ? target.facts.at(name) : 0;
+  };
+  return std::make_unique<format::Capacity>(
+      fact("wave_size"), fact("simd_waves"), fact("simd_registers"), fact("register_granule"),
+      fact("shared_per_cu"), fact("shared_granule"), fact("shared_reserved"));
+}
+
+std::optional<int64_t> occupancy_of(const format::Kernel& kernel, const format::Index& index) {
+  const format::Capacity* cu = index.provenance()->capacity();
+  if (cu == nullptr) return std::nullopt;
+  constexpr uint64_t kSimds = 4;
+  constexpr uint64_t kMostBlocks = 32;
+  const auto granules = [](uint64_t amount, uint64_t granule) {
+    granule = std::max<uint64_t>(granule, 1);
+    return (std::max<uint64_t>(amount, 1) + granule - 1) / granule;
+  };
+  const auto fitting = [&](uint64_t whole, uint64_t amount, uint64_t granule) {
+    return whole / std::max<uint64_t>(granule, 1) / granules(amount, granule);
+  };
+  const uint64_t simd_waves = std::min<uint64_t>(
+      cu->simd_waves(), fitting(cu->simd_registers(), kernel.registers(), cu->register_granule()));
+  const uint64_t shared_bytes = uint64_t{kernel.static_shared_bytes()} +
+                                kernel.dynamic_shared_bytes() + cu->shared_reserved();
+  return std::min({kMostBlocks, kSimds * simd_waves / granules(kernel.threads(), cu->wave_size()),
+                   fitting(cu->shared_bytes(), shared_bytes, cu->shared_granule())});
+}
+
+}  // namespace pyhip_aot::tools
