@@ -4,6 +4,7 @@ import ctypes
 from pathlib import Path
 
 import pytest
+from family import TENSORS, fits
 from problems import Config
 from simulated import Device
 
@@ -29,16 +30,30 @@ def open_device(runtime, sim_pkg):
 
 
 @pytest.fixture(scope="session")
-def stock(tool, sim_pkg):
+def every_config(tool, sim_pkg):
     listed = tool.json("list", sim_pkg, "--configs")
 
-    def configs(target, op, dtype="bf16"):
+    def configs(target, op):
         found = [
-            Config(entry["config"])
-            for entry in listed
-            if (entry["target"], entry["op"]) == (f"sim-{target}", op)
-            and (op != "gemm" or f".{dtype}." in entry["config"])
+            Config(e["config"]) for e in listed if (e["target"], e["op"]) == (f"sim-{target}", op)
         ]
+        assert found
+        return found
+
+    return configs
+
+
+@pytest.fixture(scope="session")
+def stock(runtime, sim_pkg, every_config):
+    """The configurations of gemm or gemm_mxfp4 that take a problem with the default options."""
+
+    def configs(target, op, dtype="bf16"):
+        device = Device(runtime, sim_pkg, target)
+        fields = {"m": 8, "n": 16} | ({"dtype": dtype} if op == "gemm" else {})
+        found = [
+            c for c in every_config(target, op) if fits(device, op, c, k=c.k_near(32), **fields)
+        ]
+        device.close()
         assert {"tiled", "general"} <= {config.variant for config in found}
         return found
 
@@ -62,7 +77,7 @@ def planted_package(tool, tmp_path_factory):
 def extract(tool, kernels_pkg, tmp_path_factory):
     def code_objects(target):
         folder = tmp_path_factory.mktemp(target)
-        ops = ("--op", "gemm", "--op", "gemm_mxfp4")
+        ops = [f"--op={op}" for op in [*TENSORS, "quantize"]]
         tool("extract", kernels_pkg, "--target", target, *ops, "-o", folder)
         return sorted(path for path in folder.rglob("*") if path.is_file())
 

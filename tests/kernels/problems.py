@@ -93,7 +93,7 @@ class Gemm:
 
 @dataclass(frozen=True)
 class Config:
-    """A label such as gemm.split_k.bf16.bm32.bn64.bk128.a16.wm2.wn2.s1.ac0.sk8."""
+    """A label such as gemm.split_k.bf16.mk.nk.bm32.bn64.bk128.a16.wm2.wn2.s1.ac0.sk8."""
 
     label: str
 

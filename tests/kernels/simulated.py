@@ -54,11 +54,15 @@ class Device:
 
     def run(self, op, tensors, config=None, dirt=0xFF, **fields):
         """Launches on numpy views, with their own strides and alignment and a dirty workspace."""
-        addresses = [tensor.ctypes.data for tensor in tensors.values()]
         for name, tensor in tensors.items():
             if tensor.size > 0:
                 fields[f"ld{name}"] = tensor.strides[0] // tensor.itemsize
-        alignment = min(16, *(address & -address for address in addresses))
+        return self.launch(op, list(tensors.values()), config, dirt, **fields)
+
+    def launch(self, op, tensors, config=None, dirt=0xFF, **fields):
+        """The same on a list in the op's order. None is absent, and `fields` has any strides."""
+        addresses = [0 if tensor is None else tensor.ctypes.data for tensor in tensors]
+        alignment = min(16, *(address & -address for address in addresses if address))
         selection = self.select(op, config, alignment=alignment, **fields)
         workspace = np.full(selection.workspace_bytes + 16, dirt, np.uint8)
         self._call(

@@ -3,7 +3,7 @@
 import pytest
 from simulated import AMD_TARGETS
 
-GENERAL = "gemm.general.bf16.bm128.bn128.bk64.a16.wm2.wn4.s1"
+GENERAL = "gemm.general.bf16.mk.nk.bm128.bn128.bk64.a16.wm2.wn4.s1"
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def check(tool, sim_pkg):
 
 
 @pytest.mark.parametrize("target", AMD_TARGETS)
-@pytest.mark.parametrize("op", ["gemm", "gemm_mxfp4"])
+@pytest.mark.parametrize("op", ["gemm", "gemm_mxfp4", "gemm_fp8", "gemm_nvfp4"])
 def test_every_configuration_passes_with_no_bank_conflict(check, target, op):
     report = check(target, "--op", op)
     assert report["not_run"] == []
@@ -42,9 +42,16 @@ def test_the_counts_of_one_tile_and_two_steps(check):
 def test_each_tile_is_computed_once_at_any_cu_count(check, cus):
     tiles_m, tiles_n = 19, 18  # neither whole bands nor a multiple of the XCDs
     m, n = 32 * tiles_m - 3, 64 * tiles_n - 5
-    config = "gemm.general.bf16.bm32.bn64.bk128.a16.wm2.wn2.s1"
+    config = "gemm.general.bf16.mk.nk.bm32.bn64.bk128.a16.wm2.wn2.s1"
     report = check("gfx942", "--cus", cus, "--config", config, "gemm", f"m={m}", f"n={n}", "k=8")
     for result in report["results"]:
         assert result["outcome"] == "passed"
         assert result["global_bytes_written"] == m * n * 2
-        assert result["blocks"] == min(tiles_m * tiles_n, 16 * cus)
+        assert result["blocks"] == tiles_m * tiles_n
+
+
+@pytest.mark.parametrize("target", AMD_TARGETS)
+def test_quantize_equals_its_reference(check, target):
+    report = check(target, "--op", "quantize")
+    assert (report["failed"], report["not_run"]) == (0, [])
+    assert report["passed"] >= 12

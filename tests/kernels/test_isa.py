@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import dataclass
 
 import pytest
-from problems import ROOT
+from problems import ROOT, table_rows
 from simulated import AMD_TARGETS
 
 DENSE = {
@@ -17,6 +17,11 @@ DENSE = {
     "gfx1201": r"v_wmma_f32_16x16x16_b?f16",
 }
 SCALED_FP4 = r"v_mfma_scale_f32_(16x16x128|32x32x64)_f8f6f4 .*cbsz:4 blgp:4"
+FP8 = {
+    "gfx942": r"v_mfma_f32_(16x16x32|32x32x16)_fp8_fp8",
+    "gfx950": r"v_mfma_f32_(16x16x128|32x32x64)_f8f6f4 (?!.*(cbsz|blgp))",
+    "gfx1201": r"v_wmma_f32_16x16x16_fp8_fp8",
+}
 MATRIX = re.compile(r"v_(mfma|wmma)")
 
 
@@ -28,7 +33,11 @@ class Kernel:
 
     @property
     def multiplies(self):
-        return not re.search("quantise|sum_splits", self.name)
+        return not re.match("quantize|gemm_sum_splits", self.name)
+
+    @property
+    def is_packed_mxfp4(self):
+        return "gemm_mxfp4" in self.name and "unquantised" not in self.name
 
     def main_loop(self):
         """All that the backward branches around matrix instructions span."""
@@ -64,7 +73,14 @@ def read_kernel(bundle):
 def kernels(extract):
     found = {target: [read_kernel(path) for path in extract(target)] for target in AMD_TARGETS}
     for target, listed in found.items():
-        for part in ("gemm_tiled", "gemm_general", "mxfp4_direct", "mxfp4_tiled", "mxfp4_split"):
+        for part in (
+            "gemm_tiled",
+            "gemm_general",
+            "mxfp4_direct",
+            "mxfp4_tiled",
+            "fp8_tiled",
+            "nvfp4_tiled",
+        ):
             assert any(part in kernel.name for kernel in listed), (target, part)
     return found
 
@@ -80,7 +96,9 @@ def test_nothing_spills(kernels, target):
 def test_products_use_the_deepest_matrix_instruction(kernels, target):
     for kernel in kernels[target]:
         used = [text for text in kernel.code.values() if MATRIX.match(text)]
-        wanted = SCALED_FP4 if target == "gfx950" and "mxfp4" in kernel.name else DENSE[target]
+        wanted = FP8.get(target, DENSE[target]) if "fp8" in kernel.name else DENSE[target]
+        if target == "gfx950" and kernel.is_packed_mxfp4:
+            wanted = SCALED_FP4
         assert bool(used) == kernel.multiplies, kernel.name
         assert all(re.match(wanted, text) for text in used), kernel.name
 
@@ -93,15 +111,22 @@ def test_main_loops_keep_wide_loads_in_flight(kernels, target):
         loop = kernel.main_loop()
         loads = [text for text in loop if re.match("(buffer|global|flat)_load", text)]
         widths = {text.split()[0] for text in loads}
-        scales = {"buffer_load_ubyte"} if "mxfp4" in kernel.name else set()
+        scales = {"buffer_load_ubyte"} if "fp4" in kernel.name else set()
+        scales |= {"buffer_load_dword"} if "_blocks_" in kernel.name else set()
         assert widths == {"buffer_load_dwordx4"} | scales, kernel.name
 
         copies = "_ac1" in kernel.name
         assert all(text.endswith(" lds") == copies for text in loads), kernel.name
-        assert copies or target != "gfx950" or "mxfp4" in kernel.name, kernel.name
+        assert copies or target != "gfx950" or "fp4" in kernel.name, kernel.name
         # One stage filled by copies has nothing to overlap: the tables give it all of k at once.
         if not (copies and "_s1_" in kernel.name):
             assert not any("vmcnt(0)" in text for text in loop), kernel.name
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx950"])
+@pytest.mark.parametrize("op", ["gemm", "gemm_mxfp4", "gemm_fp8", "gemm_nvfp4"])
+def test_no_stock_row_falls_to_a_general_kernel(target, op):
+    assert "general" not in {row["variant"] for row in table_rows(op, target)}
 
 
 @pytest.mark.parametrize("target", ["gfx942", "gfx950"])
