@@ -1,13 +1,12 @@
 """What can be read from the AMD kernels' machine code, since none of it can be run here."""
 
 import re
-import shutil
-import subprocess
-from dataclasses import dataclass
 
 import pytest
 from problems import ROOT, table_rows
 from simulated import AMD_TARGETS
+
+from benchmarks.isa import MATRIX, read_kernel
 
 DENSE = {
     "gfx90a": r"v_mfma_f32_(16x16x16|32x32x8)b?f16",
@@ -22,51 +21,14 @@ FP8 = {
     "gfx950": r"v_mfma_f32_(16x16x128|32x32x64)_f8f6f4 (?!.*(cbsz|blgp))",
     "gfx1201": r"v_wmma_f32_16x16x16_fp8_fp8",
 }
-MATRIX = re.compile(r"v_(mfma|wmma)")
 
 
-@dataclass
-class Kernel:
-    name: str
-    notes: str
-    code: dict  # address to instruction
-
-    @property
-    def multiplies(self):
-        return not re.match("quantize|gemm_sum_splits", self.name)
-
-    @property
-    def is_packed_mxfp4(self):
-        return "gemm_mxfp4" in self.name and "unquantised" not in self.name
-
-    def main_loop(self):
-        """All that the backward branches around matrix instructions span."""
-        products = [address for address, text in self.code.items() if MATRIX.match(text)]
-        ends = []
-        for address, text in self.code.items():
-            if re.match("s_c?branch", text) and (words := int(text.split()[1])) >= 2**15:
-                start = address + 4 + 4 * (words - 2**16)
-                if any(start <= product <= address for product in products):
-                    ends += [start, address]
-        return [text for address, text in self.code.items() if min(ends) <= address <= max(ends)]
+def multiplies(kernel):
+    return not re.match("quantize|gemm_sum_splits", kernel.name)
 
 
-def llvm(tool, *arguments):
-    names = [f"llvm-{tool}-{version}" for version in (23, 22, 21, 20)] + [f"llvm-{tool}"]
-    program = next(filter(None, map(shutil.which, names)), None)
-    if program is None:
-        pytest.skip(f"llvm-{tool} is not installed")
-    return subprocess.run([program, *arguments], check=True, capture_output=True, text=True).stdout
-
-
-def read_kernel(bundle):
-    contents = bundle.read_bytes()
-    elf = bundle.with_suffix(".elf")
-    elf.write_bytes(contents[contents.index(b"\x7fELF") :])
-    lines = re.findall(r"^\t(.*?)\s*// ([0-9A-F]+):", llvm("objdump", "-d", elf), re.MULTILINE)
-    notes = llvm("readelf", "--notes", elf)
-    name = re.search(r"\.symbol:\s+(\w+)", notes)[1]
-    return Kernel(name, notes, {int(address, 16): text for text, address in lines})
+def is_packed_mxfp4(kernel):
+    return "gemm_mxfp4" in kernel.name and "unquantised" not in kernel.name
 
 
 @pytest.fixture(scope="module")
@@ -97,16 +59,16 @@ def test_products_use_the_deepest_matrix_instruction(kernels, target):
     for kernel in kernels[target]:
         used = [text for text in kernel.code.values() if MATRIX.match(text)]
         wanted = FP8.get(target, DENSE[target]) if "fp8" in kernel.name else DENSE[target]
-        if target == "gfx950" and kernel.is_packed_mxfp4:
+        if target == "gfx950" and is_packed_mxfp4(kernel):
             wanted = SCALED_FP4
-        assert bool(used) == kernel.multiplies, kernel.name
+        assert bool(used) == multiplies(kernel), kernel.name
         assert all(re.match(wanted, text) for text in used), kernel.name
 
 
 @pytest.mark.parametrize("target", ["gfx942", "gfx950"])
 def test_main_loops_keep_wide_loads_in_flight(kernels, target):
     for kernel in kernels[target]:
-        if not kernel.multiplies or "general" in kernel.name:
+        if not multiplies(kernel) or "general" in kernel.name:
             continue
         loop = kernel.main_loop()
         loads = [text for text in loop if re.match("(buffer|global|flat)_load", text)]
