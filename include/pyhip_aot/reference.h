@@ -42,6 +42,8 @@ typedef struct pyhip_aot_reference_tolerance {
   double terms;
   int32_t exact;    /* nonzero: y is r rounded once, and nothing else */
   int32_t reviewed; /* nonzero: there is no one r, so `review` is asked and `expect` is not */
+  double
+      row_norm; /* above 0: the limit in the 2-norm for each row, in place of any for an element */
 } pyhip_aot_reference_tolerance;
 
 /* A function returns NULL, or a message that lasts until this thread's next call. */

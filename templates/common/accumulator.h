@@ -86,20 +86,30 @@ class Accumulator {
     }
   }
 
-  // Sets each sum to combine(place, sum, the other's sum there).
+  // Sets each run to combine(place, run, the other's run there).
   template <class Combine>
-  PYHIP_DEVICE void update(const Accumulator& other, const Combine& combine) {
+  PYHIP_DEVICE void update_runs(const Accumulator& other, const Combine& combine) {
     PYHIP_UNROLL
     for (i32 i = 0; i < atoms_m; ++i) {
       PYHIP_UNROLL
-      for (i32 j = 0; j < atoms_n; ++j) {
+      for (i32 r = 0; r < atoms_n * Atom::runs; ++r) {
+        const i32 j = r / Atom::runs, run = r % Atom::runs;
+        const Run next = combine(run_place(i, j, run), run_of(results_[i][j], run),
+                                 run_of(other.results_[i][j], run));
         PYHIP_UNROLL
-        for (i32 e = 0; e < Run::size * Atom::runs; ++e) {
-          results_[i][j][e] = combine(moved(run_place(i, j, e / Run::size), 0, e % Run::size),
-                                      results_[i][j][e], other.results_[i][j][e]);
-        }
+        for (i32 e = 0; e < Run::size; ++e) results_[i][j][Run::size * run + e] = next[e];
       }
     }
+  }
+
+  // The same, a sum at a time.
+  template <class Combine>
+  PYHIP_DEVICE void update(const Accumulator& other, const Combine& combine) {
+    update_runs(other, [&](Place place, Run sums, const Run& others) {
+      PYHIP_UNROLL
+      for (i32 e = 0; e < Run::size; ++e) sums[e] = combine(moved(place, 0, e), sums[e], others[e]);
+      return sums;
+    });
   }
 
  private:

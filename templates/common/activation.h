@@ -27,4 +27,26 @@ PYHIP_DEVICE void activate(i32 activation, Vector<f32, count>& values) {
   if (activation == symbol("gelu_tanh")) apply([](f32 x) { return gelu_tanh(x); });
 }
 
+// gpt-oss's gated activation, with its clamps.
+PYHIP_DEVICE f32 swiglu(f32 gate, f32 up) {
+  gate = gate > 7 ? 7.0F : gate;
+  up = up > 7 ? 7.0F : (up < -7 ? -7.0F : up);
+  return gate * sigmoid(1.702F * gate) * (up + 1);
+}
+
+// activation(gate) * up, or swiglu.
+template <i32 count>
+PYHIP_DEVICE Vector<f32, count> gated(i32 activation, Vector<f32, count> gate,
+                                      const Vector<f32, count>& up) {
+  if (activation == symbol("swiglu")) {
+    PYHIP_UNROLL
+    for (i32 i = 0; i < count; ++i) gate[i] = swiglu(gate[i], up[i]);
+    return gate;
+  }
+  activate(activation, gate);
+  PYHIP_UNROLL
+  for (i32 i = 0; i < count; ++i) gate[i] *= up[i];
+  return gate;
+}
+
 }  // namespace pyhip_aot::device

@@ -26,6 +26,9 @@ class BlockGemm {
       typename PipelineFor<async_copy>::template Type<LoaderA, LoaderB, Config::stages>;
 
  public:
+  using Sums =
+      Accumulator<typename Policy::Atom, block_m, block_n, Config::waves_m, Config::waves_n>;
+
   struct Shared {
     typename Pipeline::Shared stages;
   };
@@ -51,15 +54,13 @@ class BlockGemm {
     run_tile(shared, problem, tiles[index], 0, problem.a.columns);
   }
 
- private:
-  static PYHIP_DEVICE void run_tile(Shared& shared, const Problem& problem, Place tile, i32 first_k,
-                                    i32 depth) {
-    const i32 row = static_cast<i32>(tile.row) * block_m;
-    const i32 column = static_cast<i32>(tile.column) * block_n;
+  // The scaled sums of the tile at (row, column), over `depth` of k.
+  static PYHIP_DEVICE Sums sum_tile(Shared& shared, const Problem& problem, i32 row, i32 column,
+                                    i32 first_k, i32 depth) {
     const auto a_band = problem.a.block(row, first_k, block_m, depth);
     const auto b_band = problem.b.block(column, first_k, block_n, depth);
 
-    Accumulator<typename Policy::Atom, block_m, block_n, Config::waves_m, Config::waves_n> sums;
+    Sums sums;
     Pipeline pipeline(shared.stages, a_band, b_band);
     PYHIP_NO_UNROLL
     for (i32 left = a_band.columns; left > 0; left -= Config::block_k) {
@@ -68,6 +69,15 @@ class BlockGemm {
     }
     pipeline.finish();
     problem.scales.apply(sums, {static_cast<u32>(row), static_cast<u32>(column)});
+    return sums;
+  }
+
+ private:
+  static PYHIP_DEVICE void run_tile(Shared& shared, const Problem& problem, Place tile, i32 first_k,
+                                    i32 depth) {
+    const i32 row = static_cast<i32>(tile.row) * block_m;
+    const i32 column = static_cast<i32>(tile.column) * block_n;
+    const Sums sums = sum_tile(shared, problem, row, column, first_k, depth);
     problem.c.block(row, column, block_m, block_n).template take<Policy::usual_output>(sums);
   }
 };

@@ -45,8 +45,8 @@ class DecodingLoader {
       const u32 index = round * threads + thread_id();
       if (units % threads != 0 && index >= units) continue;
       const Chunk codes = fetched_codes_[round];
-      const f32 first_unit = Format::unit(fetched_scales_[round * unit_scales]);
-      const f32 last_unit = Format::unit(fetched_scales_[(round + 1) * unit_scales - 1]);
+      const f32 first_unit = unit_from(fetched_scales_[round * unit_scales]);
+      const f32 last_unit = unit_from(fetched_scales_[(round + 1) * unit_scales - 1]);
       PYHIP_UNROLL
       for (u32 half = 0; half < 2; ++half) {
         const u32 slot = 4 * index + (2 * half ^ index / 2 % 4);
@@ -64,6 +64,11 @@ class DecodingLoader {
   static constexpr i32 unit_scales = 32 / Format::block_values;
   static constexpr i32 units = rows * width / 32;
   static constexpr i32 rounds = cdiv(units, threads);
+
+  static PYHIP_DEVICE f32 unit_from(u32 scale) {
+    pin(scale);  // or the byte is widened at the top of the loop, which waits for every load
+    return Format::unit(scale);
+  }
 
   // The 32 values that belong in the thread's four slots.
   static PYHIP_DEVICE Place unit_of(i32 round) {

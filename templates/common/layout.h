@@ -38,15 +38,23 @@ PYHIP_DEVICE Index row_offset(Layout layout, u32 row, Index stride) {
   return (row & (0 - tile_rows)) * stride + inside;
 }
 
+// From column `first` to `count` further on. Only constants depend on the layout, so a loop that
+// calls this gets no branch.
 template <class T, class Index>
-PYHIP_DEVICE Index column_offset(Layout layout, u32 column, Index stride) {
+PYHIP_DEVICE Index column_offset(Layout layout, u32 first, u32 count, Index stride) {
   constexpr u32 cell = chunk_bytes / sizeof(T);
-  if (layout == Layout::shuffled_weights) return Index{column / cell} * 16 * cell + column % cell;
-  if (layout == Layout::shuffled_scales) {
-    return Index{column / 8} * 256 + column % 4 * 64 + column / 4 % 2 * 2;
-  }
-  if (layout == Layout::scales_128x4) return Index{column / 4} * 512 + column % 4;
-  return column * stride;
+  const bool has_weights = layout == Layout::shuffled_weights;
+  const bool has_scales = layout == Layout::shuffled_scales;
+  const bool is_strided = layout == Layout::strided;
+  const u32 tile_shift = is_strided ? 0 : has_weights ? 4 - sizeof(T) / 2 : has_scales ? 3 : 2;
+  const Index tile_stride = is_strided ? stride : has_weights ? 16 * cell : has_scales ? 256 : 512;
+  const u32 low_mask = is_strided ? 0 : has_weights ? cell - 1 : 3;
+  const auto inside = [&](u32 column) {
+    return static_cast<i32>((column & low_mask) << (has_scales ? 6 : 0) |
+                            (column & (has_scales ? 4 : 0)) >> 1);
+  };
+  const u32 tiles = ((first + count) >> tile_shift) - (first >> tile_shift);
+  return tiles * tile_stride + (inside(first + count) - inside(first));
 }
 
 }  // namespace pyhip_aot::device

@@ -26,12 +26,7 @@ struct Matrix {
   }
 
   PYHIP_DEVICE void drop_columns(i32 count) {
-    if (layout == Layout::strided) {
-      data += count * column_stride;
-    } else {
-      data += column_offset<T, i64>(layout, first_column + count, 1) -
-              column_offset<T, i64>(layout, first_column, 1);
-    }
+    data += column_offset<T>(layout, first_column, count, column_stride);
     first_column += count;
     columns -= count;
   }
@@ -39,7 +34,7 @@ struct Matrix {
   template <class Index>
   PYHIP_DEVICE Index offset(Place place) const {
     return row_offset<T>(layout, place.row, static_cast<Index>(stride)) +
-           column_offset<T>(layout, place.column, static_cast<Index>(column_stride));
+           column_offset<T>(layout, 0, place.column, static_cast<Index>(column_stride));
   }
 
   PYHIP_DEVICE T* at(Place place) const { return data + offset<i64>(place); }

@@ -107,6 +107,10 @@ struct Output {
   }
 };
 
+PYHIP_DEVICE Output plain_output(void* data, i64 stride, i32 rows, i32 columns, i32 dtype) {
+  return {data, stride, rows, columns, dtype, symbol("none"), nullptr, 0};
+}
+
 // From the arguments that every GEMM kernel has.
 template <class Arguments>
 PYHIP_DEVICE Output output_of(const Arguments& p) {

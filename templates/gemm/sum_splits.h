@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/output.h"
+#include "common/splits.h"
 
 namespace pyhip_aot::device::gemm {
 
@@ -16,22 +17,10 @@ struct SumSplits {
     const u32 index = static_cast<u32>(block_x()) * Config::threads + thread_id();
     if (index >= runs) return;
 
-    constexpr i32 in_flight = 8;
     const i64 batch = block_y();
-    Run total{};
-    for (i32 first = 0; first < p.split_k; first += in_flight) {
-      Run parts[in_flight];
-      PYHIP_UNROLL
-      for (i32 i = 0; i < in_flight; ++i) {
-        const u64 split = batch * p.split_k + min(first + i, p.split_k - 1);
-        parts[i] = load_global<Run>(p.partials + (split * runs + index) * Run::size);
-      }
-      PYHIP_UNROLL
-      for (i32 i = 0; i < in_flight; ++i) {
-        PYHIP_UNROLL
-        for (i32 j = 0; j < Run::size; ++j) total[j] += first + i < p.split_k ? parts[i][j] : 0.0F;
-      }
-    }
+    const i64 stride = i64{runs} * Run::size;
+    const Run total = sum_of_splits(p.partials + batch * p.split_k * stride + index * Run::size,
+                                    stride, p.split_k);
     const Output c = output_of(p).moved(batch * p.stride_c, batch * p.stride_bias);
     c.take({index / row_runs, index % row_runs * Run::size}, total);
   }

@@ -20,8 +20,8 @@ class Mxfp4 {
         n_(problem.integer("n")),
         a_format_(problem.option("a_format")),
         a_(problem, "a", "bf16"),
-        packed_a_(problem, "a", kBlock, false),
-        b_(problem, "b", kBlock, problem.option("b_layout") == "shuffled") {}
+        packed_a_(problem, "a", problem.integer("k"), kBlock, false),
+        b_(problem, "b", problem.integer("k"), kBlock, problem.option("b_layout") == "shuffled") {}
 
   void make_inputs(Random& random) {
     const auto draw_scale = [&] { return random.between(is_exact ? 126 : 123, 127); };

@@ -16,8 +16,8 @@ class Nvfp4 {
         out_dtype(problem.option("out_dtype")),
         m_(problem.integer("m")),
         n_(problem.integer("n")),
-        a_(problem, "a", 16, false),
-        b_(problem, "b", 16, false),
+        a_(problem, "a", problem.integer("k"), 16, false),
+        b_(problem, "b", problem.integer("k"), 16, false),
         alpha_(problem.tensor<float>("alpha")[0]) {}
 
   void make_inputs(Random& random) {

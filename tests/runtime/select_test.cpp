@@ -156,7 +156,7 @@ TEST_CASE("the row tree finds the same nearest row as looking at them all") {
                             keys[i][2],
                             "wide",
                             {{"lanes", std::to_string(64 << (i % 5))}}};
-    plan.add(row, tools::configure_row(row, op));
+    plan.add(row);
   }
   const std::string bytes = plan.draft_index();
   const format::Index& index = *flatbuffers::GetRoot<format::Index>(bytes.data());

@@ -70,5 +70,18 @@ TEST_CASE_METHOD(Judged, "an exact result may not be off by even the last bit") 
   CHECK_THAT(fault(), Catch::StartsWith("c[0,0] is"));
 }
 
+TEST_CASE("a limit for each row spares one element, and finds one row") {
+  Judged judged;
+  judged.expectation.tolerance = {.norm = 0.1, .row_norm = 0.03};
+  judged.output[999] = kBf16.encode(3.5);
+  CHECK(judged.fault().empty());
+  CHECK(judged.fault_beside_baseline().empty());
+  judged.output[998] = kBf16.encode(4);
+  CHECK_THAT(judged.fault(), Catch::Contains("the row from c[9,0]"));
+  CHECK_THAT(judged.fault_beside_baseline(), Catch::Contains("the row from c[9,0]"));
+  judged.output[998] = 0xFFFF;
+  CHECK_THAT(judged.fault(), Catch::Contains("c[9,98] is"));
+}
+
 }  // namespace
 }  // namespace pyhip_aot::tools

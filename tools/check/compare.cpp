@@ -56,6 +56,15 @@ class ElementType {
 };
 
 struct Tally {
+  Tally(const HostTensor& tensor, double row_limit)
+      : columns(tensor.shape.back()), row_limit(row_limit) {}
+
+  int64_t columns;
+  double row_limit;
+  int64_t row = 0;  // the one being added to
+  double row_error = 0;
+  double row_norm = 0;
+  int64_t first_wrong_row = -1;
   double squared_error = 0;
   double squared_norm = 0;
   int64_t wrong = 0;
@@ -66,16 +75,27 @@ struct Tally {
   // `slack` is how far from `r` the element may be; below 0, it must equal `r_rounded`.
   void add(int64_t element, double y, double r, double r_rounded, double slack) {
     bool is_right = y == r_rounded || (std::isnan(y) && std::isnan(r_rounded));
+    if (row_limit > 0 && element / columns != row) start_row(element / columns);
     if (std::isfinite(y) && std::isfinite(r_rounded)) {
+      row_error += (y - r) * (y - r);
+      row_norm += r * r;
       squared_error += (y - r) * (y - r);
       squared_norm += r * r;
-      is_right |= std::abs(y - r) <= slack;
+      is_right |= std::abs(y - r) <= slack || row_limit > 0;
     }
     if (!is_right && wrong++ == 0)
       std::tie(first_wrong, found, expected) = std::tuple(element, y, r);
   }
 
-  void merge(const Tally& later) {
+  void start_row(int64_t next) {
+    if (row_limit > 0 && first_wrong_row < 0 && row_error > row_limit * row_limit * row_norm)
+      first_wrong_row = row;
+    std::tie(row, row_error, row_norm) = std::tuple(next, 0, 0);
+  }
+
+  void merge(Tally later) {
+    later.start_row(0);
+    if (first_wrong_row < 0) first_wrong_row = later.first_wrong_row;
     if (wrong == 0)
       std::tie(first_wrong, found, expected) =
           std::tie(later.first_wrong, later.found, later.expected);
@@ -93,13 +113,18 @@ std::string position_of(const HostTensor& tensor, int64_t element) {
   return sprint("{}[{}]", tensor.name, join(indices, ","));
 }
 
-Verdict judge(const HostTensor& tensor, const Tally& tally, int64_t checked, double norm_limit) {
+Verdict judge(const HostTensor& tensor, Tally tally, int64_t checked, double norm_limit) {
+  tally.start_row(0);
   Verdict verdict = {
       "", tally.squared_error > 0 ? std::sqrt(tally.squared_error / tally.squared_norm) : 0};
   if (tally.wrong > 0) {
     verdict.fault = sprint("{} is {:.6g} where {:.6g} is expected ({} of {} elements are wrong)",
                            position_of(tensor, tally.first_wrong), tally.found, tally.expected,
                            tally.wrong, checked);
+  } else if (tally.first_wrong_row >= 0) {
+    verdict.fault =
+        sprint("the row from {} is off by more than {:.0e} of its norm",
+               position_of(tensor, tally.first_wrong_row * tally.columns), tally.row_limit);
   } else if (verdict.error > norm_limit) {
     verdict.fault = sprint("{} is off by {:.2e} of its norm, and the limit is {:.0e}", tensor.name,
                            verdict.error, norm_limit);
@@ -113,7 +138,7 @@ Verdict compare_with_reference(const HostTensor& tensor, std::string_view output
                                const Expectation& expectation) {
   const ElementType type(tensor);
   const pyhip_aot_reference_tolerance& tolerance = expectation.tolerance;
-  Tally tally;
+  Tally tally(tensor, tolerance.row_norm);
   for (size_t i = 0; i < expectation.elements.size(); ++i) {
     const double r = expectation.values[i];
     const double slack = type.rounding_slack(r) + (tolerance.terms * expectation.magnitudes[i]);
@@ -129,9 +154,10 @@ Verdict compare_with_baseline(const HostTensor& tensor, std::string_view output,
   const ElementType type(tensor);
   const double magnitude = std::reduce(sampled.magnitudes.begin(), sampled.magnitudes.end()) /
                            static_cast<double>(sampled.magnitudes.size());
+  const int64_t columns = tensor.shape.back();
   const auto tally_range = [&](int64_t begin, int64_t end) {
-    Tally tally;
-    for (int64_t element = begin; element < end; ++element) {
+    Tally tally(tensor, sampled.tolerance.row_norm);
+    for (int64_t element = begin * columns; element < end * columns; ++element) {
       // Each of the two was rounded, so they may lie one step apart.
       const double r = type.read(baseline, element);
       const double slack = (2 * type.rounding_slack(r)) + (sampled.tolerance.terms * magnitude);
@@ -140,8 +166,10 @@ Verdict compare_with_baseline(const HostTensor& tensor, std::string_view output,
     }
     return tally;
   };
-  Tally total;
-  for (const Tally& part : map_ranges(tensor.elements, 1 << 16, tally_range)) total.merge(part);
+  Tally total(tensor, sampled.tolerance.row_norm);
+  for (const Tally& part :
+       map_ranges(tensor.elements / columns, 1 + ((1 << 16) / columns), tally_range))
+    total.merge(part);
   return judge(tensor, total, tensor.elements, sampled.tolerance.norm);
 }
 

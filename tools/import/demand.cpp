@@ -9,8 +9,9 @@ namespace pyhip_aot::tools {
 namespace {
 
 // Files say FP8 without its kind, and a target has just one.
-void choose_the_legal_dtype(const runtime::ProblemType& type, runtime::Problem& problem) {
-  const int field = type.find_field("dtype");
+void choose_the_legal_value(const runtime::ProblemType& type, const char* option,
+                            runtime::Problem& problem) {
+  const int field = type.find_field(option);
   if (field < 0 || problem.values[field] != runtime::kUndefined) return;
   std::vector<int64_t> legal;
   runtime::Problem trial = problem;
@@ -120,7 +121,7 @@ std::string DemandList::fill(const Wanted& wanted, const runtime::ProblemType& t
                                        : error.what();
     }
   }
-  choose_the_legal_dtype(type, problem);
+  for (const char* option : {"dtype", "fp8_format"}) choose_the_legal_value(type, option, problem);
   const runtime::ResolvedProblem resolved(type, problem.values);
   if (!resolved.is_legal()) return sprint("{}: {}", wanted.op, resolved.fault());
   return resolved.has_output() ? "" : "its output is empty, so there is nothing to run";

@@ -190,8 +190,9 @@ inline int64_t scale_byte(ScaleLayout layout, int64_t r, int64_t g, int64_t colu
 // An FP4 matrix of `k` columns: the tensor `name`, and its scale bytes in `name`_scale.
 class Fp4Tensor {
  public:
-  Fp4Tensor(const Problem& problem, const std::string& name, int64_t block, bool is_shuffled)
-      : k_(problem.integer("k")),
+  Fp4Tensor(const Problem& problem, const std::string& name, int64_t k, int64_t block,
+            bool is_shuffled)
+      : k_(k),
         block_(block),
         is_shuffled_(is_shuffled),
         layout_(scale_layout_of(problem)),

@@ -1,0 +1,115 @@
+// Each tile of sorted rows times its expert's weights, on the GEMM ops' own policies. The f32 sums
+// of each split of k go to the workspace.
+#pragma once
+
+#include "gemm/portable.h"
+#include "gemm_fp8/portable.h"
+#include "gemm_mxfp4/portable.h"
+#include "moe/route.h"
+
+namespace pyhip_aot::device::moe {
+
+// `operands` is 'dense', 'outer' or 'blocks' (FP8), 'mxfp4' or 'unquantised'.
+template <class Config>
+class Grouped {
+  using Arguments = typename Config::Arguments;
+  static constexpr i32 operands = Config::operands;
+  static constexpr bool is_dense = operands == symbol("dense");
+  static constexpr bool is_fp8 = operands == symbol("outer") || operands == symbol("blocks");
+  static constexpr bool is_aligned = Config::aligned != 0;
+
+  struct GemmConfig : Config {
+    static constexpr i32 dtype = is_dense                     ? symbol("bf16")
+                                 : is_same<TargetFp8, e4m3fn> ? symbol("e4m3fn")
+                                                              : symbol("e4m3fnuz");
+    static constexpr i32 a_order = symbol("mk"), b_order = symbol("nk");
+    static constexpr i32 scaled = operands, a_loaded = operands;
+  };
+  using Policy = Either<is_dense, gemm::Dense<GemmConfig, is_aligned>,
+                        Either<is_fp8, gemm_fp8::Fp8<GemmConfig, is_aligned>,
+                               gemm_mxfp4::Mxfp4<GemmConfig, is_aligned>>>;
+  using Gemm = BlockGemm<Config, Policy, Config::async_copy != 0>;
+
+ public:
+  using Shared = typename Gemm::Shared;
+
+  static PYHIP_DEVICE void run(const Arguments& p, Shared& shared) {
+    const Place place = TileOrder<u32>(p.row_tiles, cdiv(p.n, Config::block_n))[block_x()];
+    const RowTile tile = load_global<RowTile>(static_cast<const RowTile*>(p.tiles) + place.row);
+    if (tile.rows == 0) return;
+    const i32 column = static_cast<i32>(place.column) * Config::block_n;
+    const auto sums = Gemm::sum_tile(shared, problem(p, tile), 0, column, block_y() * p.k_per_split,
+                                     p.k_per_split);
+    // Rows of sums are padded to whole runs.
+    f32* first = p.sums + (i64{block_y()} * p.slots + tile.first_row) * p.sums_stride + column;
+    sums.for_each_run([&](Place at, const Run& run) {
+      if (at.row < static_cast<u32>(tile.rows) && at.column < static_cast<u32>(p.n - column)) {
+        store_global(first + at.row * p.sums_stride + at.column, run);
+      }
+    });
+  }
+
+ private:
+  template <class T>
+  static PYHIP_DEVICE Matrix<const T> rows_of(const void* all, i64 first_row, i32 rows, i64 stride,
+                                              i32 columns, Layout layout = Layout::strided) {
+    return {static_cast<const T*>(all) + first_row * stride, stride, rows, columns, layout};
+  }
+
+  static PYHIP_DEVICE typename Gemm::Problem problem(const Arguments& p, const RowTile& tile) {
+    const void* values = p.quantises != 0 ? p.a_codes : p.a;
+    const i64 expert = tile.expert;
+    const Layout layout = weight_layout(p.w_layout);
+    const auto a = [&]<class T>(T, i32 columns) {
+      return rows_of<T>(values, tile.first_row, tile.rows, p.a_bytes / sizeof(T), columns);
+    };
+    if constexpr (is_dense) {
+      return {a(bf16{}, p.k), rows_of<bf16>(p.w, expert * p.n, p.n, p.k, p.k, layout), {}, {}};
+    } else if constexpr (is_fp8) {
+      return fp8_problem(p, tile, a(u8{}, p.k),
+                         rows_of<u8>(p.w, expert * p.n, p.n, p.k, p.k, layout));
+    } else {
+      const i32 blocks = p.k / mxfp4::block_values;
+      const Layout scale_layout = gemm_mxfp4::scale_layout(p.scale_layout);
+      const i32 scale_stride = scale_layout == Layout::strided ? blocks : cdiv(blocks, 8) * 8;
+      const mxfp4::PackedMatrix w{
+          rows_of<u8>(p.w, expert * p.n, p.n, p.k / 2, p.k / 2, layout),
+          rows_of<u8>(p.w_scale, expert * p.n, p.n, scale_stride, blocks, scale_layout)};
+      if constexpr (operands == symbol("mxfp4")) {
+        return {
+            {a(u8{}, p.k / 2), rows_of<u8>(p.a_scale, tile.first_row, tile.rows, blocks, blocks)},
+            w,
+            {},
+            {}};
+      } else {
+        return {a(bf16{}, p.k), w, {}, {}};
+      }
+    }
+  }
+
+  static PYHIP_DEVICE auto fp8_problem(const Arguments& p, const RowTile& tile,
+                                       const Matrix<const u8>& a, const Matrix<const u8>& w) {
+    using Problem = typename Gemm::Problem;
+    if constexpr (operands == symbol("blocks")) {
+      const i32 blocks = cdiv(p.k, fp8::block_values);
+      const i32 bands = cdiv(p.n, fp8::block_values);
+      return Problem{{a, rows_of<f32>(p.a_scale, tile.first_row, tile.rows, blocks, blocks)},
+                     {w, rows_of<f32>(p.w_scale, i64{tile.expert} * bands, bands, blocks, blocks)},
+                     {},
+                     {}};
+    } else {
+      const bool has_rows = p.quant == symbol("fp8_row");
+      const f32* a_scale =
+          has_rows ? static_cast<const f32*>(p.a_scale) + tile.first_row : p.tensor_scale;
+      const f32* w_scale =
+          static_cast<const f32*>(p.w_scale) + i64{tile.expert} * (has_rows ? p.n : 1);
+      return Problem{a,
+                     w,
+                     {},
+                     {a_scale, w_scale, has_rows ? 1U : 0U, static_cast<u32>(tile.rows),
+                      static_cast<u32>(p.n)}};
+    }
+  }
+};
+
+}  // namespace pyhip_aot::device::moe
