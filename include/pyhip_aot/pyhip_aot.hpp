@@ -170,8 +170,8 @@ class TypedOp : public Op {
       if (positions_[i] >= 0) {
         result.values[positions_[i]] = values[i];
       } else if (values[i] != PYHIP_AOT_UNSET) {
-        set(result, Spec::kFields[i],
-            values[i]);  // throws, naming the field that the package lacks
+        // This throws, naming the field that the package lacks.
+        set(result, Spec::kFields[i], values[i]);
       }
     }
     return result;
@@ -258,7 +258,11 @@ class Device {
     pyhip_aot_device* device = nullptr;
     detail::call(pyhip_aot_device_open, package.handle(), name.c_str(), &plain, &device);
     device_.reset(device, pyhip_aot_device_close);
+    name_ = !name.empty() ? name : std::strncmp(target(), "gfx", 3) == 0 ? "hip:0" : "cuda:0";
   }
+
+  // Such as "hip:0", even if it was opened with no name.
+  const std::string& name() const { return name_; }
 
   pyhip_aot_device* handle() const { return device_.get(); }
   const char* target() const { return pyhip_aot_device_target(device_.get()); }
@@ -278,6 +282,7 @@ class Device {
 
  private:
   std::shared_ptr<pyhip_aot_device> device_;
+  std::string name_;
 };
 
 }  // namespace pyhip_aot

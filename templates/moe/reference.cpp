@@ -12,6 +12,7 @@ using Values = std::vector<double>;
 struct Quantisation {
   std::string_view name;
   E4m3 fp8;
+  bool rounds_scales;
 
   bool is_fp4() const { return name.starts_with("mxfp4"); }
 
@@ -22,7 +23,7 @@ struct Quantisation {
     for (size_t start = 0; start < values.size(); start += group) {
       const auto part = std::span(values).subspan(start, std::min(group, values.size() - start));
       const double own = name == "fp8_tensor" ? largest : largest_of(part);
-      const float scale = fp8.scale_for(own, false);
+      const float scale = fp8.scale_for(own, rounds_scales);
       const uint8_t byte = mxfp4_scale(own);
       for (double& x : part) {
         x = is_fp4() ? decode_e2m1(mxfp4_code(x, byte)) * decode_e8m0(byte)
@@ -117,7 +118,8 @@ class Moe {
         topk_(problem.integer("topk")),
         is_gated_(problem.integer("gated") != 0),
         activation_(problem.option("activation")),
-        quantisation_{problem.option("quant"), E4m3(problem.option("fp8_format"))},
+        quantisation_{problem.option("quant"), E4m3(problem.option("fp8_format")),
+                      problem.option("scale_rounding") == "pow2"},
         x_(problem, "x", "bf16"),
         up_(problem, quantisation_, "1", (is_gated_ ? 2 : 1) * inter_, hidden_),
         down_(problem, quantisation_, "2", hidden_, inter_),

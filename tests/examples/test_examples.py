@@ -1,9 +1,7 @@
-"""The C and PyTorch examples, on the simulator. PYHIP_AOT_TEST_TORCH names a Python with torch."""
+"""The C and PyTorch examples, on the simulator."""
 
-import importlib.util
 import os
 import subprocess
-import sys
 
 import pytest
 
@@ -19,15 +17,6 @@ def output_of(*words, **environment):
 @pytest.fixture(scope="module")
 def target(tool, sim_pkg):
     return tool.json("info", sim_pkg)["targets"][0].removeprefix("sim-")
-
-
-@pytest.fixture(scope="module")
-def torch_python():
-    if python := os.environ.get("PYHIP_AOT_TEST_TORCH"):
-        return [python, "-B"]
-    if importlib.util.find_spec("torch") is None:
-        pytest.skip("set PYHIP_AOT_TEST_TORCH to a Python that has PyTorch")
-    return [sys.executable, "-B"]
 
 
 def test_the_c_example_multiplies_through_layers(build_dir, sim_pkg, target):

@@ -77,6 +77,7 @@ void DemandList::add(const Wanted& wanted, const std::string& file) {
 void DemandList::add(const Wanted& wanted, const std::string& target, bool keeps_cus) {
   if (!wanted.obstacle.empty()) return note(false, wanted.obstacle, wanted);
   const runtime::ProblemType* type = find_op_(target, wanted.op);
+  if (type == nullptr && wanted.is_incidental) return;
   if (type == nullptr) {
     // A setting may be meant for the op that is missing, unless its parts stand in for it.
     for (const auto& [name, value] : hints_.fields) is_hint_known_[name] |= wanted.in_parts.empty();
@@ -90,6 +91,9 @@ void DemandList::add(const Wanted& wanted, const std::string& target, bool keeps
     return;
   }
   runtime::Problem problem = runtime::unset_problem();
+  // quantize makes either kind of FP8 anywhere, but only the target's own is of use.
+  if (wanted.op == "quantize" && target.ends_with("gfx942"))
+    type->set_text(problem, "format", "e4m3fnuz");
   if (const std::string reason = fill(wanted, *type, problem); !reason.empty())
     return note(false, reason, wanted);
   served_.push_back({target, wanted.op, problem, keeps_cus ? wanted.cus : 0,

@@ -87,6 +87,7 @@ Quantisation read_quantisation(const Json& config) {
   if (result.name == "fp8")
     result.kind =
         first_of(config, {"weight_block_size"}).is_null() ? Kind::kFp8Tensor : Kind::kFp8Block;
+  result.has_power_of_two_scales = word_at(config, {"scale_fmt"}) == "ue8m0";
   if (result.name == "fbgemm_fp8") result.kind = Kind::kFp8Row;
   if (result.name == "mxfp4") result.kind = Kind::kMxfp4;
   if (result.name == "nvfp4") result.kind = Kind::kNvfp4;
@@ -125,7 +126,9 @@ void read_attention(const Json& config, Model& model) {
   for (const Json& type : first_of(config, {"layer_types"})) {
     model.has_other_layer_types |=
         type != "full_attention" && type != "sliding_attention" && type != "chunked_attention";
+    model.windowed_layers += type == "sliding_attention" ? 1 : 0;
   }
+  if (model.windowed_layers > 0) model.window = count_at(config, {"sliding_window"});
 }
 
 void read_feed_forward(const Json& config, Model& model) {
@@ -148,6 +151,10 @@ void read_feed_forward(const Json& config, Model& model) {
   model.experts_a_token = count_at(config, {"num_experts_per_tok", "experts_per_token"});
   model.expert_width = count_at(config, {"moe_intermediate_size", "intermediate_size"});
   model.has_expert_bias = model.type == "gpt_oss";
+  if (word_at(config, {"scoring_func"}) == "sigmoid" || model.type == "deepseek_v3") {
+    model.expert_groups = count_at(config, {"n_group"}, 1);
+    model.groups_a_token = count_at(config, {"topk_group"}, model.expert_groups);
+  }
   const int64_t shared =
       count_at(config, {"n_shared_experts"}, model.type.starts_with("llama4") ? 1 : 0);
   model.shared_expert_width =

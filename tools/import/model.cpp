@@ -67,6 +67,13 @@ class ProblemLister {
         problems.push_back(weight.is_experts ? experts(weight, tokens) : linear(weight, tokens));
         problems.back().calls = layers;
         for (Wanted& part : problems.back().in_parts) part.calls = layers;
+        add_companions(weight, problems);
+      }
+    }
+    for (const int64_t tokens : hints_.tokens) {
+      for (Wanted& other : other_problems_of(model_, own_heads(), own_kv_heads(), tokens)) {
+        other.where = sprint("{} ({})", file_, other.op);
+        problems.push_back(std::move(other));
       }
     }
     if (model_.has_other_layer_types) {
@@ -114,12 +121,37 @@ class ProblemLister {
 
   int64_t own_heads() const { return share(model_.heads, hints_.tp, "num_attention_heads"); }
 
+  // With more ranks than KV heads, each rank holds a copy of one.
+  int64_t own_kv_heads() const {
+    return model_.kv_heads < hints_.tp ? 1
+                                       : share(model_.kv_heads, hints_.tp, "num_key_value_heads");
+  }
+
+  // What the last product needs beside it: its input quantised, or its output gated.
+  void add_companions(const Weight& weight, std::vector<Wanted>& problems) const {
+    const Wanted product = problems.back();
+    const auto add = [&](const char* op, const Fields& fields) {
+      problems.push_back({.where = product.where,
+                          .op = op,
+                          .fields = fields,
+                          .calls = product.calls,
+                          .is_incidental = true});
+    };
+    if (weight.name.ends_with("gate_up_proj")) {
+      add("act_mul", {{"tokens", product.fields.at("m")}, {"inter", std::to_string(weight.n / 2)}});
+    }
+    if (product.op == "gemm_fp8") {
+      add("quantize",
+          {{"m", product.fields.at("m")},
+           {"k", product.fields.at("k")},
+           {"scaling", product.fields.at("scaling")},
+           {"scale_rounding", quantisation_.has_power_of_two_scales ? "pow2" : "none"}});
+    }
+  }
+
   void add_attention() {
     const int64_t heads = own_heads();
-    // With more ranks than KV heads, each rank holds a copy of one.
-    const int64_t kv_heads =
-        model_.kv_heads < hints_.tp ? 1 : share(model_.kv_heads, hints_.tp, "num_key_value_heads");
-    count({"self_attn.qkv_proj", (heads + (2 * kv_heads)) * model_.head_size, model_.hidden,
+    count({"self_attn.qkv_proj", (heads + (2 * own_kv_heads())) * model_.head_size, model_.hidden,
            model_.has_qkv_bias, kind_of("self_attn.q_proj")});
     add_linear("self_attn.o_proj", model_.hidden, heads * model_.head_size, model_.has_output_bias);
   }
@@ -191,8 +223,15 @@ class ProblemLister {
          {"inter", std::to_string(weight.n)},
          {"experts", std::to_string(share(model_.experts, hints_.ep, "the experts", "--ep"))},
          {"topk", std::to_string(model_.experts_a_token)}}};
-    if (weight.kind != Kind::kNone) wanted.fields["quant"] = kNames.at(weight.kind);
+    wanted.fields["quant"] = weight.kind == Kind::kNone ? "none" : kNames.at(weight.kind);
+    if (wanted.fields["quant"].starts_with("fp8") && quantisation_.has_power_of_two_scales)
+      wanted.fields["scale_rounding"] = "pow2";
     if (model_.type == "gpt_oss") wanted.fields["activation"] = "swiglu";
+    if (weight.kind == Kind::kMxfp4) {
+      // A rank's share is padded to whole blocks, and gpt-oss leaves its activations as they are.
+      wanted.fields["inter"] = std::to_string((weight.n + 31) / 32 * 32);
+      if (model_.type == "gpt_oss") wanted.fields["quant"] = "mxfp4_weights";
+    }
     const int64_t tokens_each =
         ((tokens * model_.experts_a_token) + model_.experts - 1) / model_.experts;
     wanted.in_parts = {
@@ -214,7 +253,15 @@ class ProblemLister {
 }  // namespace
 
 std::vector<Wanted> problems_of(const Model& model, const Hints& hints, const std::string& file) {
-  return ProblemLister(model, hints, file).list();
+  std::vector<Wanted> all = ProblemLister(model, hints, file).list();
+  if (!hints.op.starts_with("gemm")) return all;
+  // Whoever names a GEMM op wants the products alone, the experts' among them.
+  std::vector<Wanted> products;
+  for (const Wanted& wanted : all) {
+    products.insert(products.end(), wanted.in_parts.begin(), wanted.in_parts.end());
+    if (wanted.in_parts.empty() && !wanted.is_incidental) products.push_back(wanted);
+  }
+  return products;
 }
 
 }  // namespace pyhip_aot::tools

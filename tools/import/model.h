@@ -1,4 +1,4 @@
-// The matrix products of a transformer, from its Hugging Face configuration.
+// The problems of a transformer, from its Hugging Face configuration.
 #pragma once
 
 #include <string>
@@ -13,6 +13,7 @@ struct Quantisation {
 
   Kind kind = Kind::kNone;
   std::string name = {};
+  bool has_power_of_two_scales = false;
   std::vector<std::string> left_alone =
       {};  // module names, globs, or "re:" and a regular expression
 };
@@ -29,6 +30,8 @@ struct Model {
   int64_t heads;
   int64_t kv_heads;
   int64_t head_size;
+  int64_t window;
+  int64_t windowed_layers;
   bool has_qkv_bias;
   bool has_output_bias;
   bool has_other_layer_types;  // such as linear attention
@@ -46,11 +49,18 @@ struct Model {
 
   int64_t experts;
   int64_t experts_a_token;
+  int64_t expert_groups;  // if it routes by sigmoid
+  int64_t groups_a_token;
   int64_t expert_width;
   int64_t shared_expert_width;
   bool has_expert_bias;
   std::vector<bool> is_sparse;  // for each layer
 };
+
+// What a layer does beside its products, for a rank with these heads: norms, rotation, attention
+// and routing.
+std::vector<Wanted> other_problems_of(const Model& model, int64_t heads, int64_t kv_heads,
+                                      int64_t tokens);
 
 // One rank's problems at each token count. `calls` is how many layers have each.
 std::vector<Wanted> problems_of(const Model& model, const Hints& hints, const std::string& file);

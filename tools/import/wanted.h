@@ -21,7 +21,8 @@ struct Wanted {
   std::string target = {};
   int64_t cus = 0;
   int64_t calls = 0;
-  std::string obstacle = {};  // why no op of ours computes this
+  bool is_incidental = false;  // no one asked for it, so it is left out where there is no such op
+  std::string obstacle = {};   // why no op of ours computes this
   // The same work as several simpler problems, for when there is no such op.
   std::vector<Wanted> in_parts = {};
 };
