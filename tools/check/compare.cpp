@@ -160,7 +160,8 @@ Verdict compare_with_baseline(const HostTensor& tensor, std::string_view output,
     for (int64_t element = begin * columns; element < end * columns; ++element) {
       // Each of the two was rounded, so they may lie one step apart.
       const double r = type.read(baseline, element);
-      const double slack = (2 * type.rounding_slack(r)) + (sampled.tolerance.terms * magnitude);
+      const double terms = std::max(magnitude, std::abs(r));  // no sum passes its terms
+      const double slack = (2 * type.rounding_slack(r)) + (sampled.tolerance.terms * terms);
       tally.add(element, type.read(output, element), r, r,
                 sampled.tolerance.exact != 0 ? -1 : slack);
     }
