@@ -25,7 +25,7 @@ class Attention {
   void make_inputs(Random& random) {
     q_.fill_normal(random, query_deviation(problem_));
     k_.fill_normal(random);
-    v_.fill_normal(random);
+    fill_values(v_, problem_, random);
     fill_sinks(sinks_, random);
     for (RealTensor* scale : {&q_scale_, &k_scale_, &v_scale_})
       scale->fill_normal(random, 0.2, 0.9);

@@ -36,11 +36,11 @@ class AttentionRow {
     return sum;
   }
 
-  // Its magnitude is the error allowed.
-  Expected lse() const { return {lse_, 1e-3 + (std::isfinite(lse_) ? 1e-5 * std::abs(lse_) : 0)}; }
+  // Within 1e-3, and 1e-5 of itself.
+  Expected lse() const { return {lse_, 100 + (std::isfinite(lse_) ? std::abs(lse_) : 0)}; }
 
   static Tolerance tolerance(std::string_view output, const RealTensor& o) {
-    if (output == "lse") return {.norm = kInfinity, .terms = 1};
+    if (output == "lse") return {.norm = kInfinity, .terms = 1e-5};
     return {.norm = o.by_dtype(6e-3, 1e-3, 0), .terms = o.by_dtype(0x1p-7, 0x1p-10, 0)};
   }
 
@@ -60,6 +60,16 @@ class AttentionRow {
 // No attention is exact. Those inputs have large logits instead: a few keys take most of each row,
 // and one that is dropped or out of place shows.
 inline double query_deviation(const Problem& problem) { return problem.wants_exact() ? 8 : 1; }
+
+// Under large logits, values are of about one size. Large outputs are also compared with another
+// kernel's, by one tolerance for all their elements.
+inline void fill_values(RealTensor& values, const Problem& problem, Random& random) {
+  if (!problem.wants_exact()) return values.fill_normal(random);
+  values.fill_with(random, [&] {
+    const double size = 1 + (0.08 * random.normal());
+    return random.between(0, 1) == 0 ? size : -size;
+  });
+}
 
 // Every other head has no sink.
 inline void fill_sinks(RealTensor& sinks, Random& random) {

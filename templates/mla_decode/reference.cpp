@@ -15,7 +15,7 @@ class MlaDecode {
 
   void make_inputs(Random& random) {
     q_.fill_normal(random, query_deviation(problem_) / 2);
-    cache_.fill_normal(random);
+    fill_values(cache_, problem_, random);
     const std::vector<bool> is_used = table_.fill(INT32_MAX, random);
     for (int64_t slot = 0; slot < std::ssize(is_used); ++slot) {
       for (int64_t c = 0; !is_used[slot] && c < kKeyChannels; ++c) {

@@ -37,19 +37,12 @@ struct PagedRows : Pages {
 enum class Packing : u8 { kRows, kChunkColumns, kChannelColumns };
 
 template <class T, class Stored, Packing packing>
-struct PieceFor {
-  using Type = RowPiece<T, Stored, packing == Packing::kChunkColumns>;
-};
-
-template <class T, class Stored>
-struct PieceFor<T, Stored, Packing::kChannelColumns> {
-  using Type = ColumnPiece<T, Stored>;
-};
+using PieceFor = Either<packing == Packing::kChannelColumns, ColumnPiece<T, Stored>,
+                        RowPiece<T, Stored, packing == Packing::kChunkColumns>>;
 
 template <class Config, i32 channels, class Stored, Packing packing>
 class CacheLoader
-    : public GatherLoader<Config, channels,
-                          typename PieceFor<Element<Config::dtype>, Stored, packing>::Type,
+    : public GatherLoader<Config, channels, PieceFor<Element<Config::dtype>, Stored, packing>,
                           PagedRows<Stored, Config::form == symbol("latent") ? 1 : 16>> {
  public:
   PYHIP_DEVICE explicit CacheLoader(const KeyRows<Pages>& rows)
@@ -74,7 +67,11 @@ class AnyCacheLoader {
 
   PYHIP_DEVICE Tile advance(Chunk* shared) {
     if (tile_key_ < rows_.range.end) {
-      load_as<Element<Config::dtype>>(Tile(shared));
+      if (stored_ == Config::dtype) {
+        load_as<Element<Config::dtype>>(Tile(shared));
+      } else {
+        load_as<TargetFp8>(Tile(shared));
+      }
     }
     tile_key_ += Config::block_n;
     return Tile(shared);

@@ -90,19 +90,19 @@ class Decode {
             static_cast<u32>(p.pages - 1)};
   }
 
-  // Partial results are [split][token][head]. The first split counts the sink.
+  // The first split counts the sink.
   static PYHIP_DEVICE Results<T> results_of(const Arguments& p, i64 b, i32 split, i32 dv,
                                             bool is_aligned) {
     const i64 heads = p.kv_heads * p.group;
-    const i64 token = (split * i64{p.batch} + b) * p.q_len;
-    const bool is_whole = p.splits == 1;
-    return {ByQuery<T>{p.o, p.o_row_stride, p.o_head_stride}.from_token(b * p.q_len),
-            dv,
-            is_aligned,
-            ByQuery<f32>{is_whole ? p.lse : p.partial_lse, heads, 1}.from_token(token),
-            split == 0 ? p.sinks : nullptr,
-            1,
-            ByQuery<f32>{is_whole ? nullptr : p.partial_o, heads * dv, dv}.from_token(token)};
+    const i64 token = b * p.q_len;
+    Results<T> results{ByQuery<T>{p.o, p.o_row_stride, p.o_head_stride}.from_token(token), dv,
+                       is_aligned, ByQuery<f32>{p.lse, heads, 1}.from_token(token),
+                       split == 0 ? p.sinks : nullptr};
+    if (p.splits > 1) {
+      results.make_partial(p.partial_o, p.partial_lse, split * i64{p.batch} * p.q_len + token,
+                           heads);
+    }
+    return results;
   }
 };
 

@@ -26,7 +26,7 @@ class PagedAttention {
   void make_inputs(Random& random) {
     q_.fill_normal(random, query_deviation(problem_));
     k_.fill_normal(random);
-    v_.fill_normal(random);
+    fill_values(v_, problem_, random);
     fill_sinks(sinks_, random);
     k_scale_.fill_normal(random, 0.2, 0.9);
     v_scale_.fill_normal(random, 0.2, 0.9);

@@ -58,4 +58,26 @@ PYHIP_DEVICE Vector<u32, 2> widen_to_fp16(u32 codes) {
   return pairs;
 }
 
+#if defined(PYHIP_AOT_GFX942)
+using TargetFp8 = e4m3fnuz;
+#else
+using TargetFp8 = e4m3fn;
+#endif
+
+// Four values of the target's own kind, in order.
+PYHIP_DEVICE Run decode_four(u32 codes) {
+#if defined(PYHIP_AOT_HAS_FP8) && defined(PYHIP_AOT_SIM)
+  const Fp8Format format(is_same<TargetFp8, e4m3fn> ? symbol("e4m3fn") : symbol("e4m3fnuz"));
+  const auto value = [&](u32 i) { return format.decode(codes >> 8 * i & 0xFF); };
+  return {{value(0), value(1), value(2), value(3)}};
+#elif defined(PYHIP_AOT_HAS_FP8)
+  const auto low = __builtin_amdgcn_cvt_pk_f32_fp8(static_cast<i32>(codes), false);
+  const auto high = __builtin_amdgcn_cvt_pk_f32_fp8(static_cast<i32>(codes), true);
+  return {{low[0], low[1], high[0], high[1]}};
+#else
+  const auto halves = bit_cast<Vector<fp16, 4> >(widen_to_fp16(codes));
+  return {{to_f32(halves[0]), to_f32(halves[1]), to_f32(halves[2]), to_f32(halves[3])}};
+#endif
+}
+
 }  // namespace pyhip_aot::device

@@ -79,7 +79,7 @@ class Flash {
       const bool saw_nothing = total.sum == 0;
       f32 factor = results.scale;
       if (results.sinks != nullptr) {
-        const f32 sink = load_global<f32>(results.sinks + query.head) * log2_e;
+        const f32 sink = in_log2_units(load_global<f32>(results.sinks + query.head));
         factor *= total.raise_to(sink);
         total.add(sink);
       }

@@ -4,6 +4,7 @@
 
 #include "common/attention/online_softmax.h"
 #include "common/long_grid.h"
+#include "common/units.h"
 
 namespace pyhip_aot::device::attention {
 
@@ -11,7 +12,6 @@ namespace pyhip_aot::device::attention {
 // zeros and -inf.
 template <class Config>
 class Merge {
-  using T = Element<Config::dtype>;
   static constexpr i32 team_size = panel_channels / Run::size, teams = Config::threads / team_size;
 
  public:
@@ -41,7 +41,7 @@ class Merge {
       }
       PYHIP_UNROLL
       for (i32 i = 0; i < batch; ++i) {
-        if (first + i * teams < p.splits) own.add(parts[i], {logs[i] * log2_e, 1});
+        if (first + i * teams < p.splits) own.add(parts[i], {in_log2_units(logs[i]), 1});
       }
     }
     store_shared(&shared.sums[team][member], own.sums);
@@ -53,10 +53,15 @@ class Merge {
       own.add(load_shared<Run>(&shared.sums[other][member]),
               load_shared<Exponentials>(&shared.totals[other]));
     }
-    T* o = p.o + query / p.heads * p.o_row_stride + query % p.heads * p.o_head_stride + channel;
+    const i64 first =
+        query / p.heads * p.o_row_stride + query % p.heads * p.o_head_stride + channel;
     const f32 factor = own.total.sum == 0 ? 0.0F : reciprocal(own.total.sum);
-    PYHIP_UNROLL
-    for (i32 i = 0; i < Run::size; ++i) store_global(o + i, from_f32<T>(own.sums[i] * factor));
+    with_half_type(p.dtype, [&]<class T>(T) {
+      PYHIP_UNROLL
+      for (i32 i = 0; i < Run::size; ++i) {
+        store_global(static_cast<T*>(p.o) + first + i, from_f32<T>(own.sums[i] * factor));
+      }
+    });
     if (channel == 0 && p.lse != nullptr) store_global(p.lse + query, own.total.natural_log());
   }
 

@@ -6,6 +6,13 @@
 
 namespace pyhip_aot::device::attention {
 
+// The product is rounded here. Fused with a later subtraction, a huge one would not cancel itself.
+PYHIP_DEVICE f32 in_log2_units(f32 natural) {
+  u32 bits = bit_cast<u32>(natural * log2_e);
+  pin(bits);
+  return bit_cast<f32>(bits);
+}
+
 // The sum of a row's exponentials is `sum` * 2^largest. Starting from the lowest finite number,
 // and not -inf, keeps NaN out of a row that has seen nothing yet.
 struct alignas(8) Exponentials {

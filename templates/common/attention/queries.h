@@ -45,23 +45,29 @@ struct ByQuery {
 
 template <class Stored>
 struct Queries {
-  QueryRows rows;
-  ByQuery<const Stored> q;
-  i32 channels;
-  bool is_aligned;
-  f32 scale;
+  QueryRows rows = {};
+  ByQuery<const Stored> q = {};
+  i32 channels = 0;
+  bool is_aligned = false;
+  f32 scale = 1;
   ByQuery<const f32> own_scale = {};  // a further factor, unless null
 };
 
 template <class T>
 struct Results {
-  ByQuery<T> o;
-  i32 channels;
-  bool is_aligned;
+  ByQuery<T> o = {};
+  i32 channels = 0;
+  bool is_aligned = false;
   ByQuery<f32> lse = {};       // may be null
   const f32* sinks = nullptr;  // by head
   f32 scale = 1;
   ByQuery<f32> partial = {};  // unless null, it takes the place of `o`
+
+  // For one split of a context, whose results start at `token` of the arrays that Merge reads.
+  PYHIP_DEVICE void make_partial(f32* all_o, f32* all_lse, i64 token, i64 heads) {
+    partial = ByQuery<f32>{all_o, heads * channels, channels}.from_token(token);
+    lse = ByQuery<f32>{all_lse, heads, 1}.from_token(token);
+  }
 };
 
 // Token t sees the keys from t + low to t + high. Lengths and windows are at most 10^9.

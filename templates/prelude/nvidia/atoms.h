@@ -1,7 +1,7 @@
 // The matrix atom on mma.sync. prelude/atoms.h says what an atom is.
 #pragma once
 
-#include "prelude/prelude.h"
+#include "prelude/nvidia/instructions.h"
 
 namespace pyhip_aot::device {
 
@@ -29,30 +29,10 @@ struct MatrixAtom {
     for (i32 word = 0; word < 4; word += 2) {
       PYHIP_UNROLL
       for (i32 half = 0; half < 2; ++half) {
-        m16n8k16(c[2 * half], c[2 * half + 1], c[2 * half + 4], c[2 * half + 5],
-                 {{a[0][word], a[1][word], a[0][word + 1], a[1][word + 1]}}, b[half][word],
-                 b[half][word + 1]);
+        m16n8k16<T>(c[2 * half], c[2 * half + 1], c[2 * half + 4], c[2 * half + 5],
+                    {{a[0][word], a[1][word], a[0][word + 1], a[1][word + 1]}}, b[half][word],
+                    b[half][word + 1]);
       }
-    }
-  }
-
- private:
-  // PTX is the only way to this instruction, and ptxas schedules it like any other.
-  static PYHIP_DEVICE void m16n8k16(f32& c0, f32& c1, f32& c2, f32& c3, const Chunk& a, u32 b0,
-                                    u32 b1) {
-    if constexpr (is_same<T, bf16>) {
-      asm volatile(
-          "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
-          "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-          : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3)
-          : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
-    } else {
-      static_assert(is_same<T, fp16>);
-      asm volatile(
-          "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
-          "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-          : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3)
-          : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
     }
   }
 };

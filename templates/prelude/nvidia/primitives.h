@@ -26,6 +26,7 @@ PYHIP_DEVICE u32 shuffle_xor(u32 value) {
 PYHIP_DEVICE i32 wave_id() { return static_cast<i32>(shuffle(threadIdx.x / wave_size, 0)); }
 
 PYHIP_DEVICE void barrier() { __syncthreads(); }
+PYHIP_DEVICE void global_barrier() { __syncthreads(); }
 PYHIP_DEVICE void wave_barrier() { __syncwarp(); }
 PYHIP_DEVICE void keep_order() {}
 

@@ -37,6 +37,8 @@ inline void barrier(i32 line = __builtin_LINE()) {
   collective(sim_abi::Collective::kBarrier, -1, line, nullptr);
 }
 
+inline void global_barrier(i32 line = __builtin_LINE()) { barrier(line); }
+
 inline void wave_barrier(i32 line = __builtin_LINE()) {
   collective(sim_abi::Collective::kWaveBarrier, 0, line, nullptr);
 }
