@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from family import TENSORS, fits
+from layer_ops import Op
 from problems import Config
 from simulated import Device
 
@@ -41,6 +42,16 @@ def every_config(tool, sim_pkg):
         return found
 
     return configs
+
+
+@pytest.fixture
+def open_op(tool, sim_pkg, open_device, every_config):
+    def open_one(target, name):
+        tensors = [entry["tensor"] for entry in tool.json("describe", sim_pkg, name)["tensors"]]
+        configs = [config.label for config in every_config(target, name)]
+        return Op(open_device(target), name, tensors, configs)
+
+    return open_one
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,91 @@
+"""The attention ops and the small ops: their references, their counters and their machine code."""
+
+import re
+from pathlib import Path
+
+import pytest
+from layer_ops import ATTENTION_OPS, SMALL_OPS
+from simulated import AMD_TARGETS
+from test_isa import DENSE
+
+from benchmarks.isa import MATRIX, read_kernel
+
+# attention meets every target's atom and LDS. The others meet both sizes of wave.
+CASES = [
+    *((target, "attention") for target in AMD_TARGETS),
+    *((target, "paged_attention") for target in ("gfx950", "gfx1201")),
+    *((target, op) for op in ATTENTION_OPS[2:] + SMALL_OPS for target in ("gfx942", "gfx1100")),
+]
+
+
+def assert_clean(report):
+    assert report["not_run"] == []
+    assert {r["config"] for r in report["results"] if r["lds_bank_conflicts"]} == set()
+
+
+@pytest.mark.parametrize(("target", "op"), CASES)
+def test_every_configuration_passes_with_no_bank_conflict(tool, sim_pkg, target, op):
+    assert_clean(tool.json("test", sim_pkg, "--device", f"sim:{target}", "--op", op))
+
+
+def test_a_causal_mask_saves_half_and_heads_share_their_keys(tool, sim_pkg):
+    def counts(*fields):
+        problem = ["attention", "seqlen_q=256", "seqlen_k=256", "d=64", "kv_heads=1", *fields]
+        return tool.json("test", sim_pkg, "--device=sim:gfx950", *problem)["results"][0]
+
+    whole, causal = counts("heads=2"), counts("heads=2", "causal=1")
+    assert whole["matrix_instructions"] == 2 * 2 * 256 * 256 * 64 // (16 * 16 * 32)
+    assert causal["matrix_instructions"] == whole["matrix_instructions"] * 5 // 8
+    tiles, sinks = 2 * 256 // 128, 2 * 256 * 4 * 4
+    assert whole["global_bytes_read"] == (2 + 2 * tiles) * 256 * 64 * 2 + sinks
+
+
+def test_nvidias_atom_and_chain_in_the_simulator(tool, tmp_path):
+    templates, package = Path(__file__).parent / "mma_sync" / "templates", tmp_path / "mma.pkg"
+    ops = ["--op", "attention", "qsa_indexer"]
+    tool(
+        "build",
+        "--templates",
+        templates,
+        "--db",
+        tmp_path,
+        "--target=sim-gfx1201",
+        *ops,
+        "-o",
+        package,
+    )
+    for problem in (
+        "attention seqlen_q=19 seqlen_k=37 heads=2 kv_heads=1 d=128 causal=1",
+        "attention seqlen_q=9 seqlen_k=33 heads=1 d=192 dtype=fp16",
+        "qsa_indexer tokens=4 max_pages=33 slots=528 max_position=9",
+    ):
+        for result in tool.json("test", package, *problem.split())["results"]:
+            assert result["matrix_instructions"] == 0  # none of WMMA's
+            assert result["outcome"] == "passed"
+
+
+def test_no_kernel_of_any_target_spills(tool, kernels_pkg):
+    kernels = [k for k in tool.json("list", kernels_pkg) if k["op"] in ATTENTION_OPS + SMALL_OPS]
+    assert {kernel["op"] for kernel in kernels} == {*ATTENTION_OPS, *SMALL_OPS}
+    assert [(k["target"], k["kernel"]) for k in kernels if k["spills"] or k["scratch_bytes"]] == []
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx950"])
+def test_main_loops_keep_wide_loads_in_flight(tool, kernels_pkg, tmp_path, target):
+    ops = [f"--op={op}" for op in ATTENTION_OPS]
+    tool("extract", kernels_pkg, "--target", target, *ops, "-o", tmp_path)
+    fast = r"(forward|decode).*_ta0|sparse|score_tt"
+    paths = [path for path in tmp_path.rglob("*") if re.search(fast, path.name)]
+    assert len(paths) >= 16
+    for kernel in map(read_kernel, paths):
+        loop = kernel.main_loop()
+        assert all(re.match(DENSE[target], text) for text in loop if MATRIX.match(text)), (
+            kernel.name
+        )
+        loads = [text for text in loop if re.match("(buffer|global|flat)_load", text)]
+        copies = "_ac1" in kernel.name
+        page_ids = {"global_load_dword"} if re.search("decode|score", kernel.name) else set()
+        wide = "buffer_load_dwordx4" if copies else "global_load_dwordx4"
+        assert {text.split()[0] for text in loads} == {wide} | page_ids, kernel.name
+        assert all(text.endswith(" lds") == copies for text in loads), kernel.name
+        assert not any("vmcnt(0)" in text for text in loop), kernel.name
