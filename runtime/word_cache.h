@@ -16,8 +16,9 @@ inline uint64_t hash_words(const int64_t* words, uint32_t count) {
   // The products do not wait for one another.
   uint64_t hash = 0;
   uint64_t factor = 0x9E3779B97F4A7C15ULL;
+#pragma GCC unroll 4
   for (uint32_t i = 0; i < count; ++i, factor += 0xD1B54A32D192ED02ULL) {
-    hash = std::rotl(hash, 23) + (static_cast<uint64_t>(words[i]) * factor);
+    hash += std::rotl(static_cast<uint64_t>(words[i]) * factor, 23);
   }
   hash = (hash ^ (hash >> 32)) * 0xBF58476D1CE4E5B9ULL;
   return hash ^ (hash >> 32);

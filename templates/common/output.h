@@ -3,17 +3,21 @@
 #pragma once
 
 #include "common/activation.h"
-#include "common/epilogue.h"
+#include "common/matrix.h"
+#include "common/units.h"
 
 namespace pyhip_aot::device {
 
 PYHIP_DEVICE i32 bytes_of(i32 dtype) { return dtype == symbol("f32") ? 4 : 2; }
 
-// One bf16, fp16 or f32 value.
-PYHIP_DEVICE f32 load_float(const void* data, i64 index, i32 dtype) {
-  if (dtype == symbol("f32")) return load_global<f32>(static_cast<const f32*>(data) + index);
-  const u16 bits = load_global<u16>(static_cast<const u16*>(data) + index);
-  return dtype == symbol("bf16") ? to_f32(bf16{bits}) : to_f32(fp16{bits});
+template <class T>
+PYHIP_DEVICE Vector<T, Run::size> rounded(const Run& run) {
+  if constexpr (is_same<T, f32>) {
+    return run;
+  } else {
+    const Vector<u32, 2> pairs{{pack_pair<T>(run[0], run[1]), pack_pair<T>(run[2], run[3])}};
+    return bit_cast<Vector<T, Run::size>>(pairs);
+  }
 }
 
 struct Output {
@@ -62,7 +66,7 @@ struct Output {
     if (bias != nullptr) {
       PYHIP_UNROLL
       for (u32 i = 0; i < Run::size; ++i) {
-        run[i] += load_float(bias, place.column + min(i, count - 1), bias_dtype);
+        run[i] += load_real(bias, bias_dtype, place.column + min(i, count - 1));
       }
     }
     activate(activation, run);

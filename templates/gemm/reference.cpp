@@ -8,14 +8,12 @@ class Dense {
  public:
   static constexpr bool is_fp8 = false;
   bool is_exact;
-  std::string_view bias_dtype;
   std::string_view out_dtype;
 
   explicit Dense(const Problem& problem)
       : is_exact(problem.wants_exact()),
-        bias_dtype(problem.option("dtype")),
-        out_dtype(problem.option("out_dtype") == "f32" ? "f32" : bias_dtype),
-        format_(bias_dtype == "bf16" ? kBf16 : kFp16),
+        out_dtype(problem.dtype("c")),
+        format_(problem.option("dtype") == "bf16" ? kBf16 : kFp16),
         a_{problem.tensor<uint16_t>("a"), problem.integer("m"), problem.option("a_layout")},
         b_{problem.tensor<uint16_t>("b"), problem.integer("n"), problem.option("b_layout")},
         decoded_(1 << 16) {

@@ -12,7 +12,6 @@ class Fp8 {
   bool quantises;
   bool is_exact;
   std::string_view out_dtype;
-  std::string_view bias_dtype = out_dtype;
 
   explicit Fp8(const Problem& problem)
       : quantises(problem.option("a_format") == "bf16"),
@@ -25,7 +24,7 @@ class Fp8 {
         turns_scales_(problem.option("a_scale_layout") == "km"),
         is_shuffled_(problem.option("b_layout") == "shuffled"),
         format_(problem.option("dtype")),
-        wide_a_(problem, "a", "bf16"),
+        wide_a_(problem, "a"),
         a_(problem.tensor<uint8_t>("a")),
         b_(problem.tensor<uint8_t>("b")),
         a_scale_(problem.tensor<float>("a_scale")),
@@ -37,7 +36,7 @@ class Fp8 {
     fill_scales(a_scale_, random);
     if (!quantises) return fill_codes(a_, random);
     wide_a_.fill(false, random);
-    wide_a_.vary(kBlock, random);
+    vary(wide_a_, kBlock, random);
   }
 
   void decode_a(int64_t /*batch*/, int64_t i, std::span<double> row) {
@@ -89,7 +88,7 @@ class Fp8 {
   bool turns_scales_;
   bool is_shuffled_;
   E4m3 format_;
-  Floats wide_a_;
+  RealTensor wide_a_;
   std::span<uint8_t> a_;
   std::span<uint8_t> b_;
   std::span<float> a_scale_;

@@ -11,7 +11,6 @@ class Mxfp4 {
   static constexpr bool is_fp8 = false;
   bool is_exact;
   std::string_view out_dtype;
-  std::string_view bias_dtype = out_dtype;
 
   explicit Mxfp4(const Problem& problem)
       : is_exact(problem.wants_exact()),
@@ -19,7 +18,7 @@ class Mxfp4 {
         m_(problem.integer("m")),
         n_(problem.integer("n")),
         a_format_(problem.option("a_format")),
-        a_(problem, "a", "bf16"),
+        a_(problem, "a"),
         packed_a_(problem, "a", problem.integer("k"), kBlock, false),
         b_(problem, "b", problem.integer("k"), kBlock, problem.option("b_layout") == "shuffled") {}
 
@@ -28,7 +27,7 @@ class Mxfp4 {
     b_.fill(n_, random, draw_scale);
     if (a_format_ == "mxfp4") return packed_a_.fill(m_, random, draw_scale);
     a_.fill(is_exact, random);
-    if (!is_exact) a_.vary(kBlock, random);
+    if (!is_exact) vary(a_, kBlock, random);
   }
 
   void decode_a(int64_t /*batch*/, int64_t i, std::span<double> row) const {
@@ -38,7 +37,7 @@ class Mxfp4 {
     if (a_format_ == "unquantised") return;
     for (int64_t start = 0; start < std::ssize(row); start += kBlock) {
       const uint8_t scale =
-          mxfp4_scale(a_.largest_magnitude(first + start, first + start + kBlock));
+          mxfp4_scale(largest_magnitude(a_, first + start, first + start + kBlock));
       for (double& x : row.subspan(start, kBlock))
         x = decode_e2m1(mxfp4_code(x, scale)) * decode_e8m0(scale);
     }
@@ -52,7 +51,7 @@ class Mxfp4 {
   int64_t m_;
   int64_t n_;
   std::string_view a_format_;
-  Floats a_;
+  RealTensor a_;
   Fp4Tensor packed_a_;
   Fp4Tensor b_;
 };

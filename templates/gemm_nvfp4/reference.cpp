@@ -9,7 +9,6 @@ class Nvfp4 {
   static constexpr bool is_fp8 = false;
   bool is_exact;
   std::string_view out_dtype;
-  std::string_view bias_dtype = out_dtype;
 
   explicit Nvfp4(const Problem& problem)
       : is_exact(problem.wants_exact()),

@@ -10,19 +10,17 @@ class GrRead {
       : streams_(problem.integer("streams")),
         hidden_(problem.integer("hidden")),
         width_(streams_ * hidden_),
-        x_(problem, "x", "bf16"),
-        down_(problem, "w_down", "bf16"),
-        up_(problem, "w_up", "bf16"),
+        x_(problem, "x"),
+        down_(problem, "w_down"),
+        up_(problem, "w_up"),
         low_(problem.integer("rank")) {}
 
   // The weights are large enough for the gates to differ widely.
   void make_inputs(Random& random) {
-    const auto fill = [&](Floats& weights, double size) {
-      for (int64_t i = 0; i < weights.size(); ++i) weights.set(i, size * random.normal());
-    };
     x_.fill(false, random);
-    fill(down_, static_cast<double>(streams_) / std::sqrt(static_cast<double>(width_)));
-    fill(up_, 2 / std::sqrt(static_cast<double>(low_.size())));
+    down_.fill_normal(random,
+                      static_cast<double>(streams_) / std::sqrt(static_cast<double>(width_)));
+    up_.fill_normal(random, 2 / std::sqrt(static_cast<double>(low_.size())));
   }
 
   Expected expect(std::string_view /*output*/, int64_t element) {
@@ -58,9 +56,9 @@ class GrRead {
   int64_t streams_;
   int64_t hidden_;
   int64_t width_;
-  Floats x_;
-  Floats down_;
-  Floats up_;
+  RealTensor x_;
+  RealTensor down_;
+  RealTensor up_;
   int64_t token_ = -1;
   std::vector<double> low_;
 };

@@ -53,7 +53,7 @@ class Projection {
         narrow_(problem.tensor<uint8_t>("w" + number)),
         packed_(problem, "w" + number, k, 32, is_shuffled_),
         scales_(problem.tensor<float>("w" + number + "_scale")),
-        bias_(problem, "b" + number, "bf16") {}
+        bias_(problem, "b" + number) {}
 
   // Weights of about 1/sqrt(k), so that the activation is used where it bends.
   void fill(Random& random) {
@@ -106,7 +106,7 @@ class Projection {
   std::span<uint8_t> narrow_;
   Fp4Tensor packed_;
   std::span<float> scales_;
-  Floats bias_;
+  RealTensor bias_;
 };
 
 class Moe {
@@ -120,7 +120,7 @@ class Moe {
         activation_(problem.option("activation")),
         quantisation_{problem.option("quant"), E4m3(problem.option("fp8_format")),
                       problem.option("scale_rounding") == "pow2"},
-        x_(problem, "x", "bf16"),
+        x_(problem, "x"),
         up_(problem, quantisation_, "1", (is_gated_ ? 2 : 1) * inter_, hidden_),
         down_(problem, quantisation_, "2", hidden_, inter_),
         ids_(problem.tensor<int32_t>("topk_ids")),
@@ -192,7 +192,7 @@ class Moe {
 
   void start_token(int64_t token) {
     if (token_ < 0 && quantisation_.name == "fp8_tensor") {
-      largest_x_ = x_.largest_magnitude(0, x_.size());
+      largest_x_ = largest_magnitude(x_, 0, x_.size());
       for (int64_t other = 0; other < x_.size() / hidden_; ++other) {
         for (const auto& [slot, h] : hidden_values(other))
           largest_h_ = std::max(largest_h_, Quantisation::largest_of(h));
@@ -210,7 +210,7 @@ class Moe {
   bool is_gated_;
   std::string_view activation_;
   Quantisation quantisation_;
-  Floats x_;
+  RealTensor x_;
   Projection up_;
   Projection down_;
   std::span<int32_t> ids_;

@@ -19,14 +19,14 @@ class Quantize {
         layout_(scale_layout_of(problem)),
         rounds_scales_(problem.option("scale_rounding") == "pow2"),
         e4m3_(format_),
-        x_(problem, "x", problem.option("dtype")),
+        x_(problem, "x"),
         global_scale_(problem.tensor<float>("global_scale")),
         scale_count_(std::ssize(problem.tensor<uint8_t>("scale"))) {}
 
   // Small integers, which the exact inputs are, often land on ties.
   void make_inputs(Random& random) {
     x_.fill(is_exact_, random);
-    x_.vary(block_ / 2, random);
+    vary(x_, block_ / 2, random);
     for (int64_t i = block_; i < std::min(2 * block_, k_); ++i) {
       if (m_ > 0) x_.set(i, 0);
     }
@@ -91,7 +91,7 @@ class Quantize {
   ScaleLayout layout_;
   bool rounds_scales_;
   E4m3 e4m3_;
-  Floats x_;
+  RealTensor x_;
   std::span<float> global_scale_;
   int64_t scale_count_;
   Groups groups_{x_, k_, scaling_, block_};

@@ -1,6 +1,7 @@
 // What quantize's kernels share: eight values at a time in, and their codes out.
 #pragma once
 
+#include "common/chunks.h"
 #include "common/output.h"
 #include "prelude/fp8.h"
 #include "prelude/lanes.h"
@@ -10,15 +11,6 @@ namespace pyhip_aot::device::quantize {
 using Eight = Vector<f32, 8>;
 inline constexpr u32 infinity_bits = 0x7F800000;
 
-template <class T>
-PYHIP_DEVICE Eight widened(const Chunk& chunk) {
-  const auto stored = bit_cast<Vector<T, 8>>(chunk);
-  Eight values{};
-  PYHIP_UNROLL
-  for (i32 i = 0; i < 8; ++i) values[i] = to_f32(stored[i]);
-  return values;
-}
-
 // From x[row, column] on, with zeros past the end of the row.
 template <class Arguments>
 PYHIP_DEVICE Eight load_eight(const Arguments& p, u32 row, u32 column) {
@@ -26,14 +18,14 @@ PYHIP_DEVICE Eight load_eight(const Arguments& p, u32 row, u32 column) {
   const i32 count = p.k - static_cast<i32>(column);
   if (count >= 8 && reinterpret_cast<u64>(first) % chunk_bytes == 0) {
     const auto low = load_global<Chunk>(first);
-    if (p.dtype == symbol("bf16")) return widened<bf16>(low);
-    if (p.dtype == symbol("fp16")) return widened<fp16>(low);
+    if (p.dtype == symbol("bf16")) return from_chunk<bf16>(low);
+    if (p.dtype == symbol("fp16")) return from_chunk<fp16>(low);
     return bit_cast<Eight>(Vector<Chunk, 2>{{low, load_global<Chunk>(first + chunk_bytes)}});
   }
   Eight values{};
   PYHIP_UNROLL
   for (i32 i = 0; i < 8; ++i) {
-    if (i < count) values[i] = load_float(first, i, p.dtype);
+    if (i < count) values[i] = load_real(first, p.dtype, i);
   }
   return values;
 }

@@ -41,7 +41,16 @@ def test_verify_finds_damage_that_opening_does_not(tool, kernels_pkg, tmp_path):
 
 def test_describe_list_and_select_agree(tool, kernels_pkg):
     described = tool.json("describe", kernels_pkg, "gemm_mxfp4")
-    assert [t["tensor"] for t in described["tensors"]] == ["a", "b", "b_scale", "c"]
+    assert [t["tensor"] for t in described["tensors"]] == [
+        "a",
+        "b",
+        "b_scale",
+        "c",
+        "bias",
+        "a_scale",
+    ]
+    paths = {row["target"]: row["path"] for row in described["paths"]}
+    assert "FP4 MFMA" in paths["gfx950"] and "decoded to bf16" in paths["gfx942"]
     assert [f["field"] for f in described["fields"] if f["kind"] == "dim"] == ["m", "n", "k"]
     chosen = tool.json(
         "select",
@@ -97,14 +106,61 @@ class TestRun:
     )
     def test_it_infers_the_problem_from_its_inputs(self, tool, sim_pkg, files, tmp_path, given):
         report = tool.json("run", sim_pkg, "gemm", *given, *files)
-        assert report["problem"] == "m=5 n=131 k=67 dtype=fp16"
+        assert report["problem"].startswith(
+            "m=5 n=131 k=67 batch=1 dtype=fp16 out_dtype=same bias=0"
+        )
         a, b, c = (np.load(tmp_path / f"{name}.npy") for name in "abc")
         assert c.dtype == np.float16
         np.testing.assert_array_equal(c, a.astype(np.float32) @ b.astype(np.float32).T)
 
+    @pytest.mark.parametrize("bias_shape", [(7,), (3, 7)])
+    def test_an_input_with_no_batch_axis_is_shared(self, tool, sim_pkg, tmp_path, bias_shape):
+        random = np.random.default_rng(2)
+        shapes = {"a": (3, 9, 5), "b": (9, 7), "bias": bias_shape}
+        a, b, bias = (random.integers(-3, 4, shape).astype(np.float16) for shape in shapes.values())
+        for name, array in zip(shapes, (a, b, bias), strict=True):
+            np.save(tmp_path / f"{name}.npy", array)
+        files = ["--in", "a=a.npy", "b=b.npy", "bias=bias.npy", "--out", "c=c.npy"]
+        tool("run", sim_pkg, "gemm", "a_layout=km", "b_layout=kn", *files, cwd=tmp_path)
+        expected = a.transpose(0, 2, 1) @ b + bias.reshape(-1, 1, 7)
+        np.testing.assert_array_equal(np.load(tmp_path / "c.npy"), expected)
+
+    @pytest.mark.parametrize(
+        ("scaling", "shape"), [("tensor", (1,)), ("row", (1,)), ("block", (1, 2))]
+    )
+    def test_one_ops_outputs_are_the_next_ones_inputs(
+        self, tool, sim_pkg, tmp_path, scaling, shape
+    ):
+        np.save(tmp_path / "x.npy", np.full((1, 256), 3.5, np.float32))
+        run = ["run", sim_pkg, "--device=sim:gfx950"]
+        tool(
+            *run,
+            "quantize",
+            f"scaling={scaling}",
+            "--in",
+            "x=x.npy",
+            "--out",
+            "y=y.npy",
+            "scale=s.npy",
+            cwd=tmp_path,
+        )
+        assert np.load(tmp_path / "s.npy").shape == shape
+        inputs = ["--in", "a=y.npy", "b=y.npy", "a_scale=s.npy", "b_scale=s.npy"]
+        tool(
+            *run,
+            "gemm_fp8",
+            f"scaling={scaling}",
+            "out_dtype=f32",
+            *inputs,
+            "--out",
+            "c=c.npy",
+            cwd=tmp_path,
+        )
+        assert np.load(tmp_path / "c.npy").tolist() == [[256 * 3.5**2]]
+
     def test_it_names_the_input_that_is_wrong(self, tool, sim_pkg, files, tmp_path):
         run = ["run", sim_pkg, "gemm"]
-        assert "has shape [5, 67], but a must be [6, 67]" in tool.error(*run, "m=6", *files)
+        assert "has shape [5, 67], but a must be [1, 6, 67]" in tool.error(*run, "m=6", *files)
         assert "holds float16, but a is bf16, which travels as uint16" in tool.error(
             *run, "dtype=bf16", *files
         )

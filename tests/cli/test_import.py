@@ -110,13 +110,30 @@ class TestLogs:
         ]
         report = imports("server.log", "".join(log))
         assert reasons(report) == {
-            "gemm has no b_layout=kn": 2,
-            "gemm has no a_layout=km": 1,
             "an alpha other than 1, or a beta other than 0, is not our gemm": 1,
             "a grouped GEMM is not our gemm": 1,
         }
-        assert (report["served"], report["not_served"]) == (1, 5)
-        assert imports.shapes() == {(5, 128, 64)}
+        assert (report["served"], report["not_served"]) == (4, 2)
+        layouts = [(r["m"], r["a_layout"], r["b_layout"]) for r in imports.rows()]
+        assert layouts == [("1", "mk", "kn"), ("2", "km", "nk"), ("5", "mk", "nk")]
+
+    def test_every_option_is_part_of_the_key(self, imports):
+        lines = [
+            bench_line(128, 8, 64, transposes, extra).replace("bf16_r", dtype)
+            for transposes in ("TN", "NN")
+            for extra in ("", "--bias_vector")
+            for dtype in ("bf16_r", "f16_r")
+        ]
+        imports("server.log", "".join(lines))
+        assert len({(r["bias"], r["dtype"], r["b_layout"]) for r in imports.rows()}) == 8
+
+    @pytest.mark.parametrize(("target", "dtype"), [("gfx942", "e4m3fnuz"), ("gfx950", "e4m3fn")])
+    def test_fp8_becomes_the_targets_own_kind(self, imports, target, dtype):
+        line = bench_line(128, 8, 64, extra="--scaleA 2").replace("bf16_r", "f8_r", 2)
+        imports("server.log", line, target=target)
+        assert [(r["dtype"], r["scaling"]) for r in imports.rows("gemm_fp8", target)] == [
+            (dtype, "row")
+        ]
 
     def test_another_librarys_log_is_not_taken_for_an_empty_one(self, imports):
         log = bench_line(128, 1, 64).replace("hipblaslt", "otherblas")
@@ -148,9 +165,14 @@ class TestSheets:
         ("name", "kernel"), [("tuned.csv", "a4w4_blockscale_64"), ("a4w4_tuned_gemm.csv", "None")]
     )
     def test_the_kernels_name_or_the_files_gives_the_op(self, imports, name, kernel):
-        report = imports(name, f"cu_num, M, N, K, kernelName\n304, 8, 256, 512, {kernel}")
+        imports(name, f"cu_num, M, N, K, kernelName\n304, 8, 256, 512, {kernel}")
         assert imports.shapes("gemm_mxfp4") == {(8, 256, 512)}
-        assert "pass the weights unshuffled" in str(report["differences"])
+        row = imports.rows("gemm_mxfp4")[0]
+        assert (row["a_format"], row["b_layout"], row["scale_layout"]) == (
+            "mxfp4",
+            "shuffled",
+            "shuffled",
+        )
 
     def test_a_type_column_does_not_overrule_a_named_op(self, imports):
         imports("a.csv", "M,N,K,dtype\n1,64,128,bfloat16\n", "--op=gemm_mxfp4")
@@ -238,7 +260,27 @@ class TestModels:
         imports("config.json", config, "--tp=8", "--tokens=64")
         assert imports.weights() == {(640, 2880), (2880, 512), (16, 2880)}
         assert {r["dtype"] for r in imports.rows()} == {"bf16"}
+        experts = [imports.rows("moe")[0][c] for c in ("tokens", "inter", "experts", "quant")]
+        assert experts == ["64", "256", "16", "mxfp4_weights"]
+        imports("config.json", config, "--tp=8", "--tokens=64", "--op=gemm_mxfp4")
         assert imports.shapes("gemm_mxfp4") == {(8, 512, 2880), (8, 2880, 256)}
+
+    def test_a_layers_other_ops_come_too_for_a_batch_and_for_a_prompt(self, imports):
+        config = DENSE | {
+            "layer_types": ["sliding_attention"] + ["full_attention"] * 2,
+            "sliding_window": 128,
+        }
+        imports("config.json", config, "--tp=2", "--tokens=4,512", "page_size=16")
+
+        def cells(op, *columns):
+            return [[int(row[column]) for column in columns] for row in imports.rows(op)]
+
+        decode = cells(
+            "paged_attention", "batch", "heads", "kv_heads", "page_size", "window_left", "calls"
+        )
+        assert decode == [[4, 8, 1, 16, -1, 2], [4, 8, 1, 16, 127, 1]]
+        assert cells("attention", "seqlen_q", "d", "causal") == [[512, 64, 1]] * 2
+        assert cells("act_mul", "tokens", "inter") == [[4, 1408], [512, 1408]]
 
     def test_latent_attention_with_dense_shared_and_routed_layers(self, imports):
         config = DENSE | {
@@ -254,7 +296,7 @@ class TestModels:
             "first_k_dense_replace": 1,
             "vocab_size": None,
         }
-        imports("config.json", config, "--tp=2", "--ep=2", "--tokens=1")
+        imports("config.json", config, "--tp=2", "--ep=2", "--tokens=1", "--op=gemm")
         calls = {(int(r["n"]), int(r["k"])): int(r["calls"]) for r in imports.rows()}
         attention = [(544, 1024), (384, 1024), (160, 1024), (768, 384), (896, 128), (1024, 384)]
         dense = [(2816, 1024), (1024, 1408)]

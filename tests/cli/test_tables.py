@@ -146,3 +146,42 @@ def test_a_baked_dimension_is_required_of_later_problems(project):
 def test_a_bad_manifest_is_refused(project, old, new, reason):
     project.replace(project.manifest, old, new)
     assert re.search(rf"op\.toml.*{reason}", project.plan_error())
+
+
+def test_extends_joins_lists_and_tables_where_like_replaces_them(project):
+    base = """
+[bases.careful]
+requires = [{ that = "cols != 64", otherwise = "the base refuses 64" }]
+parameters = { spare = [7] }
+
+[variants.joined]
+extends = ["careful", "any"]
+requires = [{ that = "cols != 128", otherwise = "the variant refuses 128" }]
+parameters = { lanes = [256] }
+
+[variants.replaced]
+like = "joined"
+requires = []
+"""
+    project.manifest.write_text(project.manifest.read_text() + base)
+    rows = ["1,64,joined,256,7", "1,128,joined,256,7", "1,9,joined,64,7", "2,64,replaced,256,7"]
+    project.table.write_text("\n".join(["rows,cols,variant,lanes,spare", *rows]))
+    reasons = [line.split(": ", 1)[1] for line in project.plan_error().splitlines()]
+    assert reasons == [
+        "the base refuses 64",
+        "the variant refuses 128",
+        "lanes=64 is not one of 256",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        ("[variants.any]", '[variants.any]\nextends = "nothing"', "neither a base nor an entry"),
+        ("format = 1", 'format = 1\nbases_from = "common/none.toml"', "no templates folder has"),
+        ("[dims]", '[paths]\ngfx1 = "MFMA"\n[dims]', "gfx1 is neither a target nor a family"),
+    ],
+)
+def test_a_name_that_leads_nowhere_is_refused(project, old, new, reason):
+    project.replace(project.manifest, old, new)
+    assert reason in project.plan_error()

@@ -148,7 +148,7 @@ def test_illegal_problems_are_refused_by_name(open_device, fields, message):
 
 
 @pytest.mark.parametrize("target", AMD_TARGETS)
-@pytest.mark.parametrize("op", ["moe", "gr_read"])
+@pytest.mark.parametrize("op", ["moe", "gr_read", "mla_cache"])
 def test_every_configuration_equals_its_reference_with_no_bank_conflict(tool, sim_pkg, target, op):
     report = tool.json("test", sim_pkg, "--device", f"sim:{target}", "--op", op)
     assert (report["failed"], report["not_run"]) == (0, [])

@@ -13,6 +13,7 @@ namespace {
 struct BuildOptions : Options {
   std::string only_target;
   bool skips_nvidia = false;
+  bool only_tabled_ops = false;
   uint64_t max_kernels = 0;
   std::string shard;
 };
@@ -96,8 +97,18 @@ void plan_targets(const BuildOptions& options, Catalog& catalog, const std::vect
   if (!fs::is_directory(db))
     refuse("the tuning tables' folder {} does not exist; check --db", shown(db));
   const std::vector<std::string> listed = chosen_ops(options, catalog.ops());
-  const std::set<std::string> names(listed.begin(), listed.end());
+  std::set<std::string> names(listed.begin(), listed.end());
   if (names.empty()) refuse("no folder of the templates has an op.toml");
+  if (options.only_tabled_ops) {
+    std::erase_if(names, [&](const std::string& op) {
+      return std::ranges::none_of(options.targets, [&](const std::string& target) {
+        return fs::exists(table_path(db, op, catalog.target(target)));
+      });
+    });
+    if (names.empty())
+      refuse("{} has no table for {}; import shapes for it first", shown(db),
+             join(options.targets));
+  }
 
   std::list<CompiledOp> ops;
   std::list<OpPlan> plans;
@@ -166,6 +177,7 @@ void add_build_commands(CommandLine& line) {
   auto build = line.add("build", build_command, "Build a package from tables and templates");
   build.targets().required().with_many_words().ops().with_many_words().sources().toolchain();
   build.add("--max-kernels", build.own.max_kernels, "For each op and target, at most this many");
+  build.add("--tabled-ops", build.own.only_tabled_ops, "Leave out the ops that have no table");
   build.add("--shard", build.own.shard, "I/N: build the Ith of N parts, which merge joins");
   build.add("--only", build.own.only_target, "Rebuild this target alone, and keep the others");
   build.add("--skip-nvidia-without-nvcc", build.own.skips_nvidia,

@@ -60,11 +60,10 @@ std::vector<Requirement> requirements(const TomlRecord& record, std::string_view
 std::vector<Choice> choices(const TomlValue& list) {
   std::vector<Choice> result;
   for (const TomlValue& item : list.array()) {
-    if (item.kind != Kind::kInteger && !is_symbol(item.string())) {
-      item.refuse("a value is a whole number, or a word of lower-case letters, digits and _");
-    }
     const int64_t value =
-        item.kind == Kind::kInteger ? item.integer() : runtime::symbol(item.string());
+        item.kind == Kind::kInteger
+            ? item.integer()
+            : runtime::symbol(is_symbol(item.string()) ? item.string() : item.name());
     if (contains(result, Choice{item.spelling, value})) item.refuse("this value is listed twice");
     result.push_back({item.spelling, value});
   }

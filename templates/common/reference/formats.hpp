@@ -3,8 +3,7 @@
 
 #include <array>
 
-#include "pyhip_aot/reference.hpp"
-#include "pyhip_aot/reference_fp8.hpp"
+#include "pyhip_aot/reference_tensor.hpp"
 
 namespace pyhip_aot::reference {
 
@@ -31,64 +30,28 @@ inline int mxfp4_code(double x, uint8_t scale) {
   return scale == 0xFF ? 0 : encode_e2m1(x / decode_e8m0(scale));
 }
 
-// A tensor of bf16, fp16 or f32.
-class Floats {
- public:
-  Floats(const Problem& problem, std::string_view name, std::string_view dtype)
-      : is_single_(dtype == "f32"),
-        format_(dtype == "bf16" ? kBf16 : kFp16),
-        halves_(problem.tensor<uint16_t>(name)),
-        singles_(problem.tensor<float>(name)) {}
-
-  int64_t size() const { return std::ssize(halves_); }
-  double operator[](int64_t i) const {
-    return is_single_ ? singles_[i] : format_.decode(halves_[i]);
+// Gives runs of values unlike sizes, so that a scale used for the wrong run shows.
+inline void vary(RealTensor& x, int64_t run, Random& random) {
+  double factor = 1;
+  for (int64_t i = 0; i < x.size(); ++i) {
+    if (i % run == 0) factor = std::ldexp(1.0, static_cast<int>(random.between(-2, 2)));
+    x.set(i, x[i] * factor);
   }
+}
 
-  void set(int64_t i, double value) {
-    if (is_single_) {
-      singles_[i] = static_cast<float>(value);
-    } else {
-      halves_[i] = format_.encode(value);
-    }
-  }
-
-  // With N(0, 1), or small integers.
-  void fill(bool exact, Random& random) {
-    if (!is_single_) return fill_half(halves_, format_, exact, random);
-    for (int64_t i = 0; i < size(); ++i)
-      set(i, exact ? static_cast<double>(random.between(-3, 3)) : random.normal());
-  }
-
-  // Gives runs of values unlike sizes, so that a scale used for the wrong run shows.
-  void vary(int64_t run, Random& random) {
-    double factor = 1;
-    for (int64_t i = 0; i < size(); ++i) {
-      if (i % run == 0) factor = std::ldexp(1.0, static_cast<int>(random.between(-2, 2)));
-      set(i, (*this)[i] * factor);
-    }
-  }
-
-  // NaN if any of them is.
-  double largest_magnitude(int64_t first, int64_t end) const {
-    double largest = 0;
-    for (int64_t i = first; i < end && !std::isnan(largest); ++i)
-      largest = std::max(std::abs((*this)[i]), largest);
-    return largest;
-  }
-
- private:
-  bool is_single_;
-  HalfFormat format_;
-  std::span<uint16_t> halves_;
-  std::span<float> singles_;
-};
+// NaN if any of them is.
+inline double largest_magnitude(const RealTensor& x, int64_t first, int64_t end) {
+  double largest = 0;
+  for (int64_t i = first; i < end && !std::isnan(largest); ++i)
+    largest = std::max(std::abs(x[i]), largest);
+  return largest;
+}
 
 // The largest magnitude of the group that a block of a row belongs to: the `tensor`, the `row` or
 // the `block` alone. It remembers the last one.
 class Groups {
  public:
-  Groups(const Floats& x, int64_t k, std::string_view scaling, int64_t block)
+  Groups(const RealTensor& x, int64_t k, std::string_view scaling, int64_t block)
       : x_(x), k_(k), scaling_(scaling), block_(block) {}
 
   double largest(int64_t row, int64_t block) {
@@ -96,13 +59,13 @@ class Groups {
     if (scaling_ == "row") range = {row * k_, (row + 1) * k_};
     if (scaling_ == "block")
       range = {(row * k_) + (block * block_), (row * k_) + std::min(k_, (block + 1) * block_)};
-    if (range != last_range_) last_largest_ = x_.largest_magnitude(range.first, range.second);
+    if (range != last_range_) last_largest_ = largest_magnitude(x_, range.first, range.second);
     last_range_ = range;
     return last_largest_;
   }
 
  private:
-  Floats x_;
+  RealTensor x_;
   int64_t k_;
   std::string_view scaling_;
   int64_t block_;

@@ -2,7 +2,7 @@
 //
 //   Operands(problem), make_inputs(random)
 //   decode_a(batch, i, values), decode_b(batch, j, values)    one row, with its scales applied
-//   out_dtype, bias_dtype, is_exact, is_fp8
+//   out_dtype, is_exact, is_fp8
 #pragma once
 
 #include <numbers>
@@ -27,7 +27,7 @@ class GemmReference {
         m_(problem.integer("m")),
         n_(problem.integer("n")),
         activation_(problem.option("activation")),
-        bias_(problem, "bias", operands_.bias_dtype),
+        bias_(problem, "bias"),
         a_row_(problem.integer("k")),
         b_row_(a_row_.size()) {}
 
@@ -62,7 +62,7 @@ class GemmReference {
   int64_t m_;
   int64_t n_;
   std::string_view activation_;
-  Floats bias_;
+  RealTensor bias_;
   int64_t row_number_ = -1;
   std::vector<double> a_row_;
   std::vector<double> b_row_;

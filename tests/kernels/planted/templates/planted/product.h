@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/accumulator.h"
-#include "common/epilogue.h"
 #include "common/loader.h"
+#include "common/output.h"
 
 namespace pyhip_aot::device::planted {
 
@@ -69,7 +69,8 @@ struct Product {
     if (has("divergent_waves") && wave_id() == 2) barrier();
     if (has("lds_past_end")) store_shared(&shared + 1, 0);
     if (has("write_input")) store_global(const_cast<bf16*>(p.b), bf16{});
-    store_sums(sums, Matrix<f32>{p.c, p.ldc, has("write_past_end") ? 32 : p.m, p.n});
+    const i32 rows = has("write_past_end") ? 32 : p.m;
+    plain_output(p.c, p.ldc, rows, p.n, symbol("f32")).template take<symbol("f32")>(sums);
   }
 };
 
