@@ -1,14 +1,13 @@
 """python3 -m benchmarks.scale BUILD WORK [--op row_norm|gemm] [--kernels N...]
 
 Prints the table in docs/scale.md. Every kernel is really compiled, once: WORK keeps them.
+It needs GNU time.
 """
 
 import argparse
 import json
-import os
 import shutil
 import subprocess
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,16 +29,12 @@ class Cost:
 
 
 def cost_of(*words: object) -> Cost:
-    start = time.perf_counter()
-    command = [str(word) for word in words]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
-        assert process.stdout is not None
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        raise SystemExit(output.decode()[-2000:])
-    wall = time.perf_counter() - start
-    return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024)
+    command = ["/usr/bin/time", "-f", "%U %S %e %M", *map(str, words)]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        raise SystemExit((result.stdout + result.stderr)[-2000:])
+    user, system, wall, kilobytes = map(float, result.stderr.split()[-4:])
+    return Cost(user + system, wall, kilobytes / 1000)
 
 
 class Project:

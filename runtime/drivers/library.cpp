@@ -30,20 +30,29 @@ std::string path_in_process(std::string_view stem) {
   return search.path.data();
 }
 
+std::string_view last_loader_error() {
+  const char* message = dlerror();  // NOLINT(concurrency-mt-unsafe): it is per thread
+  return message != nullptr ? message : "out of memory";
+}
+
 }  // namespace
 
 Library::Library(std::string_view stem, std::initializer_list<const char*> names,
                  const char* remedy)
     : path_(path_in_process(stem)), remedy_(remedy) {
-  if (!path_.empty()) handle_ = dlopen(path_.c_str(), RTLD_NOW | RTLD_NOLOAD);
+  if (!path_.empty()) {
+    handle_ = dlopen(path_.c_str(), RTLD_NOW | RTLD_NOLOAD);
+    if (handle_ != nullptr) return;
+    fail(PYHIP_AOT_MISSING_DRIVER, "cannot use the ", path_, " that this process has loaded (",
+         last_loader_error(), "), and a second copy would not share its streams");
+  }
   std::string reason;
   for (const char* name : names) {
-    if (handle_ != nullptr) break;
     path_ = name;
     handle_ = dlopen(name, RTLD_NOW | RTLD_LOCAL);
     if (handle_ != nullptr) break;
     // A library that is there but will not load says more than the ones that are absent.
-    const std::string_view message = dlerror();  // NOLINT(concurrency-mt-unsafe): it is per thread
+    const std::string_view message = last_loader_error();
     const bool is_absent = message.starts_with(name) && message.find("cannot open") != message.npos;
     if (!is_absent) reason = concat(" (", message, ")");
   }

@@ -17,6 +17,8 @@
 namespace pyhip_aot::runtime {
 namespace {
 
+constexpr off_t kHeadBytes = 64 << 10;
+
 [[noreturn]] void fail_to_read(const std::string& path, int error) {
   fail(PYHIP_AOT_IO_ERROR, "cannot read ", path, ": ", std::generic_category().message(error),
        "; give the path of a .pkg file made by `pyhip-aot build`");
@@ -33,6 +35,8 @@ Bytes map_file(const std::string& path) {
   if (error == 0 && status.st_size > 0) {
     data = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
     if (data == MAP_FAILED) error = errno;
+    // Set apart, so that reading the directory does not map the two megabytes around it.
+    if (error == 0) madvise(data, std::min(status.st_size, kHeadBytes), MADV_RANDOM);
   }
   close(file);
   if (error != 0) fail_to_read(path, error);

@@ -23,28 +23,12 @@ uint64_t digest_of_text(std::string_view text, uint64_t seed = 0) {
 
 std::string read_if_there(const fs::path& file) { return fs::exists(file) ? read_file(file) : ""; }
 
-// Of the paths and contents of the files below `folder` that have these extensions.
-uint64_t folder_digest(const fs::path& folder, std::initializer_list<const char*> extensions) {
+uint64_t generators_digest() {
   uint64_t digest = 0;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(
-           folder, fs::directory_options::follow_directory_symlink |
-                       fs::directory_options::skip_permission_denied)) {
-    if (contains(extensions, entry.path().extension()) && entry.is_regular_file())
-      digest += digest_of_text(read_file(entry.path()), digest_of_text(entry.path().string()));
-  }
-  return digest;
-}
-
-uint64_t program_and_manifests_digest(const Catalog& catalog) {
-  const fs::path program = installation::program();
-  uint64_t digest = digest_of_text(read_file(program), digest_of_text(program.string()));
-  for (const fs::path& templates : catalog.folders()) {
-    digest = digest_of_text(read_if_there(templates / "prelude/targets.toml"),
-                            digest_of_text(templates.string(), digest));
-    for (const fs::directory_entry& entry : fs::directory_iterator(templates)) {
-      if (fs::exists(entry.path() / "op.toml") || entry.path().filename() == "common")
-        digest += folder_digest(entry.path(), {".toml"});
-    }
+  for (const fs::directory_entry& entry :
+       fs::recursive_directory_iterator(installation::generators())) {
+    if (entry.path().extension() == ".py" || entry.path().extension() == ".j2")
+      digest += digest_of_text(read_file(entry.path()));
   }
   return digest;
 }
@@ -56,13 +40,32 @@ Builder::Builder(const Catalog& catalog, const BuildSettings& settings)
       settings_(settings),
       toolchains_(settings.toolchains),
       lock_(settings.work_dir),
-      model_digest_(program_and_manifests_digest(catalog)) {}
+      program_digest_(digest_of_text(read_file("/proc/self/exe"))) {}
+
+uint64_t Builder::model_digest(Catalog& catalog, const std::string& op,
+                               const Target& target) const {
+  const Manifest& manifest = catalog.op(op);
+  std::string sources = sprint("{} {} {} {} {} {}", program_digest_, manifest.digest, target.family,
+                               static_cast<int>(target.toolchain), target.device, target.cus);
+  for (const auto& [name, value] : target.facts) sources += sprint(" {}={}", name, value);
+  for (const VariantSpec& variant : manifest.variants) {
+    if (!target.is_among(variant.targets)) continue;
+    for (const StepSpec& step : variant.steps) {
+      const std::string owner = step.kernel.substr(0, step.kernel.find('.'));
+      if (owner != step.kernel && catalog.has_op(owner))
+        sources += sprint(" {}", catalog.op(owner).digest);
+    }
+  }
+  return digest_of_text(sources);
+}
 
 // The recipes that the plan needs, then a digest of what it was made from and of what was made.
 std::string Builder::plan_stamp(const Target& target, const std::vector<Recipe>& recipes,
                                 uint64_t inputs) {
   std::string stamp;
-  std::string sources = sprint("{} {} {}", model_digest_, inputs, join(toolchains_.launcher()));
+  std::string sources =
+      sprint("{} {} {}", inputs, installation::program().string(), join(toolchains_.launcher()));
+  for (const fs::path& folder : catalog_.folders()) sources += "\n" + folder.string();
   for (const Recipe recipe : recipes) {
     const Compiler compiler = toolchains_.compiler(target, recipe);
     stamp += sprint("{} ", static_cast<int>(recipe));
@@ -108,8 +111,7 @@ bool Builder::keep_plan(const Target& target, uint64_t inputs) {
 }
 
 void Builder::generate() {
-  const std::string generators =
-      sprint("{:016x}\n", folder_digest(installation::generators(), {".py", ".j2"}));
+  const std::string generators = sprint("{:016x}\n", generators_digest());
   std::map<fs::path, std::string> stale_plans;  // by folder
   for (const fs::path& folder : std::exchange(planned_, {})) {
     if (read_if_there(folder / kGeneratorsStamp) != generators) {

@@ -23,11 +23,11 @@ class Builder {
 
   Toolchains& toolchains() { return toolchains_; }
 
-  // Of all that a plan follows from besides its tables and compilers: this program and the
+  // Of all that an op's plan follows from, besides its table: this program, the target and the
   // manifests.
-  uint64_t model_digest() const { return model_digest_; }
+  uint64_t model_digest(Catalog& catalog, const std::string& op, const Target& target) const;
 
-  // `ops` are all for one target, and `inputs` is a digest of the tables and settings behind them.
+  // `ops` are all for one target, and `inputs` is a digest of their models, tables and settings.
   void plan(std::span<const OpPlan* const> ops, std::optional<uint64_t> inputs = {});
   // Takes up the target's last plan, if planning would give the same. Says whether it did.
   bool keep_plan(const Target& target, uint64_t inputs);
@@ -51,7 +51,7 @@ class Builder {
   BuildSettings settings_;
   Toolchains toolchains_;
   FolderLock lock_;
-  uint64_t model_digest_;
+  uint64_t program_digest_;
   std::vector<fs::path> planned_;
 };
 

@@ -151,7 +151,8 @@ fs::path Toolchains::python() const {
       choices_.python.empty() ? Command{"python3", "/usr/bin/python3"} : Command{choices_.python};
   for (const std::string& name : names) {
     const std::optional<fs::path> program = find_program(name);
-    if (program && capture({*program, "-c", "import jinja2"}).succeeded) return *program;
+    constexpr const char* kFindJinja = "from importlib import util; util.find_spec('jinja2').name";
+    if (program && capture({*program, "-c", kFindJinja}).succeeded) return *program;
   }
   refuse("no Python with Jinja2 was found (tried {}); install python3-jinja2, or give --python",
          join(names));

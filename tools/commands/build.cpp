@@ -66,11 +66,11 @@ void cut_kernels(std::vector<Row>& rows, const OpPlan& whole, size_t max_kernels
                     whole.kernels().size(), allotment.summary()));
 }
 
-OpPlan plan_op(const BuildOptions& options, const CompiledOp& op, const Builder& builder,
-               Faults& faults) {
+OpPlan plan_op(const BuildOptions& options, Catalog& catalog, const CompiledOp& op,
+               const Builder& builder, Faults& faults) {
   std::vector<Row> rows = read_table(table_path(tuning_db(options), op), op, faults);
   fill_from_model(rows, op, builder.folder_of(op.target()) / (op.name() + ".choices"),
-                  builder.model_digest());
+                  builder.model_digest(catalog, op.name(), op.target()));
   OpPlan whole = plan_rows(op, rows, faults);
   const bool has_too_many = options.max_kernels > 0 && whole.kernels().size() > options.max_kernels;
   if (!faults.all().empty() || (!has_too_many && options.shard.empty())) return whole;
@@ -78,13 +78,14 @@ OpPlan plan_op(const BuildOptions& options, const CompiledOp& op, const Builder&
   return plan_rows(op, rows_of_shard(std::move(rows), op, parse_shard(options.shard)), faults);
 }
 
-uint64_t inputs_digest(const BuildOptions& options, const std::set<std::string>& ops,
-                       const Target& target) {
+uint64_t inputs_digest(const BuildOptions& options, Catalog& catalog, const Builder& builder,
+                       const std::set<std::string>& ops, const Target& target) {
   std::string inputs = sprint("{} {}", options.max_kernels, options.shard);
   for (const std::string& op : ops) {
     const fs::path table = table_path(tuning_db(options), op, target);
     const std::string text = fs::exists(table) ? read_file(table, kMaxTextBytes) : "";
-    inputs += sprint(" {}={}", op, runtime::checksum(bytes_of(text)));
+    inputs += sprint(" {}={}", op,
+                     runtime::checksum(bytes_of(text), builder.model_digest(catalog, op, target)));
   }
   return runtime::checksum(bytes_of(inputs));
 }
@@ -104,12 +105,12 @@ void plan_targets(const BuildOptions& options, Catalog& catalog, const std::vect
   std::vector<std::pair<uint64_t, std::vector<const OpPlan*>>> by_target;
   Faults faults;
   for (const Target& target : targets) {
-    const uint64_t inputs = inputs_digest(options, names, target);
+    const uint64_t inputs = inputs_digest(options, catalog, builder, names, target);
     if (builder.keep_plan(target, inputs)) continue;
     by_target.push_back({inputs, {}});
     for (const std::string& name : names) {
       by_target.back().second.push_back(&plans.emplace_back(
-          plan_op(options, ops.emplace_back(catalog, name, target), builder, faults)));
+          plan_op(options, catalog, ops.emplace_back(catalog, name, target), builder, faults)));
     }
   }
   faults.throw_if_any();

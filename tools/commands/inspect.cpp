@@ -98,7 +98,7 @@ Listing describe_paths(const std::vector<Section>& sections) {
   return listing;
 }
 
-// Calls visit(kernel, code) for each kernel, unpacking each frame once.
+// Calls visit(kernel, code) for each kernel. Neighbours mostly share a frame.
 template <class Visit>
 void for_each_kernel(const Section& section, Visit visit) {
   runtime::Unpacked plain;

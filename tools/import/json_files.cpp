@@ -4,6 +4,7 @@
 
 #include "tools/import/formats.h"
 #include "tools/import/model.h"
+#include "tools/support/json_depth.h"
 
 namespace pyhip_aot::tools {
 namespace {
@@ -12,22 +13,24 @@ using Json = nlohmann::json;
 using Kind = Quantisation::Kind;
 using Keys = std::initializer_list<const char*>;
 
-constexpr int kMaxDepth = 64;
+constexpr size_t kMaxJsonBytes = size_t{16} << 20;
 constexpr int64_t kMaxLayers = 4096;
 
 Json parse(const std::string& text, const std::string& name) {
-  const auto limit_depth = [&](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    if (depth > kMaxDepth) refuse("{} nests more than {} deep", name, kMaxDepth);
-    return true;
-  };
+  if (text.size() > kMaxJsonBytes)
+    refuse("{} is larger than the limit of {} MiB for JSON", name, kMaxJsonBytes >> 20);
   // Python writes Infinity and NaN, which JSON lacks. None of the values read here can be either.
-  std::string strict = text;
-  for (const std::string_view word : {"-Infinity", "Infinity", "NaN"}) {
-    for (size_t at = 0; (at = strict.find(word, at)) != strict.npos;)
-      strict.replace(at, word.size(), "null");
+  std::string strict;
+  for (std::string_view rest = text; !rest.empty();) {
+    constexpr std::array<std::string_view, 3> kWords = {"-Infinity", "Infinity", "NaN"};
+    const auto* word = std::ranges::find_if(kWords, [&](auto w) { return rest.starts_with(w); });
+    strict += word != kWords.end() ? "null" : rest.substr(0, 1);
+    rest.remove_prefix(word != kWords.end() ? word->size() : 1);
   }
+  if (JsonDepthGauge::is_too_deep(strict, Json::input_format_t::json))
+    refuse("{} nests more than {} deep", name, kMaxJsonDepth);
   try {
-    return Json::parse(strict, limit_depth, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+    return Json::parse(strict, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
     refuse("{} is not valid JSON: {}", name, message.substr(message.find(']') + 2));

@@ -12,6 +12,22 @@ namespace {
 
 using Kind = Quantisation::Kind;
 
+// regcomp copies what is repeated, so that a few nested repeats would fill any memory, and a
+// back-reference makes matching take for ever.
+bool is_tame(std::string_view expression) {
+  constexpr double kMaxExpansion = 1 << 16;
+  auto expansion = static_cast<double>(expression.size());
+  for (size_t at = 0; at < expression.size(); ++at) {
+    const std::string_view next = expression.substr(at + 1, 16);
+    if (expression[at] == '\\' && next.find_first_of("123456789") == 0) return false;
+    if (expression[at] == '+') expansion *= 2;
+    if (expression[at] != '{') continue;
+    for (const std::string& bound : split(next.substr(0, next.find('}')), ","))
+      expansion *= 1 + std::abs(parse_real(bound).value_or(kMaxExpansion));
+  }
+  return expression.size() <= 1024 && expansion <= kMaxExpansion;
+}
+
 bool names_module(const std::string& pattern, const std::string& module) {
   if (!pattern.starts_with("re:")) {
     // Checkpoints with a vision tower put the text model one level down.
@@ -22,10 +38,11 @@ bool names_module(const std::string& pattern, const std::string& module) {
     return fnmatch(sprint("*.{}.*", glob).c_str(), sprint(".{}.", module).c_str(), 0) == 0;
   }
   std::string expression = "^" + pattern.substr(3);
-  for (size_t at = 0; (at = expression.find("\\d")) != expression.npos;)
+  const bool is_readable = is_tame(expression);
+  for (size_t at = 0; is_readable && (at = expression.find("\\d")) != expression.npos;)
     expression.replace(at, 2, "[0-9]");
   regex_t compiled;
-  if (regcomp(&compiled, expression.c_str(), REG_EXTENDED | REG_NOSUB) != 0) {
+  if (!is_readable || regcomp(&compiled, expression.c_str(), REG_EXTENDED | REG_NOSUB) != 0) {
     refuse("the module pattern {} cannot be read; add --op to say how the layers are quantised",
            pattern);
   }

@@ -62,7 +62,11 @@ std::vector<TomlEntry> Bases::resolve(std::vector<TomlEntry> entries) const {
 void Bases::resolve(TomlValue& own, std::span<const TomlEntry> above) const {
   for (TomlEntry& key : own.entries) {
     if (key.name != "steps") continue;
-    for (TomlValue& step : key.value.items) resolve(step, {});
+    for (TomlValue& step : key.value.items) {
+      resolve(step, {});
+      // Steps within steps would multiply with each base.
+      if (find_named(step.entries, "steps") != nullptr) step.refuse("a step has no steps");
+    }
   }
   if (const std::optional<TomlValue> name = take_key(own, "like")) {
     inherit(own, find(*name, above), /*joins=*/false);

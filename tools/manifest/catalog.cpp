@@ -60,7 +60,7 @@ Catalog::Catalog(const std::vector<fs::path>& user_folders) {
   for (const fs::path& folder : folders_) {
     const fs::path file = folder / "prelude/targets.toml";
     if (!fs::exists(file)) continue;
-    const TomlValue document = read_toml(file);
+    const TomlValue document = parse_toml(read_toml_text(file), file);
     for (const TomlEntry& entry : document.table()) {
       if (find_named(targets_, entry.name) == nullptr) targets_.push_back(read_target(entry));
     }

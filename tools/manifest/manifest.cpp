@@ -293,17 +293,21 @@ GeneralSpec read_general(const TomlValue& value) {
   return general;
 }
 
+TomlValue read_part(const fs::path& file, Manifest& manifest) {
+  const std::string text = read_toml_text(file);
+  manifest.digest = runtime::checksum(bytes_of(text), manifest.digest);
+  return parse_toml(text, file);
+}
+
 void read_implementations(const TomlRecord& record, std::span<const fs::path> folders,
                           Manifest& manifest) {
   Bases bases;
   if (const TomlValue* name = record.find("bases_from")) {
     const std::string path = code_word(*name, "_-./");
-    if (!path.starts_with("common/"))
-      name->refuse("a file of bases lies in a templates folder's common/");
     const auto folder =
         std::ranges::find_if(folders, [&](auto& f) { return fs::exists(f / path); });
     if (folder == folders.end()) name->refuse(sprint("no templates folder has {}", path));
-    const TomlValue file = read_toml(*folder / path);
+    const TomlValue file = read_part(*folder / path, manifest);
     bases.add(TomlRecord(file, {"bases"}).table("bases"));
   }
   bases.add(record.table("bases"));
@@ -337,7 +341,7 @@ Manifest read_manifest(const fs::path& op_folder, std::span<const fs::path> fold
   Manifest manifest;
   manifest.name = op_folder.filename().string();
   manifest.file = op_folder / "op.toml";
-  const TomlValue document = read_toml(manifest.file);
+  const TomlValue document = read_part(manifest.file, manifest);
   refuse_newer_format(document);
   const TomlRecord record(document, {"format", "summary", "include", "flops", "tests", "requires",
                                      "let", "dims", "options", "scalars", "tensors", "paths",
@@ -359,8 +363,7 @@ Manifest read_manifest(const fs::path& op_folder, std::span<const fs::path> fold
     manifest.tensors.push_back(read_tensor(entry));
   }
   for (const TomlValue& file : record.array("include")) {
-    if (!file.string().ends_with(".toml")) file.refuse("an included file's name ends in .toml");
-    const TomlValue part = read_toml(op_folder / code_word(file, "_-./"));
+    const TomlValue part = read_part(op_folder / code_word(file, "_-./"), manifest);
     read_implementations(
         TomlRecord(part, {"bases_from", "bases", "kernels", "variants", "general"}), folders,
         manifest);

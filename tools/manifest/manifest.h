@@ -180,6 +180,7 @@ struct Manifest {
   std::string name;
   std::string summary;
   fs::path file;
+  uint64_t digest = 0;  // of every file that it was read from
   Expression flops;
   std::vector<std::string> tests;
   std::vector<Dim> dims;

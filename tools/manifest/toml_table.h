@@ -39,7 +39,8 @@ struct TomlEntry {
   TomlValue value;
 };
 
-TomlValue read_toml(const fs::path& file);
+std::string read_toml_text(const fs::path& file);
+TomlValue parse_toml(std::string_view text, const fs::path& file);
 
 // A table with a fixed set of keys.
 class TomlRecord {

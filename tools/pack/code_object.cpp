@@ -9,6 +9,7 @@
 #include "tools/pack/bundle.h"
 #include "tools/pack/elf_file.h"
 #include "tools/support/files.h"
+#include "tools/support/json_depth.h"
 
 namespace pyhip_aot::tools {
 namespace {
@@ -16,7 +17,6 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr uint32_t kAmdMetadataNote = 32;
-constexpr int kMaxMetadataDepth = 64;
 
 // Attributes in a cubin's .nv.info sections.
 constexpr uint8_t kMaxThreads = 0x05;
@@ -53,42 +53,14 @@ std::string target_in_header(const Elf64_Ehdr& header) {
   return known != kProcessors.end() ? known->second : sprint("AMD processor {:#x}", number);
 }
 
-// Stops a parse that nests too deep, since from_msgpack recurses as far as its input says.
-class DepthGuard : public Json::json_sax_t {
- public:
-  bool start_object(size_t /*size*/) override { return ++depth_ <= kMaxMetadataDepth; }
-  bool start_array(size_t /*size*/) override { return ++depth_ <= kMaxMetadataDepth; }
-  bool end_object() override { return depth_-- > 0; }
-  bool end_array() override { return depth_-- > 0; }
-
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool number_integer(int64_t /*value*/) override { return true; }
-  bool number_unsigned(uint64_t /*value*/) override { return true; }
-  bool number_float(double /*value*/, const std::string& /*text*/) override { return true; }
-  bool string(std::string& /*value*/) override { return true; }
-  bool binary(binary_t& /*value*/) override { return true; }
-  bool key(std::string& /*name*/) override { return true; }
-  bool parse_error(size_t /*position*/, const std::string& /*token*/,
-                   const Json::exception& /*error*/) override {
-    return false;
-  }
-
-  bool is_too_deep() const { return depth_ > kMaxMetadataDepth; }
-
- private:
-  int depth_ = 0;
-};
-
 // Runs `read` on the metadata of an AMD code object.
 template <class Read>
 auto with_amd_metadata(const ElfFile& elf, Read read) {
   const std::optional<std::string_view> note = elf.note("AMDGPU", kAmdMetadataNote);
   if (!note) refuse("it has no AMDGPU metadata; assembly needs an .amdgpu_metadata block");
   if (elf.header().e_type != ET_DYN) refuse("it is not linked; run ld.lld -shared on it");
-  DepthGuard guard;
-  if (!Json::sax_parse(*note, &guard, Json::input_format_t::msgpack) && guard.is_too_deep())
-    refuse("its AMDGPU metadata nests more than {} deep", kMaxMetadataDepth);
+  if (JsonDepthGauge::is_too_deep(*note, Json::input_format_t::msgpack))
+    refuse("its AMDGPU metadata nests more than {} deep", kMaxJsonDepth);
   try {
     return read(Json::from_msgpack(*note));
   } catch (const Json::exception& error) {

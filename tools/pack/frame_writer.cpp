@@ -2,6 +2,10 @@
 
 #include <zstd.h>
 
+#include <algorithm>
+
+#include "runtime/symbols.h"
+#include "tools/pack/bundle.h"
 #include "tools/support/files.h"
 #include "tools/support/text.h"
 
@@ -9,8 +13,10 @@ namespace pyhip_aot::tools {
 namespace {
 
 // Large enough for neighbours to share their common code, small enough to unpack in a moment.
-constexpr size_t kFrameBytes = size_t{128} << 10;
-constexpr int kCodeLevel = 12;
+// Much of an offload bundle is padding, which takes no time.
+constexpr size_t kFrameBytes = size_t{96} << 10;
+constexpr size_t kFrameBytesOfBundles = size_t{144} << 10;
+constexpr int kCodeLevel = 16;
 
 // One code object in this many starts a frame wherever it falls, so that a new one shifts the
 // frames only as far as the next of those.
@@ -39,7 +45,7 @@ void FrameWriter::reuse(const runtime::Section& earlier) {
 }
 
 uint32_t FrameWriter::add(std::string_view image) {
-  if (plain_.size() + image.size() > kFrameBytes ||
+  if (plain_.size() + image.size() > (is_bundle(image) ? kFrameBytesOfBundles : kFrameBytes) ||
       runtime::checksum(bytes_of(image)) % kAnchorSpacing == 0) {
     end_frame();
   }
@@ -60,6 +66,21 @@ void FrameWriter::end_frame() {
 std::string FrameWriter::finish() {
   end_frame();
   return std::move(frames_);
+}
+
+std::vector<size_t> packing_order(const format::IndexT& index) {
+  std::vector<std::pair<std::string, size_t>> keys;
+  keys.reserve(index.kernels.size());
+  for (const auto& kernel : index.kernels) {
+    std::vector<std::string> words = split(kernel->name, "_");
+    std::erase_if(words, [](auto& word) { return find_named(runtime::kDtypes, word) != nullptr; });
+    keys.emplace_back(join(words, "_"), keys.size());
+  }
+  std::ranges::sort(keys);
+  std::vector<size_t> order;
+  order.reserve(keys.size());
+  for (const auto& [key, position] : keys) order.push_back(position);
+  return order;
 }
 
 std::string compress(std::string_view plain, int level) {

@@ -29,6 +29,10 @@ class FrameWriter {
   std::string frames_;
 };
 
+// The positions of the kernels, in the order in which to add their code: by name, but with those
+// that differ only in their dtypes side by side, since these are nearly the same code.
+std::vector<size_t> packing_order(const format::IndexT& index);
+
 std::string compress(std::string_view plain, int level);
 
 // Pads `packed` and appends it to `frames`.

@@ -95,7 +95,7 @@ void pack_kernels(const PlannedOp& op, const PlannedTarget& target, format::Inde
   std::map<std::string, uint32_t> image_at;
   fs::path last_read;  // neighbours may share a code object, as all of a simulator op's do
   std::string image;
-  for (size_t i = 0; i < op.kernels.size(); ++i) {
+  for (const size_t i : packing_order(index)) {
     const PlannedKernel& kernel = op.kernels[i];
     try {
       if (kernel.image != last_read) image = read_image(kernel, target.name);

@@ -104,10 +104,12 @@ class SectionWriter {
     ImageReader reader;
     FrameWriter frames(index_);
     std::map<std::string_view, uint32_t> image_at;
-    for (const auto& [name, kernel] : kernels_) {
-      const auto [image, is_new] = image_at.try_emplace(reader.read(kernel));
+    for (const auto& [name, kernel] : kernels_) index_.kernels.emplace_back(kernel.entry->UnPack());
+    for (const size_t i : packing_order(index_)) {
+      format::KernelT& kernel = *index_.kernels[i];
+      const auto [image, is_new] = image_at.try_emplace(reader.read(kernels_.at(kernel.name)));
       if (is_new) image->second = frames.add(image->first);
-      index_.kernels.emplace_back(kernel.entry->UnPack())->image = image->second;
+      kernel.image = image->second;
     }
     return frames.finish();
   }

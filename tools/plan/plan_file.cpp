@@ -50,8 +50,9 @@ std::string amd_flags(const std::string& processor, Recipe recipe, bool is_rtc) 
 
 std::string nvidia_flags(const std::string& processor, bool is_rtc) {
   if (is_rtc) return sprint("-std=c++20 -arch={} -DPYHIP_AOT_NVIDIA", processor);
-  // The short -arch form adds a plain sm_90 pass, which rejects wgmma.
-  return sprint("-std=c++20 -O3 -cubin -gencode=arch=compute_{},code={} -DPYHIP_AOT_NVIDIA",
+  // The short -arch form adds a plain sm_90 pass, which rejects wgmma; and ccache takes -gencode
+  // for -g, and then never hits from another folder.
+  return sprint("-std=c++20 -O3 -cubin --generate-code=arch=compute_{},code={} -DPYHIP_AOT_NVIDIA",
                 processor.substr(processor.find('_') + 1), processor);
 }
 

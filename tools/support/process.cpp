@@ -116,7 +116,7 @@ Captured capture(const Command& command) {
 std::optional<fs::path> find_program(const std::string& name_or_path) {
   const bool is_path = name_or_path.find('/') != std::string::npos;
   for (const std::string& folder : is_path ? Command{""} : split(environment("PATH"), ":")) {
-    const fs::path path = fs::absolute(fs::path(folder) / name_or_path);
+    fs::path path = fs::absolute(fs::path(folder) / name_or_path);
     if (access(path.c_str(), X_OK) == 0 && !fs::is_directory(path)) return path;
   }
   return std::nullopt;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
+#include <unordered_map>
 
 #include "runtime/package/package.h"
 #include "tools/support/csv.h"
@@ -177,13 +177,15 @@ std::vector<Row> read_table(const fs::path& file, const CompiledOp& op, Faults& 
 
   const RowReader reader(*sheet, op);
   rows.reserve(sheet->records().size());
-  std::map<std::pair<Key, int64_t>, int> lines;
+  std::unordered_map<std::string, int> lines(rows.capacity());  // by the bytes of key and CUs
   for (const CsvRecord& record : sheet->records()) {
     const std::string where = sprint("{}:{}", file_name, record.line);
     faults.attempt(where, [&] {
       Row row = reader.read(record);
       row.where = where;
-      const auto [first, is_new] = lines.try_emplace({row.key, row.cus}, record.line);
+      std::string place(text_of(std::as_bytes(std::span(row.key))));
+      place += std::to_string(row.cus);
+      const auto [first, is_new] = lines.try_emplace(std::move(place), record.line);
       if (!is_new) {
         refuse("a duplicate: line {} already has the key {} cus={}; keep one of the two rows",
                first->second, op.to_text(row.key), row.cus);
