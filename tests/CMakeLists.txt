@@ -17,18 +17,29 @@ add_stand_in(stand_in_rocm6 rocm6 libamdhip64.so.6 stand_ins/hip.cpp)
 add_stand_in(stand_in_rocm5 rocm5 libamdhip64.so.5 stand_ins/hip.cpp)
 add_stand_in(stand_in_cuda cuda libcuda.so.1 stand_ins/cuda.cpp)
 target_compile_definitions(stand_in_rocm5 PRIVATE STAND_IN_ROCM5)
+add_library(failing_disk MODULE stand_ins/failing_disk.c)
+set_target_properties(failing_disk PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${here}")
 
 pyhip_aot_add_package(scale TARGETS gfx942 gfx1100 sim-gfx942 TEMPLATES fixtures/templates TUNING_DB fixtures/tuning_db)
 pyhip_aot_add_references(scale "${CMAKE_CURRENT_SOURCE_DIR}/fixtures/templates" "${here}/references")
 
+add_library(fuzz_targets STATIC fuzz/targets.cpp)
+target_link_libraries(fuzz_targets PUBLIC pyhip_aot_tools)
+target_compile_definitions(fuzz_targets PRIVATE PYHIP_AOT_SOURCE="${PROJECT_SOURCE_DIR}")
+target_compile_options(fuzz_targets PRIVATE -O0)
+if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")  # as in the fuzz preset
+  add_executable(fuzz fuzz/main.cpp)
+  target_link_libraries(fuzz PRIVATE fuzz_targets -fsanitize=fuzzer)
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS runtime/*.cpp tools/*.cpp)
 add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE pyhip_aot_tools pyhip_aot_test_main scale_headers)
+target_link_libraries(unit_tests PRIVATE fuzz_targets pyhip_aot_tools pyhip_aot_test_main scale_headers)
 target_compile_definitions(unit_tests PRIVATE
   PYHIP_AOT_BUILD="${PROJECT_BINARY_DIR}" PYHIP_AOT_SOURCE="${PROJECT_SOURCE_DIR}")
 target_precompile_headers(unit_tests PRIVATE <catch2/catch.hpp> <filesystem> <format_generated.h>)
 set_target_properties(unit_tests PROPERTIES BUILD_RPATH "$ORIGIN/../lib")
-add_dependencies(unit_tests stand_in_rocm6 stand_in_rocm5 stand_in_cuda)
+add_dependencies(unit_tests pyhip_aot_tool stand_in_rocm6 stand_in_rocm5 stand_in_cuda)
 add_test(NAME unit COMMAND unit_tests)
 set_tests_properties(unit PROPERTIES ENVIRONMENT_MODIFICATION "LD_LIBRARY_PATH=path_list_prepend:${here}/rocm5")
 
@@ -38,6 +49,10 @@ target_link_libraries(both_ops PRIVATE pyhip_aot::headers $<TARGET_FILE:pyhip_ao
 set_target_properties(both_ops PROPERTIES BUILD_RPATH "$ORIGIN/../lib")
 add_dependencies(both_ops pyhip_aot)
 
+add_executable(version_1_program compat/v1/program.c)
+target_link_libraries(version_1_program PRIVATE pyhip_aot::shared)
+
+add_subdirectory(reliability)
 add_subdirectory(simulator)
 
 function(can_run_tests result python)

@@ -112,6 +112,27 @@ def test_cmake_builds_the_chosen_targets_and_ops(root, tmp_path):
     )
 
 
+def test_cmake_passes_the_compiler_choices_on(tool, root, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.25)
+        project(choices LANGUAGES NONE)
+        include("{root}/build_rules/AddPackage.cmake")
+        add_executable(pyhip_aot::tool IMPORTED)
+        set_target_properties(pyhip_aot::tool PROPERTIES IMPORTED_LOCATION "{tool.path}")
+        pyhip_aot_add_package(own TARGETS gfx942 COMPILER rtc HIPCC /own/hipcc)
+        pyhip_aot_add_package(plain TARGETS gfx942)
+    """)
+    settings = ["-DPYHIP_AOT_HIPCC=/usual/hipcc", "-DPYHIP_AOT_LAUNCHER=ccache"]
+    subprocess.check_output(["cmake", "-S", tmp_path, "-B", tmp_path / "b", "-GNinja", *settings])
+
+    def command(package):
+        listing = ["ninja", "-C", tmp_path / "b", "-t", "commands", package]
+        return subprocess.check_output(listing, text=True).strip()
+
+    assert command("own").endswith("--hipcc /own/hipcc --compiler rtc --launcher ccache")
+    assert command("plain").endswith("plain.pkg --hipcc /usual/hipcc --launcher ccache")
+
+
 def test_the_stock_package_holds_every_target(tool, kernels_pkg, has_nvidia):
     amd = {"gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"}
     info = tool.json("info", kernels_pkg)

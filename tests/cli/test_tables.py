@@ -141,6 +141,7 @@ def test_a_baked_dimension_is_required_of_later_problems(project):
         ('kernel = "apply"', 'kernel = "aply"', "there is no kernel aply"),
         ('variant = "any"', 'variant = "staged"', r"no \[\[general\]\] entry takes every problem"),
         ("[dims]", "[dims", r":7: "),
+        ("[dims]", "[dims]é", r":7: "),
     ],
 )
 def test_a_bad_manifest_is_refused(project, old, new, reason):

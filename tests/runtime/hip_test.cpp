@@ -238,5 +238,43 @@ TEST_CASE("the C ABI takes nulls, and options from an older header") {
   CHECK(op.select("rows=100 cols=512").config == std::string("scale.wide.l512"));
 }
 
+TEST_CASE("a newer header's options are taken while its new fields are unset") {
+  struct {
+    pyhip_aot_device_options known = PYHIP_AOT_DEVICE_OPTIONS_INIT;
+    uint64_t newer = 0;
+  } options;
+  options.known.struct_size = sizeof(options);
+  const auto open = [&] {
+    pyhip_aot_device* device = nullptr;
+    detail::call(pyhip_aot_device_open, Package(kScalePackage).handle(), "target:gfx942",
+                 &options.known, &device);
+    pyhip_aot_device_close(device);
+  };
+  CHECK_NOTHROW(open());
+  options.newer = 1;
+  require_failure(PYHIP_AOT_INVALID_ARGUMENT, {"upgrade the library"}, open);
+}
+
+TEST_CASE("reserved words are written as zeros") {
+  const Op op = Device(Package(kScalePackage), "target:gfx942").op("scale");
+  const Problem problem = op.problem("rows=1 cols=1");
+  struct {
+    pyhip_aot_field_info field;
+    pyhip_aot_tensor_info tensor;
+    pyhip_aot_layout layout;
+    pyhip_aot_selection selection;
+  } out = {};
+  std::memset(&out, 0xFF, sizeof(out));
+  pyhip_aot_describe_field(op.handle(), 0, &out.field);
+  pyhip_aot_describe_tensor(op.handle(), 0, &out.tensor);
+  pyhip_aot_tensor_layouts(op.handle(), &problem, &out.layout, 1, nullptr);
+  pyhip_aot_select(op.handle(), &problem, &out.selection, nullptr);
+  using Words = std::span<const uint64_t>;
+  for (const Words words : {Words(out.field.reserved), Words(out.tensor.reserved),
+                            Words(out.layout.reserved), Words(out.selection.reserved)}) {
+    CHECK(std::ranges::max(words) == 0);
+  }
+}
+
 }  // namespace
 }  // namespace pyhip_aot::testing

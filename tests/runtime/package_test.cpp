@@ -1,4 +1,6 @@
 #include "tests/runtime/support.h"
+#include "tools/pack/frame_writer.h"
+#include "tools/support/process.h"
 
 namespace pyhip_aot::testing {
 namespace {
@@ -83,6 +85,61 @@ TEST_CASE("an index that points outside itself is refused, even with sound check
   require_failure(PYHIP_AOT_DAMAGED_PACKAGE, {"the index of scale on gfx942"}, [&] {
     Device(Package(bytes.data(), bytes.size()), "target:gfx942").op("scale");
   });
+}
+
+TEST_CASE("a file replaced by a rename goes on serving those who have it open") {
+  const stand_in::State& hip = fresh_hip();
+  const std::string path = kBuild + "/tests/replaced.pkg";
+  tools::write_file(path, read_scale_package());
+  const Package old(path);
+  tools::write_file(path, rewritten_package("gfx942", [](format::IndexT& index) {
+                      for (const auto& kernel : index.kernels) kernel->symbol = "scale_newer";
+                    }));
+  const Package fresh(path);
+  std::filesystem::remove(path);
+  ScaleData data(4);
+  for (const Package* package : {&old, &fresh})
+    Device(*package).op("scale").select("rows=1 cols=4").launch({data.x.data(), data.y.data()});
+  CHECK(hip.launches.at(0).symbol == "scale_apply_l64_sound");
+  CHECK(hip.launches.at(1).symbol == "scale_newer");
+}
+
+TEST_CASE("a size that a frame only claims is refused") {
+  const std::string bytes = rewritten_package("gfx942", [](format::IndexT& index) {
+    const format::Frame frame = index.frames[0];
+    index.frames[0] = {0, frame.packed_bytes(), UINT32_MAX, frame.checksum()};
+  });
+  CHECK_THROWS_WITH(read_everything(bytes), Catch::Contains("over the limit of 1 GiB"));
+}
+
+TEST_CASE("a name in a package cannot lead extract out of its folder") {
+  const std::string folder = kBuild + "/tests/extracted";
+  const auto rename = [](format::IndexT& index) { index.kernels[0]->name = "../../../escaped"; };
+  for (const std::string& bytes :
+       {rewritten_package("gfx942", rename), rewritten_package("..", [](format::IndexT&) {})}) {
+    tools::write_file(folder + ".pkg", bytes);
+    const tools::Captured result =
+        tools::capture({kBuild + "/bin/pyhip-aot", "extract", folder + ".pkg", "-o", folder});
+    CHECK_FALSE(result.succeeded);
+    CHECK_THAT(result.output, Catch::Contains("cannot be a file's"));
+  }
+}
+
+TEST_CASE("a new code object leaves most frames as they were") {
+  const auto frames_of = [](int first) {
+    format::IndexT index;
+    index.provenance = std::make_unique<format::ProvenanceT>();
+    tools::FrameWriter writer(index);
+    for (int i = first; i < 2000; ++i) writer.add(std::to_string(10000 + i).append(10000, ' '));
+    writer.finish();
+    std::set<uint64_t> checksums;
+    for (const format::Frame& frame : index.frames) checksums.insert(frame.checksum());
+    return checksums;
+  };
+  const std::set<uint64_t> before = frames_of(1);
+  const std::set<uint64_t> after = frames_of(0);
+  CHECK(std::ranges::count_if(after, [&](uint64_t frame) { return !before.contains(frame); }) <
+        std::ssize(after) / 4);
 }
 
 TEST_CASE("a package opens from memory at any alignment") {

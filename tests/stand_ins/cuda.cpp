@@ -47,6 +47,7 @@ int cuDeviceGetAttribute(int* value, int attribute, int device) {
 }
 
 int cuDevicePrimaryCtxRetain(intptr_t* context, int device) {
+  const std::scoped_lock lock(state_mutex());
   ++state().primary_references;
   return give<intptr_t>(context, 10 * (device + 1));
 }
