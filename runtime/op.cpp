@@ -48,6 +48,7 @@ Op::Op(Section section, Driver& driver, const Controls& controls, MissReporter* 
     : section_(std::move(section)),
       type_(section_.op(), section_.signature(), controls.cus),
       selector_(section_, controls, lower != nullptr ? &lower->selector_ : nullptr),
+      exact_matches_(type_.field_count(), kFields + type_.field_count()),
       cache_(type_.field_count(), kFields + type_.field_count()),
       launcher_(section_, type_, driver, controls.cus),
       misses_(misses),
@@ -114,14 +115,18 @@ void Op::select(const Problem& problem, pyhip_aot_selection& selection) {
   selection.internal[kOp] = 0;  // a failed selection must not launch
   const uint64_t hash = hash_words(problem.values, type_.field_count());
   const std::span cached(selection.internal, kFields + type_.field_count());
-  if (!cache_.find(hash, problem.values, cached)) {
+  if (!exact_matches_.find(hash, problem.values, cached) &&
+      !cache_.find(hash, problem.values, cached)) {
     const ResolvedProblem resolved(type_, problem.values);
     const Choice choice = selector_.choose(resolved);
     layer_of(choice).decide(resolved, choice, selection.internal);
     if (misses_ != nullptr && choice.match != PYHIP_AOT_MATCH_EXACT && resolved.has_output()) {
       misses_->report(resolved, choice.match);
     }
-    cache_.insert(hash, problem.values, cached);
+    if (choice.match != PYHIP_AOT_MATCH_EXACT ||
+        !exact_matches_.insert(hash, problem.values, cached)) {
+      cache_.insert(hash, problem.values, cached);
+    }
   }
   publish(selection);
   selections_[selection.match].fetch_add(1, std::memory_order_relaxed);

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 
+#include "runtime/lasting_cache.h"
 #include "runtime/launch/launcher.h"
 #include "runtime/select/miss_reporter.h"
 #include "runtime/select/selector.h"
@@ -50,6 +51,7 @@ class Op : public pyhip_aot_op {
   Section section_;
   ProblemType type_;
   Selector selector_;
+  LastingCache exact_matches_;
   WordCache cache_;
   Launcher launcher_;
   MissReporter* misses_;

@@ -140,6 +140,19 @@ TEST_CASE("threads that fight over the cache all get what an uncached selection 
   CHECK(wrong == 0);
 }
 
+TEST_CASE("the lasting cache tells keys of one hash apart, and refuses more once it is full") {
+  runtime::LastingCache cache(1, 1);
+  const auto hash_of = [](int64_t key) { return ~static_cast<uint64_t>(key % 3); };
+  int64_t kept = 0;
+  while (cache.insert(hash_of(kept), &kept, std::array{-kept})) ++kept;
+  CHECK(kept == 1024);
+  for (int64_t key = 0; key <= kept; ++key) {
+    std::array<int64_t, 1> value = {1};
+    REQUIRE(cache.find(hash_of(key), &key, value) == (key < kept));
+    REQUIRE(value[0] == (key < kept ? -key : 1));
+  }
+}
+
 TEST_CASE("the row tree finds the same nearest row as looking at them all") {
   tools::Catalog catalog(
       {PYHIP_AOT_SOURCE "/tests/fixtures/templates", PYHIP_AOT_SOURCE "/templates"});
