@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <cstring>
+#include <new>
 #include <stdexcept>
 
 namespace decoder {
@@ -51,10 +52,11 @@ Gpu::Gpu(const std::string& device) : is_hip_(device.starts_with("hip:")) {
 }
 
 void* Gpu::allocate(size_t bytes) {
-  if (driver_ == nullptr)
-    return allocations_
-        .emplace_back(operator new(bytes), [](void* memory) { operator delete(memory); })
-        .get();
+  if (driver_ == nullptr) {
+    static constexpr std::align_val_t kAsOnADevice{256};
+    const auto release = [](void* memory) { operator delete(memory, kAsOnADevice); };
+    return allocations_.emplace_back(operator new(bytes, kAsOnADevice), release).get();
+  }
   void* memory = nullptr;
   call("hipMalloc", "cuMemAlloc_v2", &memory, bytes + 16);
   return allocations_.emplace_back(owning(memory, "hipFree", "cuMemFree_v2")).get();

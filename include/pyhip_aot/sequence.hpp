@@ -23,7 +23,8 @@ class Sequence {
     const TypedOp<Spec> op = device_.op<Spec>();
     const auto pointers = Spec::pointers(tensors);
     op.preload(op.problem(fields));
-    calls_.push_back({Spec::kName, op.select(fields), {pointers.begin(), pointers.end()}});
+    calls_.push_back({Spec::kName, op.select(fields),
+                      std::vector<const void*>(pointers.begin(), pointers.end())});
     workspace_bytes_ = std::max(workspace_bytes_, calls_.back().selection.workspace_bytes);
   }
 

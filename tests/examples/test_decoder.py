@@ -47,7 +47,9 @@ def test_an_import_names_every_op_that_the_layer_calls(
     tool("db", "import", config_of(family), "--db", tmp_path, "--target", "gfx950", "--tokens", "3")
     output = decoder(config_of(family), sim_pkg, "--device", "sim:gfx950", *GROWING_PAST_A_PAGE)
     called = {line.split()[0] for line in output.split("workspace")[0].splitlines()}
-    assert called == {folder.name for folder in tmp_path.iterdir() if folder.is_dir()}
+    # A shared expert is also imported as a dense MLP, but this layer runs it inside moe.
+    spare = {"act_mul"} if family == "deepseek_v3" else set()
+    assert {folder.name for folder in tmp_path.iterdir() if folder.is_dir()} == called | spare
     assert "nan" not in output.split("workspace")[1]
 
 
