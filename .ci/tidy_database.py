@@ -14,6 +14,8 @@ Entry = dict[str, str | list[str]]
 
 # Between them, these reach every branch of the prelude.
 DEVICE_TARGETS = ("gfx950", "gfx1100", "sim-gfx942", "sm_90a")
+# Other ops' templates are read once, on the first target that has them.
+OPS_READ_ON_EVERY_TARGET = ("gemm", "gemm_fp8", "attention")
 
 
 def host_entries(build: Path) -> Iterator[Entry]:
@@ -32,7 +34,7 @@ def host_entries(build: Path) -> Iterator[Entry]:
         }
 
 
-def device_entries(plan_file: Path) -> Iterator[Entry]:
+def device_entries(plan_file: Path, read: set[str]) -> Iterator[Entry]:
     plan = json.loads(plan_file.read_text())
     recipe = plan["recipes"]["compile"]
     flags = recipe["flags"]
@@ -43,8 +45,12 @@ def device_entries(plan_file: Path) -> Iterator[Entry]:
         flags += [f"--cuda-path={toolkit}", "-nocudalib", "-Wno-unknown-cuda-version"]
     includes = [f"-I{folder}" for folder in plan["templates"]]
     sources = {
-        kernel["template"]: kernel["source"] for op in plan["ops"] for kernel in op["kernels"]
+        kernel["template"]: kernel["source"]
+        for op in plan["ops"]
+        for kernel in op["kernels"]
+        if op["name"] in OPS_READ_ON_EVERY_TARGET or kernel["template"] not in read
     }
+    read.update(sources)
     for source in sources.values():
         path = str(plan_file.parent / source)
         yield {
@@ -57,9 +63,10 @@ def device_entries(plan_file: Path) -> Iterator[Entry]:
 def main() -> None:
     build, output = (Path(word).resolve() for word in sys.argv[1:])
     entries = list(host_entries(build))
+    read: set[str] = set()
     for target in DEVICE_TARGETS:
         for plan_file in build.glob(f"*.build/{target}/plan.json"):
-            entries += device_entries(plan_file)
+            entries += device_entries(plan_file, read)
     output.mkdir(parents=True, exist_ok=True)
     (output / "compile_commands.json").write_text(json.dumps(entries, indent=1))
 

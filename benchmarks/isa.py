@@ -48,7 +48,7 @@ class Kernel:
 
 def find_llvm(tool: str) -> str:
     names = [f"llvm-{tool}-{version}" for version in (23, 22, 21, 20)] + [f"llvm-{tool}"]
-    program = next(filter(None, map(shutil.which, names)), None)
+    program = next((path for name in names if (path := shutil.which(name))), None)
     if program is None:
         raise FileNotFoundError(f"llvm-{tool} is not installed")
     return program

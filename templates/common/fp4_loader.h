@@ -65,9 +65,11 @@ class DecodingLoader {
   static constexpr i32 units = rows * width / 32;
   static constexpr i32 rounds = cdiv(units, threads);
 
+  // Used as it is, the byte would be masked at the top of the loop, which waits for every load.
   static PYHIP_DEVICE f32 unit_from(u32 scale) {
-    pin(scale);  // or the byte is widened at the top of the loop, which waits for every load
-    return Format::unit(scale);
+    u32 high = scale << 24;
+    pin(high);
+    return Format::unit(high >> 24);
   }
 
   // The 32 values that belong in the thread's four slots.

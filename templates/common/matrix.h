@@ -7,10 +7,10 @@ namespace pyhip_aot::device {
 
 template <class T>
 struct Matrix {
-  T* data;
-  i64 stride;
-  i32 rows;
-  i32 columns;
+  T* data = nullptr;
+  i64 stride = 0;
+  i32 rows = 0;
+  i32 columns = 0;
   Layout layout = Layout::strided;
   i64 column_stride = 1;
   u32 first_column = 0;  // of the whole matrix, where the layout began

@@ -67,7 +67,7 @@ def test_split_k_gives_equal_bits_from_any_workspace(open_device, stock, target,
     device = open_device(target)
     deepest = max(stock(target, op), key=lambda config: config.splits)
     assert deepest.variant == "split_k"
-    gemm = Gemm.random(op, "bf16", 32, 128, 7168, exact=False)
+    gemm = Gemm.random(op, "bf16", 32, 128, deepest.k_near(7168), exact=False)
     results = set()
     for dirt in (0x00, 0x7F, 0xFF):
         gemm.run(device, deepest.label, dirt)

@@ -98,7 +98,9 @@ def test_the_install_points_nowhere_else(prefix, root, build_dir):
 
 
 def test_the_shared_library_exports_the_c_abi_alone(prefix):
-    header = (prefix / "include/pyhip_aot/pyhip_aot.h").read_text()
+    header = "".join(
+        (prefix / "include/pyhip_aot" / h).read_text() for h in ("pyhip_aot.h", "weights.h")
+    )
     exported = run("nm", "-D", "--defined-only", "-j", prefix / "lib/libpyhip_aot.so").split()
     assert set(exported) == set(re.findall(r"PYHIP_AOT_API [\w *]+ (pyhip_aot_\w+)\(", header))
 

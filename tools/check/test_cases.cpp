@@ -9,7 +9,7 @@ namespace {
 
 using runtime::Problem;
 
-constexpr int64_t kSimulatorFlops = 20'000'000;
+constexpr int64_t kSimulatorFlops = 2'000'000;
 
 // Sets the options that `problem` leaves open to those of one of the index's groups.
 Problem with_options(Problem problem, const runtime::ProblemType& type, uint32_t group) {

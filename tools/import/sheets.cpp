@@ -103,9 +103,6 @@ class SheetReader {
       if (!word(record, option).empty() && word(record, option) != plain)
         wanted.fields[option] = word(record, option);
     }
-    for (const char* option : {"scaling", "a_format", "out_dtype"}) {
-      if (!word(record, option).empty()) wanted.extras[option] = word(record, option);
-    }
     if (const std::string input = our_dtype(sheet_.cell(record, "dtype")); !input.empty()) {
       const std::string output = our_dtype(sheet_.cell(record, "outdtype"));
       const bool is_quantised = input == "fp8" || input == "fp4";
@@ -125,6 +122,7 @@ class SheetReader {
     for (const std::string& column : sheet_.header()) {
       if (!word(record, column).empty()) wanted.extras.try_emplace(column, word(record, column));
     }
+    wanted.extras.erase("bias");  // read above, in all its spellings
     return wanted;
   }
 

@@ -56,12 +56,12 @@ struct Option {
 struct Scalar {
   struct Case {
     Expression when;
-    float value;
+    float value = 0;
   };
 
   std::string name;
   std::vector<Case> cases;  // the first that holds gives the default
-  float default_value;      // if none does
+  float default_value = 0;  // if none does
 };
 
 struct TensorSpec {

@@ -70,7 +70,7 @@ class Graph {
 
 // A requirement as nodes. Each {} of the message shows one operand.
 struct Check {
-  Node condition;
+  Node condition = {};
   std::string message;
   std::vector<Node> operands = {};
 

@@ -66,7 +66,7 @@ class SignatureCompiler {
 
  private:
   struct FieldNodes {
-    Node resolved;
+    Node resolved = {};
     std::string default_text;
   };
 
@@ -261,6 +261,7 @@ class SignatureCompiler {
 
 std::vector<FieldSpec> fields_of(const Manifest& manifest) {
   std::vector<FieldSpec> fields;
+  fields.reserve(manifest.dims.size() + manifest.options.size());
   for (const Dim& dim : manifest.dims) fields.push_back({dim.name, FieldKind::Dim});
   for (const Option& option : manifest.options) fields.push_back({option.name, FieldKind::Option});
   for (const TensorSpec& tensor : manifest.tensors) {
