@@ -5,13 +5,17 @@ find_package(Boost 1.71 REQUIRED COMPONENTS context)
 add_library(pyhip_aot_sim_objects OBJECT
   architecture.cpp
   banks.cpp
-  block.cpp
   driver.cpp
   formats.cpp
   global_memory.cpp
+  hopper/tensor_map.cpp
+  hopper/unit.cpp
+  hopper/wgmma.cpp
   lds.cpp
   matrix_unit.cpp
   module.cpp
+  ordering.cpp
+  runner.cpp
   stacks.cpp)
 target_compile_features(pyhip_aot_sim_objects PUBLIC cxx_std_20)
 target_include_directories(pyhip_aot_sim_objects PUBLIC
@@ -22,7 +26,7 @@ set_target_properties(pyhip_aot_sim_objects PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON)
 # Kernel tests spend their time in these loops, in every build type.
-set_source_files_properties(banks.cpp formats.cpp lds.cpp matrix_unit.cpp
+set_source_files_properties(banks.cpp formats.cpp hopper/wgmma.cpp lds.cpp matrix_unit.cpp ordering.cpp
   PROPERTIES COMPILE_OPTIONS -O2)
 
 add_library(pyhip_aot_sim SHARED)

@@ -10,7 +10,7 @@ namespace {
 constexpr Architecture kArchitectures[] = {
     {"gfx90a", Generation::kCdna2, 64, 65536},  {"gfx942", Generation::kCdna3, 64, 65536},
     {"gfx950", Generation::kCdna4, 64, 163840}, {"gfx1100", Generation::kRdna3, 32, 65536},
-    {"gfx1201", Generation::kRdna4, 32, 65536},
+    {"gfx1201", Generation::kRdna4, 32, 65536}, {"sm_90a", Generation::kHopper, 32, 232448},
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The AMD targets that can be simulated, and what differs between them.
+// The targets that can be simulated, and what differs between them.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@ namespace pyhip_aot::simulator {
 
 inline constexpr int kMaxWaveSize = 64;
 
-enum class Generation : uint8_t { kCdna2, kCdna3, kCdna4, kRdna3, kRdna4 };
+enum class Generation : uint8_t { kCdna2, kCdna3, kCdna4, kRdna3, kRdna4, kHopper };
 
 struct Architecture {
   std::string_view target;

@@ -7,8 +7,8 @@
 #include <mutex>
 #include <utility>
 
-#include "simulator/block.h"
 #include "simulator/module.h"
+#include "simulator/runner.h"
 
 namespace pyhip_aot::simulator {
 namespace {
@@ -20,8 +20,9 @@ struct Function {
   Kernel kernel;
 };
 
-// What HIP would refuse, and what on a GPU would go wrong with no error.
-void check_launch(const runtime::KernelLaunch& launch, const sim_abi::KernelInfo& info) {
+// What a GPU's driver would refuse, and what on a GPU would go wrong with no error.
+void check_launch(const runtime::KernelLaunch& launch, const sim_abi::KernelInfo& info,
+                  bool is_cuda) {
   const auto refuse = [&](const auto&... cause) {
     fail(PYHIP_AOT_DRIVER_ERROR, "kernel ", launch.symbol, " cannot be launched: ", cause...);
   };
@@ -33,9 +34,16 @@ void check_launch(const runtime::KernelLaunch& launch, const sim_abi::KernelInfo
            launch.arguments.size());
   }
   const auto [x, y, z] = launch.grid;
-  if (x == 0 || y == 0 || z == 0 || x >= 1U << 31 || uint64_t{x} * launch.threads > UINT32_MAX ||
-      y > 65536 || z > 65536) {
-    refuse("a grid of ", x, " x ", y, " x ", z, " blocks is outside HIP's limits");
+  if (x == 0 || y == 0 || z == 0 || x >= 1U << 31 || std::max(y, z) > (is_cuda ? 65535U : 65536U) ||
+      (!is_cuda && uint64_t{x} * launch.threads > UINT32_MAX)) {
+    refuse("a grid of ", x, " x ", y, " x ", z, " blocks is outside ", is_cuda ? "CUDA" : "HIP",
+           "'s limits");
+  }
+  const auto [across, down, deep] = launch.cluster;
+  const uint64_t blocks = uint64_t{across} * down * deep;
+  if (blocks == 0 || blocks > (is_cuda ? 8 : 1) || x % across + y % down + z % deep != 0) {
+    refuse("a cluster of ", across, " x ", down, " x ", deep,
+           " blocks does not fit its grid or the target");
   }
 }
 
@@ -62,13 +70,13 @@ class SimulatorDriver final : public runtime::Driver {
 
   void launch(const runtime::KernelLaunch& launch, void* /*stream*/) override {
     const Kernel& kernel = static_cast<const Function*>(launch.function)->kernel;
-    check_launch(launch, kernel.info);
+    check_launch(launch, kernel.info, architecture_.generation == Generation::kHopper);
     std::unique_ptr<Stacks> stacks = take_stacks();
     Counters counted{.launches = 1};
-    BlockRunner runner(architecture_, kernel, launch, *stacks, counted);
-    for (int z = 0; std::cmp_less(z, launch.grid[2]); ++z) {
-      for (int y = 0; std::cmp_less(y, launch.grid[1]); ++y) {
-        for (int x = 0; std::cmp_less(x, launch.grid[0]); ++x) runner.run(x, y, z);
+    Runner runner(architecture_, kernel, launch, *stacks, counted);
+    for (uint32_t z = 0; z < launch.grid[2]; z += launch.cluster[2]) {
+      for (uint32_t y = 0; y < launch.grid[1]; y += launch.cluster[1]) {
+        for (uint32_t x = 0; x < launch.grid[0]; x += launch.cluster[0]) runner.run({x, y, z});
       }
     }
     const std::scoped_lock lock(mutex_);
@@ -79,6 +87,10 @@ class SimulatorDriver final : public runtime::Driver {
 
   void fill(void* address, uint8_t value, uint64_t bytes, void* /*stream*/) override {
     std::memset(address, value, bytes);
+  }
+
+  void encode_tensor_map(const runtime::TensorMapRequest& request, std::byte* map) override {
+    hopper::encode_tensor_map(request, map);
   }
 
   std::vector<runtime::Counter> take_counters() override {
@@ -120,6 +132,6 @@ class SimulatorDriver final : public runtime::Driver {
 }  // namespace
 }  // namespace pyhip_aot::simulator
 
-extern "C" PYHIP_AOT_API pyhip_aot::runtime::Driver* pyhip_aot_sim_open_1(const char* amd_target) {
-  return new pyhip_aot::simulator::SimulatorDriver(amd_target);
+extern "C" PYHIP_AOT_API pyhip_aot::runtime::Driver* pyhip_aot_sim_open_1(const char* target) {
+  return new pyhip_aot::simulator::SimulatorDriver(target);
 }

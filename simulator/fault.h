@@ -1,4 +1,4 @@
-// A kernel's bug, as the checks report it. The block adds where it happened.
+// A kernel's bug, as the checks report it. The runner adds where it happened.
 #pragma once
 
 #include <stdexcept>

@@ -7,93 +7,69 @@
 
 namespace pyhip_aot::simulator {
 
-Lds::Lds(uint32_t bytes, int waves, int wave_size)
-    : storage_(bytes / sizeof(Page) + 1),
-      records_(bytes),
-      wave_size_(wave_size),
-      wave_barrier_at_(waves) {}
+Lds::Lds(uint32_t bytes, const Ordering& ordering)
+    : ordering_(ordering), storage_(bytes / sizeof(Page) + 1), records_(bytes) {}
 
 void Lds::start_block() {
   std::ranges::fill(records_, Record{});
-  now_ = 0;
-  block_barrier();
+  reads_.assign(1, {.stamp = {.thread = -1}});
 }
-
-void Lds::block_barrier() {
-  block_barrier_at_ = ++now_;
-  std::ranges::fill(wave_barrier_at_, now_);
-}
-
-void Lds::wave_barrier(int wave) { wave_barrier_at_[wave] = ++now_; }
 
 uint32_t Lds::offset_of(const void* address, uint32_t bytes) const {
   const uint64_t offset =
       reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(storage_.data());
+  check_range(offset, bytes, bytes);
+  return static_cast<uint32_t>(offset);
+}
+
+void Lds::check_range(uint64_t offset, uint32_t bytes, uint32_t alignment) const {
   if (offset >= records_.size() || offset + bytes > records_.size()) {
     fault("out-of-bounds LDS access of ", bytes, " bytes at byte ", static_cast<int64_t>(offset),
           " of ", records_.size());
   }
-  if ((offset & (bytes - 1)) != 0) {
+  if ((offset & (alignment - 1)) != 0) {
     fault("misaligned LDS access of ", bytes, " bytes at byte ", offset);
   }
-  return static_cast<uint32_t>(offset);
 }
 
-// Whether everything that `other`'s wave did at `time` is visible to `thread`.
-bool Lds::ordered_before(int thread, int other, uint32_t time) const {
-  return time < block_barrier_at_ ||
-         (same_wave(thread, other) && time < wave_barrier_at_[thread / wave_size_]);
+void Lds::check_written(const Record& record, int thread, uint32_t offset,
+                        const char* access) const {
+  if (record.state == State::kInFlight) {
+    fault("missing wait: ", access, " LDS byte ", offset, " while thread ", record.written.thread,
+          "'s copy to it is in flight");
+  }
+  if (record.state == State::kUnwritten || ordering_.sees(thread, record.written)) return;
+  if (record.state == State::kWrittenAsync) {
+    fault("missing wait: ", access, " LDS byte ", offset,
+          " with no wait for the mbarrier of the copy to it");
+  }
+  fault("LDS race: ", access, " byte ", offset, ", which thread ", record.written.thread,
+        " wrote with no barrier between");
 }
 
-void Lds::note_read(Record& record, int thread, uint32_t offset) const {
+void Lds::note_read(Record& record, int thread, uint32_t offset) {
   if (record.state == State::kUnwritten) {
     fault("read of unwritten LDS at byte ", offset, "; nothing writes it, or a barrier is missing");
   }
-  if (record.state == State::kInFlight) {
-    fault("missing wait: read of LDS byte ", offset, " while thread ", record.writer,
-          "'s copy to it is in flight");
-  }
-  if (record.writer != thread && !ordered_before(thread, record.writer, record.written_at)) {
-    fault("LDS race: read of byte ", offset, ", which thread ", record.writer,
-          " wrote with no barrier between");
-  }
-  if (record.read_at < block_barrier_at_) {
-    record.readers = Readers::kOneThread;
-  } else if (!same_wave(thread, record.reader)) {
-    record.readers = Readers::kSeveralWaves;
-  } else if (record.readers != Readers::kSeveralWaves) {
-    if (ordered_before(thread, record.reader, record.read_at)) {
-      record.readers = Readers::kOneThread;
-    } else if (record.reader != thread) {
-      record.readers = Readers::kOneWave;
-    }
-  }
-  record.reader = static_cast<uint16_t>(thread);
-  record.read_at = now_;
+  check_written(record, thread, offset, "read of");
+  // Whoever sees this read will also see one that this thread sees.
+  const Read& last = reads_[record.reads];
+  const bool replaces = record.reads != 0 && ordering_.sees(thread, last.stamp);
+  const Read read = {ordering_.now(thread), replaces ? last.earlier : record.reads};
+  if (reads_.back() != read) reads_.push_back(read);
+  record.reads = static_cast<uint32_t>(reads_.size() - 1);
 }
 
-void Lds::note_write(Record& record, int thread, uint32_t offset, State state) const {
-  if (record.state == State::kInFlight) {
-    fault("missing wait: write to LDS byte ", offset, " while thread ", record.writer,
-          "'s copy to it is in flight");
-  }
-  if (record.writer != thread && !ordered_before(thread, record.writer, record.written_at)) {
-    fault("LDS race: write to byte ", offset, ", which thread ", record.writer,
-          " wrote with no barrier between");
-  }
-  if (record.read_at >= block_barrier_at_) {
-    const bool own = record.readers == Readers::kOneThread && record.reader == thread;
-    const bool ordered = record.readers != Readers::kSeveralWaves &&
-                         ordered_before(thread, record.reader, record.read_at);
-    if (!own && !ordered) {
-      fault("LDS race: write to byte ", offset, ", which ",
-            record.reader == thread ? "other threads" : runtime::concat("thread ", record.reader),
+void Lds::note_write(int thread, uint32_t offset, uint32_t bytes, const Record& result) {
+  update(offset, bytes, [&](Record& record, uint32_t at) {
+    check_written(record, thread, at, "write to");
+    for (uint32_t read = record.reads; read != 0; read = reads_[read].earlier) {
+      if (ordering_.sees(thread, reads_[read].stamp)) continue;
+      fault("LDS race: write to byte ", at, ", which thread ", reads_[read].stamp.thread,
             " read with no barrier between");
     }
-  }
-  record.state = state;
-  record.writer = static_cast<uint16_t>(thread);
-  record.written_at = now_;
+    record = result;
+  });
 }
 
 // The bytes of one access nearly always share a history, and then share the outcome.
@@ -113,21 +89,34 @@ void Lds::read(int thread, uint32_t offset, uint32_t bytes) {
   update(offset, bytes, [&](Record& record, uint32_t at) { note_read(record, thread, at); });
 }
 
+void Lds::read_async(int thread, const std::vector<uint32_t>& fences, uint32_t offset,
+                     uint32_t bytes) {
+  update(offset, bytes, [&](Record& record, uint32_t at) {
+    note_read(record, thread, at);
+    if (record.state == State::kWritten && record.written.time >= fences[record.written.thread]) {
+      fault("missing fence: TMA or wgmma reads LDS byte ", at, ", which thread ",
+            record.written.thread, " wrote and has not published");
+    }
+  });
+}
+
 void Lds::write(int thread, uint32_t offset, uint32_t bytes) {
-  update(offset, bytes,
-         [&](Record& record, uint32_t at) { note_write(record, thread, at, State::kWritten); });
+  note_write(thread, offset, bytes, {ordering_.now(thread), 0, State::kWritten});
+}
+
+void Lds::write_async(int thread, Stamp landing, uint32_t offset, uint32_t bytes) {
+  note_write(thread, offset, bytes, {landing, 0, State::kWrittenAsync});
 }
 
 void Lds::start_copy(int thread, uint32_t offset, uint32_t bytes) {
-  update(offset, bytes,
-         [&](Record& record, uint32_t at) { note_write(record, thread, at, State::kInFlight); });
+  note_write(thread, offset, bytes, {ordering_.now(thread), 0, State::kInFlight});
 }
 
 void Lds::land_copy(uint32_t offset, uint32_t bytes, const std::byte* data, uint32_t defined) {
-  std::memcpy(static_cast<std::byte*>(base()) + offset, data, defined);
+  std::memcpy(base() + offset, data, defined);
+  const Stamp now = ordering_.now(records_[offset].written.thread);
   for (uint32_t i = 0; i < bytes; ++i) {
-    records_[offset + i].state = i < defined ? State::kWritten : State::kUnwritten;
-    records_[offset + i].written_at = now_;
+    records_[offset + i] = {now, 0, i < defined ? State::kWritten : State::kUnwritten};
   }
 }
 

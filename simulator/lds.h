@@ -1,27 +1,26 @@
-// One block's LDS, with a record of who last touched each byte.
-//
-// Two accesses by different threads, one of them a write, need a barrier between them: the block's,
-// or for threads of one wave a wave barrier. That holds whatever order the simulator ran them in.
+// One block's LDS, with a record of who touched each byte. Of two accesses by different threads,
+// one of them a write, the later must see the earlier.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <vector>
 
+#include "simulator/ordering.h"
+
 namespace pyhip_aot::simulator {
 
 class Lds {
  public:
-  Lds(uint32_t bytes, int waves, int wave_size);
+  Lds(uint32_t bytes, const Ordering& ordering);
 
-  void* base() { return storage_.data(); }
+  std::byte* base() { return storage_.front().bytes; }
 
   void start_block();
-  void block_barrier();
-  void wave_barrier(int wave);
 
-  // These throw Fault. offset_of() checks bounds and alignment.
+  // These throw Fault.
   uint32_t offset_of(const void* address, uint32_t bytes) const;
+  void check_range(uint64_t offset, uint32_t bytes, uint32_t alignment) const;
   void read(int thread, uint32_t offset, uint32_t bytes);
   void write(int thread, uint32_t offset, uint32_t bytes);
 
@@ -30,37 +29,43 @@ class Lds {
   void start_copy(int thread, uint32_t offset, uint32_t bytes);
   void land_copy(uint32_t offset, uint32_t bytes, const std::byte* data, uint32_t defined);
 
+  // A write that `thread` orders, and that is done at `landing`.
+  void write_async(int thread, Stamp landing, uint32_t offset, uint32_t bytes);
+
+  // A read by TMA or wgmma. They see a thread's own stores only from before its time in `fences`.
+  void read_async(int thread, const std::vector<uint32_t>& fences, uint32_t offset, uint32_t bytes);
+
  private:
-  enum class State : uint8_t { kUnwritten, kInFlight, kWritten };
-  enum class Readers : uint8_t { kOneThread, kOneWave, kSeveralWaves };
+  enum class State : uint32_t { kUnwritten, kInFlight, kWritten, kWrittenAsync };
+
+  // The reads since a write form a list, whose tail other bytes may share.
+  struct Read {
+    Stamp stamp;
+    uint32_t earlier = 0;  // entry 0 ends a list
+
+    bool operator==(const Read&) const = default;
+  };
 
   struct Record {
-    uint32_t written_at = 0;
-    uint32_t read_at = 0;
-    uint16_t writer = 0;
-    uint16_t reader = 0;  // the last
+    Stamp written;
+    uint32_t reads = 0;
     State state = State::kUnwritten;
-    Readers readers = Readers::kOneThread;
-    uint16_t unused = 0;  // so that records compare as bytes
   };
 
   struct alignas(1024) Page {
     std::byte bytes[1024];
   };
 
-  bool same_wave(int first, int second) const { return (first ^ second) < wave_size_; }
-  bool ordered_before(int thread, int other, uint32_t time) const;
-  void note_read(Record& record, int thread, uint32_t offset) const;
-  void note_write(Record& record, int thread, uint32_t offset, State state) const;
+  void check_written(const Record& record, int thread, uint32_t offset, const char* access) const;
+  void note_read(Record& record, int thread, uint32_t offset);
+  void note_write(int thread, uint32_t offset, uint32_t bytes, const Record& result);
   template <class Update>
   void update(uint32_t offset, uint32_t bytes, const Update& change);
 
+  const Ordering& ordering_;
   std::vector<Page> storage_;
   std::vector<Record> records_;
-  int wave_size_;
-  uint32_t now_ = 0;  // ticks at every barrier
-  uint32_t block_barrier_at_ = 0;
-  std::vector<uint32_t> wave_barrier_at_;
+  std::vector<Read> reads_;
 };
 
 }  // namespace pyhip_aot::simulator

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <numeric>
 
 #include "simulator/fault.h"
 #include "simulator/formats.h"
@@ -170,6 +171,32 @@ bool try_wmma(Generation generation, Format format, int operand_bytes, Lanes lan
   return true;
 }
 
+// mma.m16n8k16. With g = lane / 4 and t = lane % 4, a lane's pairs along k start at
+//   a: (g, 2t), (g + 8, 2t), (g, 2t + 8), (g + 8, 2t + 8)    b: (g, 2t), (g, 2t + 8)
+// and its sums are at (g, 2t), (g, 2t + 1), (g + 8, 2t), (g + 8, 2t + 1).
+void mma_sync(Format format, Lanes lanes) {
+  float a[16][16];
+  float b[8][16];
+  for (int lane = 0; lane < 32; ++lane) {
+    const auto value = [format](const void* registers, int e) {
+      uint16_t bits = 0;
+      std::memcpy(&bits, static_cast<const std::byte*>(registers) + 2 * e, sizeof(bits));
+      return format == Format::kBf16 ? bf16_value(bits) : fp16_value(bits);
+    };
+    const int k = 2 * (lane % 4);
+    for (int e = 0; e < 8; ++e) {
+      a[lane / 4 + 8 * (e / 2 % 2)][k + 8 * (e / 4) + e % 2] = value(lanes[lane]->a, e);
+    }
+    for (int e = 0; e < 4; ++e) b[lane / 4][k + 8 * (e / 2) + e % 2] = value(lanes[lane]->b, e);
+  }
+  for (int lane = 0; lane < 32; ++lane) {
+    for (int r = 0; r < 4; ++r) {
+      const float* row = a[lane / 4 + 8 * (r / 2)];
+      lanes[lane]->c[r] += std::inner_product(row, row + 16, b[2 * (lane % 4) + r % 2], 0.0F);
+    }
+  }
+}
+
 }  // namespace
 
 void run_matrix_instruction(const Architecture& architecture, int detail, Lanes lanes) {
@@ -177,6 +204,7 @@ void run_matrix_instruction(const Architecture& architecture, int detail, Lanes 
   const int size = detail >> 8 & 255;
   const int operand_bytes = detail & 255;
   const Generation generation = architecture.generation;
+  if (generation == Generation::kHopper && format <= Format::kFp16) return mma_sync(format, lanes);
   const bool mfma = architecture.wave_size == 64;
   if (mfma && size == 16 && try_mfma<16>(generation, format, operand_bytes, lanes)) return;
   if (mfma && size == 32 && try_mfma<32>(generation, format, operand_bytes, lanes)) return;

@@ -1,5 +1,6 @@
-// MFMA and WMMA on a wave's raw registers. The lane layouts follow AMD's matrix instruction
-// calculator and its emulator, and share no code with the kernels, so a kernel's mistake shows.
+// MFMA, WMMA and mma.sync on a wave's raw registers. The lane layouts follow AMD's matrix
+// instruction calculator and its emulator, and the PTX ISA. They share no code with the kernels, so
+// a kernel's mistake shows.
 #pragma once
 
 #include <span>

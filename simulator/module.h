@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "simulator/block.h"
+#include "simulator/runner.h"
 
 namespace pyhip_aot::simulator {
 

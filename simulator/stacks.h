@@ -1,4 +1,4 @@
-// Stacks for the lanes of one block, each above a guard page.
+// Stacks for the lanes of one cluster, each above a guard page.
 #pragma once
 
 #include <cstddef>

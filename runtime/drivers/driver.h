@@ -116,6 +116,6 @@ std::unique_ptr<Driver> open_driver(std::string_view name);
 
 // libpyhip_aot_sim.so exports this. The number changes whenever this header's layout does.
 inline constexpr const char* kSimulatorEntry = "pyhip_aot_sim_open_1";
-using SimulatorEntry = Driver*(const char* amd_target);
+using SimulatorEntry = Driver*(const char* target);
 
 }  // namespace pyhip_aot::runtime

@@ -2,7 +2,7 @@
 // then those of b. A warp takes 256 values of a row.
 #pragma once
 
-#include "prelude/hopper/overlap.h"
+#include "prelude/hopper.h"
 
 namespace pyhip_aot::device::gemm {
 
@@ -28,15 +28,15 @@ struct WgmmaRealign {
     PYHIP_UNROLL
     for (i32 i = 0; i < lane_pairs; ++i) {
       const i32 column = first + 2 * wave_size * i;
-      const u32 low = column < arguments.k ? from[column] : 0;
-      const u32 high = column + 1 < arguments.k ? from[column + 1] : 0;
+      const u32 low = column < arguments.k ? load_global<u16>(from + column) : 0;
+      const u32 high = column + 1 < arguments.k ? load_global<u16>(from + (column + 1)) : 0;
       pairs[i] = low | high << 16;
     }
     u32* to = static_cast<u32*>(arguments.realigned) + row * (arguments.pitch / 2);
     PYHIP_UNROLL
     for (i32 i = 0; i < lane_pairs; ++i) {
       const i32 column = first + 2 * wave_size * i;
-      if (column < arguments.pitch) to[column / 2] = pairs[i];
+      if (column < arguments.pitch) store_global(to + column / 2, pairs[i]);
     }
   }
 };

@@ -4,7 +4,7 @@
 
 #include "common/hopper/main_loop.h"
 #include "common/hopper/swapped_epilogue.h"
-#include "prelude/hopper/overlap.h"
+#include "prelude/hopper.h"
 
 namespace pyhip_aot::device::gemm {
 

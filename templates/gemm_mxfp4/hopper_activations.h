@@ -61,7 +61,7 @@ class FusedActivations {
   }
 
   static PYHIP_DEVICE Values load(const bf16* row, i32 first, i32 end) {
-    return first < end ? *reinterpret_cast<const Values*>(row + first) : Values{};
+    return first < end ? load_global<Values>(row + first) : Values{};
   }
 
   template <class Tile>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/hopper/mxfp4_operands.h"
-#include "prelude/hopper/overlap.h"
+#include "prelude/hopper.h"
 
 namespace pyhip_aot::device::gemm_mxfp4 {
 
@@ -23,7 +23,7 @@ class WgmmaQuantise {
     if (inside) hopper::prefetch_line(source);
     hopper::wait_for_previous_kernel();
 
-    const Chunk values = inside ? *reinterpret_cast<const Chunk*>(source) : Chunk{};
+    const Chunk values = inside ? load_global<Chunk>(source) : Chunk{};
     u32 largest = hopper::largest_pair(values);
     largest = hopper::larger_magnitudes(largest, shuffle_xor<1>(largest));
     largest = hopper::larger_magnitudes(largest, shuffle_xor<2>(largest));
@@ -35,7 +35,8 @@ class WgmmaQuantise {
     trade<8>(pairs[0], pairs[2]);
     trade<8>(pairs[1], pairs[3]);
     const i32 chunk = lane_id() % 4 * 4 + lane_id() % 16 / 4;
-    if (row < arguments.m) static_cast<Chunk*>(arguments.quantised)[i64{unit} * 16 + chunk] = pairs;
+    if (row < arguments.m)
+      store_global(static_cast<Chunk*>(arguments.quantised) + (i64{unit} * 16 + chunk), pairs);
   }
 
  private:

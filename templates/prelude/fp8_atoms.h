@@ -5,12 +5,6 @@
 
 namespace pyhip_aot::device {
 
-#if defined(PYHIP_AOT_GFX942)
-using TargetFp8 = e4m3fnuz;
-#else
-using TargetFp8 = e4m3fn;
-#endif
-
 #if defined(PYHIP_AOT_GFX950)
 
 // The instruction is two cells deep for each lane.

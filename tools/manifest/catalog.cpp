@@ -72,8 +72,8 @@ Target Catalog::target(std::string_view name) const {
   const bool is_simulated = name.starts_with(kSimulatorPrefix);
   const Target* found =
       find_named(targets_, name.substr(is_simulated ? kSimulatorPrefix.size() : 0));
-  if (found == nullptr || (is_simulated && found->toolchain != Toolchain::kAmd)) {
-    refuse("{} is not a target (they are {}, and sim- before an AMD one)", name,
+  if (found == nullptr || (is_simulated && !found->can_be_simulated())) {
+    refuse("{} is not a target (they are {}, and sim- before an AMD one or sm_90a)", name,
            names_of(targets_));
   }
   Target target = *found;

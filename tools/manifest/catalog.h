@@ -21,6 +21,8 @@ struct Target {
   int64_t oldest_compiler;  // major * 100 + minor
   std::map<std::string, int64_t> facts;
 
+  bool can_be_simulated() const { return toolchain == Toolchain::kAmd || name == "sm_90a"; }
+
   // Whether a manifest's `targets` list takes this one in.
   bool is_among(const std::vector<std::string>& targets_or_families) const;
 };

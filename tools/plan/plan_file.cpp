@@ -61,7 +61,9 @@ std::vector<std::string> flags_for(const Target& target, Recipe recipe, bool is_
     return {"--target=amdgcn-amd-amdhsa", "-mcpu=" + target.architecture, "-mcode-object-version=5",
             "-nostdlib"};
   }
-  std::string flags = "-std=c++20 -O2 -fPIC -fvisibility=hidden -DPYHIP_AOT_AMD -DPYHIP_AOT_SIM -c";
+  std::string flags =
+      sprint("-std=c++20 -O2 -fPIC -fvisibility=hidden -DPYHIP_AOT_{} -DPYHIP_AOT_SIM -c",
+             target.family == "nvidia" ? "NVIDIA" : "AMD");
   if (target.toolchain == Toolchain::kNvidia) flags = nvidia_flags(target.architecture, is_rtc);
   if (target.toolchain == Toolchain::kAmd) flags = amd_flags(target.architecture, recipe, is_rtc);
   flags += " -DPYHIP_AOT_" + upper(target.architecture);

@@ -200,7 +200,7 @@ class VariantCompiler {
   void compile_grid(StepNodes& step) {
     step.grid = scope_.compile(step.spec->grid);
     step.cluster = scope_.compile(step.spec->cluster);
-    const bool is_nvidia = target_.toolchain == Toolchain::kNvidia;
+    const bool is_nvidia = target_.family == "nvidia";
     Node most_x = graph_.literal(INT32_MAX);
     if (!is_nvidia) {  // HIP counts a grid in threads, in 32 bits
       most_x = graph_.operation(Min, most_x,
@@ -283,8 +283,7 @@ class VariantCompiler {
   }
 
   void compile_tensor_map(const StepNodes& step, const TensorMapSpec& spec, ArgumentNodes& map) {
-    if (target_.toolchain != Toolchain::kNvidia)
-      refuse("{} has no tensor maps", target_.architecture);
+    if (target_.family != "nvidia") refuse("{} has no tensor maps", target_.architecture);
     map.element_bytes = scope_.compile(spec.element_bytes);
     map.shape = scope_.compile(spec.shape);
     map.stride_bytes = scope_.compile(spec.stride_bytes);

@@ -27,7 +27,7 @@ template <class Stage, i32 stages, i32 cluster_blocks = 1>
 struct MainLoop {
   using Ring = Pipeline<Stage, stages, cluster_blocks>;
   using Cursor = typename Ring::Cursor;
-  static constexpr i32 depth = Stage::Left::k_slices * wgmma_depth;
+  static constexpr i32 depth = Stage::Left::k_slices * wgmma_depth<typename Stage::Left::Value>;
 
   // Brings the first steps to L2, which is all that may be done before the previous kernel ends.
   // Blocks that read the same rows take turns: requests in flight delay the end of that kernel.

@@ -6,7 +6,7 @@
 #include "common/hopper/pipeline.h"
 #include "common/hopper/scheduler.h"
 #include "common/hopper/swizzled_tile.h"
-#include "prelude/hopper/overlap.h"
+#include "prelude/hopper.h"
 
 namespace pyhip_aot::device::hopper {
 
@@ -36,7 +36,8 @@ class ScaleStream {
   // Starts to load a batch. Past the end of K the codes are zeros, which any finite scale keeps.
   PYHIP_DEVICE void request() {
     PYHIP_UNROLL
-    for (i32 i = 0; i < batch_steps; ++i) requested_[i] = 4 * i < blocks_left_ ? next_[4 * i] : 0;
+    for (i32 i = 0; i < batch_steps; ++i)
+      requested_[i] = 4 * i < blocks_left_ ? load_global<u8>(next_ + 4 * i) : 0;
     next_ += 4 * batch_steps;
     blocks_left_ -= 4 * batch_steps;
   }
@@ -101,8 +102,10 @@ PYHIP_DEVICE void multiply_mxfp4(Ring& ring, i32 row, ScaleStream& upper_scales,
 #pragma unroll 1
     for (i32 step = batch; step < end; ++step, previous = at, at.advance()) {
       const auto& stage = ring.wait_until_filled(at);
-      const ScaledCodes upper{stage.codes[row][lane_id() % 4], upper_scales.next_pair()};
-      const ScaledCodes lower{stage.codes[row + 8][lane_id() % 4], lower_scales.next_pair()};
+      const ScaledCodes upper{load_shared<Chunk>(&stage.codes[row][lane_id() % 4]),
+                              upper_scales.next_pair()};
+      const ScaledCodes lower{load_shared<Chunk>(&stage.codes[row + 8][lane_id() % 4]),
+                              lower_scales.next_pair()};
       PYHIP_UNROLL
       for (i32 word = 0; word < 4; ++word) {
         multiply_word(upper, lower, word, stage.activations, step > 0 || word > 0, accumulator);

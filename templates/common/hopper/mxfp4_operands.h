@@ -7,7 +7,7 @@
 #pragma once
 
 #include "common/mxfp4.h"
-#include "prelude/hopper/packed.h"
+#include "prelude/hopper.h"
 
 namespace pyhip_aot::device::hopper {
 

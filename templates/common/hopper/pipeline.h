@@ -3,8 +3,7 @@
 // it.
 #pragma once
 
-#include "prelude/hopper/mbarrier.h"
-#include "prelude/hopper/warp.h"
+#include "prelude/hopper.h"
 
 namespace pyhip_aot::device::hopper {
 

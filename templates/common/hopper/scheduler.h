@@ -1,8 +1,7 @@
 // Which tile, and which part of K, a block works on.
 #pragma once
 
-#include "prelude/hopper/cluster.h"
-#include "prelude/hopper/tma.h"
+#include "prelude/hopper.h"
 
 namespace pyhip_aot::device::hopper {
 

@@ -2,9 +2,7 @@
 // operand. The unit is a piece: a warp's 16 columns of c by 8 rows.
 #pragma once
 
-#include "prelude/hopper/tma.h"
-#include "prelude/hopper/warp.h"
-#include "prelude/hopper/wgmma.h"
+#include "prelude/hopper.h"
 
 namespace pyhip_aot::device::hopper {
 
@@ -37,7 +35,7 @@ class SwappedOutput {
     if (in_fours_) {
       PYHIP_UNROLL
       for (i32 i = 0; i < count; ++i) {
-        if (room(pieces[i]) > 0) *reinterpret_cast<Four*>(address(pieces[i])) = values[i];
+        if (room(pieces[i]) > 0) store_global(address(pieces[i]), values[i]);
       }
     } else {
       PYHIP_UNROLL
@@ -62,7 +60,7 @@ class SwappedOutput {
   static PYHIP_DEVICE void store_singly(const Four& values, T* to, i32 count) {
     PYHIP_UNROLL
     for (i32 i = 0; i < 4; ++i) {
-      if (i < count) to[i] = T{static_cast<u16>(values[i / 2] >> i % 2 * 16)};
+      if (i < count) store_global(to + i, T{static_cast<u16>(values[i / 2] >> i % 2 * 16)});
     }
   }
 
@@ -131,10 +129,10 @@ class SwappedEpilogue {
   }
 
   PYHIP_DEVICE Vector<f32, 4> add_up(i32 slot) const {
-    Vector<f32, 4> total = inbox_[0][slot][lane_id()];
+    Vector<f32, 4> total = load_shared<Run>(&inbox_[0][slot][lane_id()]);
     PYHIP_UNROLL
     for (i32 rank = 1; rank < splits; ++rank) {
-      const Vector<f32, 4> partial = inbox_[rank][slot][lane_id()];
+      const Vector<f32, 4> partial = load_shared<Run>(&inbox_[rank][slot][lane_id()]);
       PYHIP_UNROLL
       for (i32 i = 0; i < 4; ++i) total[i] += partial[i];
     }

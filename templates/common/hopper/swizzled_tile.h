@@ -1,8 +1,7 @@
 // Tiles in shared memory, laid out as TMA writes them and wgmma reads them.
 #pragma once
 
-#include "prelude/hopper/tma.h"
-#include "prelude/hopper/wgmma.h"
+#include "prelude/hopper.h"
 
 namespace pyhip_aot::device::hopper {
 
@@ -26,15 +25,16 @@ template <class T, i32 rows, i32 depth, i32 sharers = 1>
 class alignas(1024) SwizzledTile {
  public:
   using Value = T;
-  static constexpr i32 k_slices = depth / wgmma_depth;
+  static constexpr i32 k_slices = depth / wgmma_depth<T>;
 
-  static PYHIP_DEVICE void prefetch(const TensorMap& map, Corner corner, Sharers among = {}) {
+  template <class At = Corner>
+  static PYHIP_DEVICE void prefetch(const TensorMap& map, At corner, Sharers among = {}) {
     PYHIP_UNROLL
     for (i32 panel = 0; panel < panels; ++panel) tma_prefetch(map, box(corner, panel, among));
   }
 
-  PYHIP_DEVICE void load(const TensorMap& map, Corner corner, MBarrier& landed,
-                         Sharers among = {}) {
+  template <class At = Corner>
+  PYHIP_DEVICE void load(const TensorMap& map, At corner, MBarrier& landed, Sharers among = {}) {
     PYHIP_UNROLL
     for (i32 panel = 0; panel < panels; ++panel) {
       u8* to = &bytes_[panel][among.index * box_rows * row_bytes];
@@ -48,9 +48,16 @@ class alignas(1024) SwizzledTile {
 
   // One instruction's depth of the rows from `first_row`, a multiple of 8.
   PYHIP_DEVICE SharedOperand operand(i32 first_row, i32 k_slice) const {
-    const i32 byte = k_slice * wgmma_depth * i32{sizeof(T)};
+    const i32 byte = k_slice * wgmma_depth<T> * i32{sizeof(T)};
     return SharedOperand::at(&bytes_[0][first_row * row_bytes])
         .after(byte / row_bytes * rows * row_bytes + byte % row_bytes);
+  }
+
+  // The tile as its transpose: the columns from `first_column`, a multiple of a panel's width, over
+  // one instruction's depth of rows.
+  PYHIP_DEVICE TransposedOperand transposed_operand(i32 first_column, i32 row_slice) const {
+    return TransposedOperand::at(bytes_[first_column / panel_depth], sizeof(bytes_[0]))
+        .after(row_slice * wgmma_depth<T> * row_bytes);
   }
 
   PYHIP_DEVICE void* chunk_at(i32 row, i32 chunk) {
@@ -65,8 +72,11 @@ class alignas(1024) SwizzledTile {
   static constexpr i32 box_rows = rows / sharers;
   static_assert(depth % panel_depth == 0 && rows % (8 * sharers) == 0 && box_rows <= 256);
 
-  static PYHIP_DEVICE Corner box(Corner corner, i32 panel, Sharers among) {
-    return {corner.row + among.index * box_rows, corner.column + panel * panel_depth};
+  template <class At>
+  static PYHIP_DEVICE At box(At corner, i32 panel, Sharers among) {
+    corner.row += among.index * box_rows;
+    corner.column += panel * panel_depth;
+    return corner;
   }
 
   u8 bytes_[panels][rows * row_bytes];

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "common/hopper/swizzled_tile.h"
-#include "prelude/hopper/warp.h"
+#include "prelude/hopper.h"
 
 namespace pyhip_aot::device::hopper {
 

@@ -5,8 +5,6 @@
 
 namespace pyhip_aot::device::hopper {
 
-PYHIP_DEVICE constexpr u32 twice(u32 bf16_bits) { return bf16_bits * 0x10001U; }
-
 PYHIP_DEVICE u32 multiply_pairs(u32 a, u32 b) {
   u32 product;
   asm("mul.rn.bf16x2 %0, %1, %2;" : "=r"(product) : "r"(a), "r"(b));

@@ -16,12 +16,39 @@ PYHIP_DEVICE bool elect_one() {
 
 PYHIP_DEVICE void sync_warp() { __syncwarp(); }
 
-// Lane l gives the address in shared memory of row l % 8 of matrix l / 8.
+// Named barriers 1 to 15, for `threads` of the block. arrive_at() counts, and does not wait.
+PYHIP_DEVICE void meet_at(i32 number, i32 threads) {
+  asm volatile("bar.sync %0, %1;" ::"r"(number), "r"(threads) : "memory");
+}
+
+PYHIP_DEVICE void arrive_at(i32 number, i32 threads) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(number), "r"(threads) : "memory");
+}
+
+// In these three, lane l gives the address in shared memory of row l % 8 of matrix l / 8.
 PYHIP_DEVICE void store_matrices(void* row, const Chunk& matrices) {
   asm volatile(
       "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_address(row)),
       "r"(matrices[0]), "r"(matrices[1]), "r"(matrices[2]), "r"(matrices[3])
       : "memory");
+}
+
+PYHIP_DEVICE Chunk load_matrices(const void* row) {
+  Chunk matrices{};
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(matrices[0]), "=r"(matrices[1]), "=r"(matrices[2]), "=r"(matrices[3])
+               : "r"(shared_address(row))
+               : "memory");
+  return matrices;
+}
+
+PYHIP_DEVICE Chunk load_transposed_matrices(const void* row) {
+  Chunk matrices{};
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(matrices[0]), "=r"(matrices[1]), "=r"(matrices[2]), "=r"(matrices[3])
+               : "r"(shared_address(row))
+               : "memory");
+  return matrices;
 }
 
 PYHIP_DEVICE u32 transpose_matrix(u32 matrix) {

@@ -1,45 +1,10 @@
-// Warpgroup matrix instructions: four warps add a (64 x 16) * b (width x 16)^T to f32 sums,
-// asynchronously. Both operands have k contiguous.
+// Warpgroup matrix instructions: four warps add a (64 x depth) * b (width x depth)^T to f32 sums,
+// asynchronously. With FP8 they keep fewer bits of a sum than f32 has.
 #pragma once
 
-#include "prelude/prelude.h"
+#include "prelude/hopper/types.h"
 
 namespace pyhip_aot::device::hopper {
-
-inline constexpr i32 warpgroup_warps = 4;
-inline constexpr i32 wgmma_rows = 64;
-inline constexpr i32 wgmma_depth = 16;
-
-// Rows of 128 bytes in shared memory, under the 128-byte swizzle.
-struct SharedOperand {
-  u64 descriptor;
-
-  // `start` is a multiple of 1024 bytes.
-  static PYHIP_DEVICE SharedOperand at(const void* start) {
-    constexpr u64 swizzle_128 = 1ULL << 62;
-    constexpr u64 eight_row_stride = u64{1024 >> 4} << 32;
-    return {swizzle_128 | eight_row_stride | (shared_address(start) & 0x3FFFF) >> 4};
-  }
-
-  PYHIP_DEVICE SharedOperand after(i32 bytes) const {
-    return {descriptor + static_cast<u32>(bytes >> 4)};
-  }
-};
-
-// Warp w of the group has rows 16w to 16w + 15. With r = lane / 4 and c = 2 * (lane % 4), a lane's
-// four pairs start at (r, c), (r + 8, c), (r, c + 8) and (r + 8, c + 8).
-using RegisterOperand = Chunk;
-
-// Sums 4j to 4j + 3 are at (r, 8j + c), (r, 8j + c + 1), (r + 8, 8j + c) and (r + 8, 8j + c + 1).
-template <i32 width>
-struct Accumulator {
-  f32 sums[width / 2];
-
-  // The lane's share of the warp's 16 rows by columns 8j to 8j + 7.
-  PYHIP_DEVICE Vector<f32, 4> piece(i32 j) const {
-    return {sums[4 * j], sums[4 * j + 1], sums[4 * j + 2], sums[4 * j + 3]};
-  }
-};
 
 // The compiler does not know that wgmma is asynchronous. These keep its own use of the registers on
 // the right side of wgmma_begin() and wgmma_wait().
@@ -84,14 +49,14 @@ PYHIP_DEVICE void wgmma_wait() {
 #define PYHIP_NAMES_32 PYHIP_NAMES_24 ",%12,%13,%14,%15"
 #define PYHIP_NAMES_48 PYHIP_NAMES_32 ",%16,%17,%18,%19,%20,%21,%22,%23"
 #define PYHIP_NAMES_64 PYHIP_NAMES_48 ",%24,%25,%26,%27,%28,%29,%30,%31"
-#define PYHIP_NAMES_96 \
-  PYHIP_NAMES_64 ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
+#define PYHIP_NAMES_80 PYHIP_NAMES_64 ",%32,%33,%34,%35,%36,%37,%38,%39"
+#define PYHIP_NAMES_96 PYHIP_NAMES_80 ",%40,%41,%42,%43,%44,%45,%46,%47"
 #define PYHIP_NAMES_128 \
   PYHIP_NAMES_96 ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
 #define PYHIP_NAMES_160 \
   PYHIP_NAMES_128 ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79"
-#define PYHIP_NAMES_192 \
-  PYHIP_NAMES_160 ",%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95"
+#define PYHIP_NAMES_176 PYHIP_NAMES_160 ",%80,%81,%82,%83,%84,%85,%86,%87"
+#define PYHIP_NAMES_192 PYHIP_NAMES_176 ",%88,%89,%90,%91,%92,%93,%94,%95"
 #define PYHIP_NAMES_256                                                          \
   PYHIP_NAMES_192                                                                \
   ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111" \
@@ -104,44 +69,53 @@ PYHIP_DEVICE void wgmma_wait() {
 #define PYHIP_SUMS_64(i) \
   PYHIP_SUMS_16(i), PYHIP_SUMS_16((i) + 16), PYHIP_SUMS_16((i) + 32), PYHIP_SUMS_16((i) + 48)
 
-#define PYHIP_WGMMA_TEXT(width, type, add, operands)                                      \
-  "{ .reg .pred p; setp.ne.u32 p, %" #add ", 0; wgmma.mma_async.sync.aligned.m64n" #width \
-  "k16.f32." type "." type " {" PYHIP_NAMES_##width "}, " operands "; }"
+#define PYHIP_WGMMA_TEXT(width, add, types, operands)                                           \
+  "{ .reg .pred p; setp.ne.u32 p, %" #add ", 0; wgmma.mma_async.sync.aligned.m64n" #width types \
+  " {" PYHIP_NAMES_##width "}, " operands "; }"
 
-#define PYHIP_WGMMA_OF(T, type, width, add_at, b_at, a0, a1, a2, a3, ...)                      \
-  template <class Input>                                                                       \
-    requires is_same<Input, T>                                                                 \
-  PYHIP_DEVICE void wgmma(Accumulator<width>& d, SharedOperand a, SharedOperand b, bool add) { \
-    asm volatile(PYHIP_WGMMA_TEXT(width, type, add_at, "%" #a0 ", %" #b_at ", p, 1, 1, 0, 0")  \
-                 : __VA_ARGS__                                                                 \
-                 : "r"(u32{add}), "l"(b.descriptor), "l"(a.descriptor));                       \
-  }                                                                                            \
-  template <class Input>                                                                       \
-    requires is_same<Input, T>                                                                 \
-  PYHIP_DEVICE void wgmma(Accumulator<width>& d, const RegisterOperand& a, SharedOperand b,    \
-                          bool add) {                                                          \
-    asm volatile(                                                                              \
-        PYHIP_WGMMA_TEXT(width, type, add_at,                                                  \
-                         "{%" #a0 ", %" #a1 ", %" #a2 ", %" #a3 "}, %" #b_at ", p, 1, 1, 0")   \
-        : __VA_ARGS__                                                                          \
-        : "r"(u32{add}), "l"(b.descriptor), "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]));       \
+// FP8 has no flags for transposed operands.
+#define PYHIP_WGMMA_OF_TYPE(width, add, operands, flags, ...)                                    \
+  if constexpr (is_same<Input, bf16>) {                                                          \
+    asm volatile(PYHIP_WGMMA_TEXT(width, add, "k16.f32.bf16.bf16", operands flags) __VA_ARGS__); \
+  } else if constexpr (is_same<Input, fp16>) {                                                   \
+    asm volatile(PYHIP_WGMMA_TEXT(width, add, "k16.f32.f16.f16", operands flags) __VA_ARGS__);   \
+  } else {                                                                                       \
+    static_assert(is_same<Input, e4m3fn> && !B::transposed);                                     \
+    asm volatile(PYHIP_WGMMA_TEXT(width, add, "k32.f32.e4m3.e4m3", operands) __VA_ARGS__);       \
   }
 
-// Takes the width, the six operand numbers that follow the sums, and the sums.
-#define PYHIP_WGMMA(...)                    \
-  PYHIP_WGMMA_OF(bf16, "bf16", __VA_ARGS__) \
-  PYHIP_WGMMA_OF(fp16, "f16", __VA_ARGS__)
+// Takes the width, the seven operand numbers that follow the sums, and the sums.
+#define PYHIP_WGMMA(width, add_at, b_at, b_flag, a0, a1, a2, a3, ...)                              \
+  template <class Input, bool turns_a, class B>                                                    \
+  PYHIP_DEVICE void wgmma(Accumulator<width>& d, OperandInShared<turns_a> a, B b, bool add) {      \
+    static_assert(sizeof(Input) == 2 || !turns_a);                                                 \
+    PYHIP_WGMMA_OF_TYPE(width, add_at, "%" #a0 ", %" #b_at ", p, 1, 1",                            \
+                        ", %" #a1 ", %" #b_flag, : __VA_ARGS__ : "r"(u32{add}), "l"(b.descriptor), \
+                        "n"(i32{B::transposed}), "l"(a.descriptor), "n"(i32{turns_a}))             \
+  }                                                                                                \
+  template <class Input, class B>                                                                  \
+  PYHIP_DEVICE void wgmma(Accumulator<width>& d, const RegisterOperand& a, B b, bool add) {        \
+    PYHIP_WGMMA_OF_TYPE(width, add_at,                                                             \
+                        "{%" #a0 ", %" #a1 ", %" #a2 ", %" #a3 "}, %" #b_at ", p, 1, 1",           \
+                        ", %" #b_flag, : __VA_ARGS__ : "r"(u32{add}), "l"(b.descriptor),           \
+                        "n"(i32{B::transposed}), "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]))       \
+  }
 
-PYHIP_WGMMA(8, 4, 5, 6, 7, 8, 9, PYHIP_SUMS_4(0))
-PYHIP_WGMMA(16, 8, 9, 10, 11, 12, 13, PYHIP_SUMS_4(0), PYHIP_SUMS_4(4))
-PYHIP_WGMMA(24, 12, 13, 14, 15, 16, 17, PYHIP_SUMS_4(0), PYHIP_SUMS_4(4), PYHIP_SUMS_4(8))
-PYHIP_WGMMA(32, 16, 17, 18, 19, 20, 21, PYHIP_SUMS_16(0))
-PYHIP_WGMMA(48, 24, 25, 26, 27, 28, 29, PYHIP_SUMS_16(0), PYHIP_SUMS_4(16), PYHIP_SUMS_4(20))
-PYHIP_WGMMA(64, 32, 33, 34, 35, 36, 37, PYHIP_SUMS_16(0), PYHIP_SUMS_16(16))
-PYHIP_WGMMA(96, 48, 49, 50, 51, 52, 53, PYHIP_SUMS_16(0), PYHIP_SUMS_16(16), PYHIP_SUMS_16(32))
-PYHIP_WGMMA(128, 64, 65, 66, 67, 68, 69, PYHIP_SUMS_64(0))
-PYHIP_WGMMA(160, 80, 81, 82, 83, 84, 85, PYHIP_SUMS_64(0), PYHIP_SUMS_16(64))
-PYHIP_WGMMA(192, 96, 97, 98, 99, 100, 101, PYHIP_SUMS_64(0), PYHIP_SUMS_16(64), PYHIP_SUMS_16(80))
-PYHIP_WGMMA(256, 128, 129, 130, 131, 132, 133, PYHIP_SUMS_64(0), PYHIP_SUMS_64(64))
+PYHIP_WGMMA(8, 4, 5, 6, 7, 8, 9, 10, PYHIP_SUMS_4(0))
+PYHIP_WGMMA(16, 8, 9, 10, 11, 12, 13, 14, PYHIP_SUMS_4(0), PYHIP_SUMS_4(4))
+PYHIP_WGMMA(24, 12, 13, 14, 15, 16, 17, 18, PYHIP_SUMS_4(0), PYHIP_SUMS_4(4), PYHIP_SUMS_4(8))
+PYHIP_WGMMA(32, 16, 17, 18, 19, 20, 21, 22, PYHIP_SUMS_16(0))
+PYHIP_WGMMA(48, 24, 25, 26, 27, 28, 29, 30, PYHIP_SUMS_16(0), PYHIP_SUMS_4(16), PYHIP_SUMS_4(20))
+PYHIP_WGMMA(64, 32, 33, 34, 35, 36, 37, 38, PYHIP_SUMS_16(0), PYHIP_SUMS_16(16))
+PYHIP_WGMMA(80, 40, 41, 42, 43, 44, 45, 46, PYHIP_SUMS_16(0), PYHIP_SUMS_16(16), PYHIP_SUMS_4(32),
+            PYHIP_SUMS_4(36))
+PYHIP_WGMMA(96, 48, 49, 50, 51, 52, 53, 54, PYHIP_SUMS_16(0), PYHIP_SUMS_16(16), PYHIP_SUMS_16(32))
+PYHIP_WGMMA(128, 64, 65, 66, 67, 68, 69, 70, PYHIP_SUMS_64(0))
+PYHIP_WGMMA(160, 80, 81, 82, 83, 84, 85, 86, PYHIP_SUMS_64(0), PYHIP_SUMS_16(64))
+PYHIP_WGMMA(176, 88, 89, 90, 91, 92, 93, 94, PYHIP_SUMS_64(0), PYHIP_SUMS_16(64), PYHIP_SUMS_4(80),
+            PYHIP_SUMS_4(84))
+PYHIP_WGMMA(192, 96, 97, 98, 99, 100, 101, 102, PYHIP_SUMS_64(0), PYHIP_SUMS_16(64),
+            PYHIP_SUMS_16(80))
+PYHIP_WGMMA(256, 128, 129, 130, 131, 132, 133, 134, PYHIP_SUMS_64(0), PYHIP_SUMS_64(64))
 
 }  // namespace pyhip_aot::device::hopper

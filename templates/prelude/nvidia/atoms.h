@@ -1,7 +1,11 @@
 // The matrix atom on mma.sync. prelude/atoms.h says what an atom is.
 #pragma once
 
+#if defined(PYHIP_AOT_SIM)
+#include "prelude/sim/instructions.h"
+#else
 #include "prelude/nvidia/instructions.h"
+#endif
 
 namespace pyhip_aot::device {
 

@@ -51,11 +51,4 @@ PYHIP_DEVICE Chunk load_unaligned(const T* address) {
            __funnelshift_l(words[1], words[2], shift), __funnelshift_l(words[2], ends, shift)}};
 }
 
-// What a chunk's column is XORed with in shared memory. Eight lanes are served at once, and the
-// atom has them read four chunks from each of two neighbouring rows.
-template <u32 columns>
-PYHIP_DEVICE u32 chunk_swizzle(u32 row) {
-  return columns % 8 == 0 ? row % 2 * 4 : 0;
-}
-
 }  // namespace pyhip_aot::device

@@ -1,13 +1,11 @@
 // The device primitives on NVIDIA GPUs.
 #pragma once
 
+#include "prelude/nvidia/target.h"
 #include "prelude/types.h"
 #include "prelude/vector.h"
 
 namespace pyhip_aot::device {
-
-inline constexpr i32 wave_size = 32;
-inline constexpr u32 xcds = 1;
 
 PYHIP_DEVICE i32 thread_id() { return static_cast<i32>(threadIdx.x); }
 PYHIP_DEVICE i32 lane_id() { return static_cast<i32>(threadIdx.x % wave_size); }

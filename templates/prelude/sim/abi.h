@@ -1,5 +1,5 @@
 // What a kernel's simulator form and libpyhip_aot_sim.so know of each other. Packages store
-// compiled kernels, so any change here needs a new abi_version.
+// compiled kernels, so any change here but an addition at the end needs a new abi_version.
 #pragma once
 
 namespace pyhip_aot::sim_abi {
@@ -19,9 +19,17 @@ struct KernelInfo {
 enum class Collective : unsigned char {
   kBarrier,  // detail: how many copies may stay in flight, or -1 for all
   kWaveBarrier,
-  kShuffle,  // payload: Shuffle
-  kCopy,     // payload: Copy; detail: bytes a lane
-  kMatrix,   // payload: Matrix; detail: matrix_detail()
+  kShuffle,       // payload: Shuffle
+  kCopy,          // payload: Copy; detail: bytes a lane
+  kMatrix,        // payload: Matrix; detail: matrix_detail()
+  kShare,         // payload: Share
+  kNamedBarrier,  // payload: NamedBarrier
+  kClusterArrive,
+  kClusterWait,
+  kWgmmaBegin,
+  kWgmma,  // payload: Wgmma
+  kWgmmaCommit,
+  kWgmmaWait,  // detail: how many batches may stay in flight
 };
 
 struct Shuffle {
@@ -52,6 +60,69 @@ constexpr int matrix_detail(Format format, int size, int operand_bytes) {
   return static_cast<int>(format) << 16 | size << 8 | operand_bytes;
 }
 
+struct ShareCell {
+  unsigned words[4];
+};
+
+// Each lane of a warp gets every lane's cell.
+struct Share {
+  ShareCell own;
+  ShareCell all[32];
+};
+
+struct NamedBarrier {
+  int number;
+  int threads;
+  bool waits;
+};
+
+struct Operand {
+  unsigned long long descriptor;
+  bool transposed;
+
+  bool operator==(const Operand&) const = default;
+};
+
+struct Wgmma {
+  Format format;
+  int width;
+  float* sums;
+  const unsigned* a_registers;  // null if `a` is in shared memory
+  Operand a;
+  Operand b;
+  bool add;
+};
+
+// What one thread does alone, on Hopper.
+enum class Operation : unsigned char {
+  kInitBarrier,  // count: arrivals
+  kArrive,       // count: more bytes to expect
+  kWait,         // count: the parity
+  kLoadBox,      // source: a tensor map
+  kLoadRun,      // count: bytes
+  kSend,         // source: 16 bytes
+  kCopyChunk,    // count: 16, or 0 for zeros
+  kArriveAfterCopies,
+  kStoreBox,       // source: a tensor map
+  kWaitForStores,  // count: how many may stay in flight
+  kPublishWrites,
+  kWaitForPreviousKernel,
+};
+
+// An address in shared memory is an offset, plus for a peer's its rank + 1 at this bit.
+inline constexpr unsigned peer_shift = 24;
+
+struct Instruction {
+  Operation operation;
+  unsigned barrier = 0;
+  unsigned shared = 0;
+  const void* source = nullptr;
+  unsigned count = 0;
+  unsigned ranks = 0;  // of a multicast, a bit each
+  int rank = 0;        // of a box
+  int corner[5] = {};
+};
+
 // The running lane's view of the simulator. A call that finds a fault does not return.
 struct Machine {
   int thread;
@@ -63,6 +134,10 @@ struct Machine {
   void (*check_shared)(Machine*, const void* address, unsigned bytes, bool write);
   void (*collective)(Machine*, Collective kind, int detail, int line, void* payload);
   unsigned (*convert_to_fp4)(const void* eight_bf16, unsigned scale);
+  int cluster_rank;
+  int cluster_x;
+  int clusters_in_x;
+  void (*execute)(Machine*, const Instruction&);
 };
 
 using KernelEntry = void(const void* arguments, Machine* machine);

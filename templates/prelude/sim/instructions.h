@@ -15,10 +15,21 @@ void matrix_instruction(sim_abi::Format format, i32 size, const Operand& a, u32 
 }
 
 template <class T>
-inline constexpr auto format_of =
-    is_same<T, bf16> ? sim_abi::Format::kBf16 : sim_abi::Format::kFp16;
+inline constexpr auto format_of = sizeof(T) == 1     ? sim_abi::Format::kFp8
+                                  : is_same<T, bf16> ? sim_abi::Format::kBf16
+                                                     : sim_abi::Format::kFp16;
 
-#if defined(PYHIP_AOT_CDNA)
+#if defined(PYHIP_AOT_NVIDIA)
+template <class T>
+void m16n8k16(f32& c0, f32& c1, f32& c2, f32& c3, const Chunk& a, u32 b0, u32 b1) {
+  Run c{{c0, c1, c2, c3}};
+  matrix_instruction(format_of<T>, 16, a, 0, Chunk{{b0, b1}}, 0, c);
+  c0 = c[0];
+  c1 = c[1];
+  c2 = c[2];
+  c3 = c[3];
+}
+#elif defined(PYHIP_AOT_CDNA)
 template <class T, i32 size, class Operand>
 void mfma(const Operand& a, const Operand& b, Native<f32, size * size / wave_size>& c) {
   matrix_instruction(format_of<T>, size, a, 0, b, 0, c);

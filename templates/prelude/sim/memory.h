@@ -14,7 +14,7 @@ T read_bytes(const void* address) {
 
 template <class T>
 T load_global(const void* address) {
-  machine->check_global(machine, address, sizeof(T), sizeof(T), false);
+  machine->check_global(machine, address, sizeof(T), min<u32>(sizeof(T), chunk_bytes), false);
   return read_bytes<T>(address);
 }
 

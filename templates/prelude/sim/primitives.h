@@ -1,10 +1,15 @@
 // The device primitives as host code: a lane is a fiber of the simulator.
 #pragma once
 
-#include "prelude/amd/target.h"
 #include "prelude/sim/abi.h"
 #include "prelude/types.h"
 #include "prelude/vector.h"
+
+#if defined(PYHIP_AOT_AMD)
+#include "prelude/amd/target.h"
+#else
+#include "prelude/nvidia/target.h"
+#endif
 
 namespace pyhip_aot::device {
 
@@ -41,6 +46,11 @@ inline void global_barrier(i32 line = __builtin_LINE()) { barrier(line); }
 
 inline void wave_barrier(i32 line = __builtin_LINE()) {
   collective(sim_abi::Collective::kWaveBarrier, 0, line, nullptr);
+}
+
+inline u32 shared_address(const void* pointer) {
+  return static_cast<u32>(static_cast<const u8*>(pointer) -
+                          static_cast<const u8*>(machine->shared));
 }
 
 inline void keep_order() {}
