@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import torch
 
-from .timing import Launch
+from .timing import Launch, Tensors
 
 MOST_CANDIDATES = 16
 WORKSPACE_BYTES = 128 << 20
@@ -40,7 +40,7 @@ class CublasLt:
         self.version = int(self._library.cublasLtGetVersion())
 
     def candidates(self, m: int, n: int, k: int, dtype: torch.dtype) -> list[Launch]:
-        """Each takes dense a, b and c."""
+        """Each takes dense a and b."""
         # cuBLASLt is column-major, so it computes c^T = b * a^T.
         operation = self._create("MatmulDesc", _COMPUTE_32F, _DATA_TYPES[torch.float32])
         self._set("MatmulDesc", operation, _DESC_TRANSA, ctypes.c_int32(_OP_T))
@@ -68,8 +68,10 @@ class CublasLt:
         operation: ctypes.c_void_p,
         layouts: Sequence[ctypes.c_void_p],
         heuristic: _Heuristic,
-        tensors: Sequence[torch.Tensor],
-    ) -> None:
+        inputs: Tensors,
+    ) -> torch.Tensor:
+        result = inputs["a"].new_empty(len(inputs["a"]), len(inputs["b"]))
+        tensors = (inputs["a"], inputs["b"], result)
         a, b, c = zip((ctypes.c_void_p(t.data_ptr()) for t in tensors), layouts, strict=True)
         alpha, beta = ctypes.c_float(1), ctypes.c_float(0)
         self._call(
@@ -83,6 +85,7 @@ class CublasLt:
             ctypes.c_size_t(WORKSPACE_BYTES),
             ctypes.c_void_p(torch.cuda.current_stream().cuda_stream),
         )
+        return result
 
     def _layout(self, rows: int, columns: int, dtype: torch.dtype) -> ctypes.c_void_p:
         sizes = (ctypes.c_int64(size) for size in (rows, columns, rows))

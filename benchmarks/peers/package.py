@@ -1,97 +1,67 @@
-"""The C ABI of libpyhip_aot.so, over PyTorch tensors."""
+"""A package's kernels, called on PyTorch tensors with no dispatcher in between."""
 
-import ctypes
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
-
-MAX_FIELDS = 64
-
-
-class _Error(ctypes.Structure):
-    _fields_ = (("status", ctypes.c_int), ("message", ctypes.c_char * 1020))
-
-
-class _DeviceOptions(ctypes.Structure):
-    _fields_ = (
-        ("struct_size", ctypes.c_size_t),
-        ("max_cus", ctypes.c_int32),
-        ("force_general", ctypes.c_int32),
-        ("max_workspace_bytes", ctypes.c_uint64),
-        ("banned", ctypes.c_void_p),
-        ("banned_count", ctypes.c_size_t),
-    )
-
-
-class _Selection(ctypes.Structure):
-    _fields_ = (
-        ("kernel", ctypes.c_char_p),
-        ("config", ctypes.c_char_p),
-        ("source", ctypes.c_char_p),
-        ("workspace_bytes", ctypes.c_uint64),
-        ("match", ctypes.c_int),
-        ("reserved", ctypes.c_uint64 * 4),
-        ("internal", ctypes.c_int64 * (MAX_FIELDS + 16)),
-    )
-
-
-def _call(library: ctypes.CDLL, function: str, *arguments: object) -> None:
-    error = _Error()
-    if getattr(library, f"pyhip_aot_{function}")(*arguments, ctypes.byref(error)) != 0:
-        raise RuntimeError(error.message.decode())
+from pyhip_aot_abi import Access, Library, Op
+from pyhip_aot_torch import DTYPES
 
 
 class Kernel:
     """What the package selects for one problem, with a dirty workspace of its own."""
 
-    def __init__(self, library: ctypes.CDLL, selection: _Selection) -> None:
-        self._library = library
-        self._selection = selection
+    def __init__(self, op: Op, fields: Mapping[str, object], device: str) -> None:
+        self._op = op
+        self._selection = op.select(fields)
+        self._layouts = op.layouts(fields)
+        self._output = next(spec.name for spec in op.tensors if spec.access == Access.OUT)
         self._workspace = torch.full(
-            (selection.workspace_bytes,), 0xFF, dtype=torch.uint8, device="cuda"
+            (self._selection.workspace_bytes,), 0xFF, dtype=torch.uint8, device=device
         )
-        self.config: str = selection.config.decode()
-        self.match: str = ("exact", "nearest", "general", "named")[selection.match]
+        self.config: str = self._selection.config.decode()
+        self.match: str = ("exact", "nearest", "general", "named")[self._selection.match]
 
-    def __call__(self, tensors: Sequence[torch.Tensor]) -> None:
-        _call(
-            self._library,
-            "launch",
-            ctypes.byref(self._selection),
-            (ctypes.c_void_p * len(tensors))(*(tensor.data_ptr() for tensor in tensors)),
-            ctypes.c_size_t(len(tensors)),
-            ctypes.c_void_p(self._workspace.data_ptr()),
-            ctypes.c_uint64(self._workspace.numel()),
-            ctypes.c_void_p(torch.cuda.current_stream().cuda_stream),
-        )
+    def __call__(self, tensors: Sequence[torch.Tensor | None]) -> None:
+        """On all the op's tensors, in the manifest's order."""
+        addresses = [0 if tensor is None else tensor.data_ptr() for tensor in tensors]
+        stream = torch.cuda.current_stream().cuda_stream if self._workspace.is_cuda else 0
+        self._op.launch(self._selection, addresses, self._workspace.data_ptr(), stream)
+
+    def result_of(self, inputs: Mapping[str, torch.Tensor]) -> torch.Tensor:
+        """The op's first output, from dense inputs by their names."""
+        for name, tensor in inputs.items():
+            layout = self._layouts[name]
+            wanted = (DTYPES[layout.dtype], math.prod(layout.shape), True)
+            if (tensor.dtype, tensor.numel(), tensor.is_contiguous()) != wanted:
+                raise ValueError(f"{name} is not a dense {layout.dtype} tensor of {layout.shape}")
+        layout = self._layouts[self._output]
+        result = self._workspace.new_empty(layout.shape, dtype=DTYPES[layout.dtype])
+        tensors = {**inputs, self._output: result}
+        self([tensors.get(spec.name) for spec in self._op.tensors])
+        return result
+
+    @property
+    def output_bytes(self) -> int:
+        layout = self._layouts[self._output]
+        return int(math.prod(layout.shape) * DTYPES[layout.dtype].itemsize)
 
 
 class Package:
-    """A package bound to PyTorch's current device, until the process ends."""
+    """Bound to PyTorch's current GPU, or to a target's simulator, until the process ends."""
 
-    def __init__(self, library: Path, path: Path, max_cus: int = 0) -> None:
-        torch.cuda.synchronize()  # makes PyTorch's context the current one
-        self._library = ctypes.CDLL(str(library.resolve()))
-        self._device = ctypes.c_void_p()
-        package = ctypes.c_void_p()
-        _call(self._library, "open", bytes(path), ctypes.byref(package))
-        options = _DeviceOptions(ctypes.sizeof(_DeviceOptions), max_cus, 0, 2**64 - 1, None, 0)
-        _call(
-            self._library,
-            "device_open",
-            package,
-            f"cuda:{torch.cuda.current_device()}".encode(),
-            ctypes.byref(options),
-            ctypes.byref(self._device),
-        )
-        self._library.pyhip_aot_close(package)
+    def __init__(
+        self, library: Path, path: Path, max_cus: int = 0, simulate: str | None = None
+    ) -> None:
+        if simulate:
+            self.device, self.device_name = "cpu", f"sim:{simulate}"
+        else:
+            torch.cuda.synchronize()  # makes PyTorch's context the current one
+            self.device, self.device_name = "cuda", f"cuda:{torch.cuda.current_device()}"
+        self._ops = Library(library.resolve()).open_ops([path], self.device_name, max_cus)
 
     def select(self, op: str, problem: str) -> Kernel:
-        handle = ctypes.c_void_p()
-        values = (ctypes.c_int64 * MAX_FIELDS)()
-        selection = _Selection()
-        _call(self._library, "find_op", self._device, op.encode(), ctypes.byref(handle))
-        _call(self._library, "problem_init", handle, values, problem.encode())
-        _call(self._library, "select", handle, values, ctypes.byref(selection))
-        return Kernel(self._library, selection)
+        if op not in self._ops:
+            raise LookupError(f"the package has no op {op}; build them all with `./run all`")
+        return Kernel(self._ops[op], dict(word.split("=") for word in problem.split()), self.device)

@@ -1,4 +1,4 @@
-"""What the ops must compute, in float64, and how near a result must come."""
+"""MXFP4 in float64, and how near a result must come to what float64 gives."""
 
 import torch
 
@@ -33,26 +33,47 @@ def _powers_of_two(scales: torch.Tensor) -> torch.Tensor:
     return torch.where(scales == 255, torch.nan, powers)
 
 
-class Product:
-    """a * b^T, for finite operands."""
+class Expected:
+    """A finite result. `all_positive` is its formula with every term made positive, and an element
+    may be off by `slack` times that, beyond its own rounding. Without it, rows are held instead."""
 
-    def __init__(self, a: torch.Tensor, b: torch.Tensor) -> None:
-        self._exact = a.double() @ b.double().T
-        self._all_positive = a.double().abs() @ b.double().abs().T
+    def __init__(
+        self,
+        exact: torch.Tensor,
+        all_positive: torch.Tensor | None = None,
+        slack: float = 2.0**-16,
+        norm_limit: float | None = None,
+    ) -> None:
+        self._exact = exact
+        self._slack = None if all_positive is None else slack * all_positive
+        self._norm_limit = norm_limit
 
-    def require_close(self, result: torch.Tensor, who: str) -> None:
-        """The project's own tolerance, over the whole result and for every element."""
-        self._require_norm(result, NORM_LIMITS[result.dtype], who)
-        allowed = UNITS[result.dtype] * self._exact.abs() + 2.0**-16 * self._all_positive
-        near = (result.double() - self._exact).abs() <= allowed + torch.finfo(result.dtype).tiny
+    def require_close(self, result: torch.Tensor) -> None:
+        """The project's own tolerance, over the whole result and for each part of it."""
+        limit = self._norm_limit or NORM_LIMITS[result.dtype]
+        errors = self._require_norm(result, limit)
+        if self._slack is None:
+            near = errors.norm(dim=-1) <= 5 * limit * self._exact.norm(dim=-1)
+        else:
+            rounding = UNITS[result.dtype] * self._exact.abs() + torch.finfo(result.dtype).tiny
+            near = errors.abs() <= rounding + self._slack
         if not near.all():
-            raise ArithmeticError(f"{who}: {int((~near).sum())} elements are out of tolerance")
+            parts = "rows" if self._slack is None else "elements"
+            raise ArithmeticError(f"{int((~near).sum())} {parts} are out of tolerance")
 
-    def require_similar(self, result: torch.Tensor, who: str) -> None:
+    def require_similar(self, result: torch.Tensor) -> None:
         """For peers, which may keep partial sums in 16 bits if that is faster."""
-        self._require_norm(result, 2e-2, who)
+        self._require_norm(result, 2e-2)
 
-    def _require_norm(self, result: torch.Tensor, limit: float, who: str) -> None:
-        error = float((result.double() - self._exact).norm() / self._exact.norm())
+    def _require_norm(self, result: torch.Tensor, limit: float) -> torch.Tensor:
+        errors = result.double().reshape(self._exact.shape) - self._exact
+        error = float(errors.norm() / self._exact.norm())
         if not error <= limit:
-            raise ArithmeticError(f"{who}: the relative error is {error:.3g}, over {limit:g}")
+            raise ArithmeticError(f"the relative error is {error:.3g}, over {limit:g}")
+        return errors
+
+
+def product(a: torch.Tensor, b: torch.Tensor, slack: float = 2.0**-16) -> Expected:
+    """a * b^T"""
+    a, b = a.double(), b.double()
+    return Expected(a @ b.T, a.abs() @ b.abs().T, slack)

@@ -1,14 +1,13 @@
 """Triton's dot_scaled on bf16 activations, which it does not quantise, and MXFP4 weights."""
 
 import functools
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 import triton
 import triton.language as tl
 
-from .timing import Launch
+from .timing import Launch, Tensors
 
 
 class Tiling(NamedTuple):
@@ -82,15 +81,17 @@ def _gemm(
 _kernel = triton.jit(_gemm, do_not_specialize=["m"])
 
 
-def _launch(tiling: Tiling, tensors: Sequence[torch.Tensor]) -> None:
-    m, k = tensors[0].shape
-    n = tensors[1].shape[0]
+def _launch(tiling: Tiling, inputs: Tensors) -> torch.Tensor:
+    (m, k), n = inputs["a"].shape, len(inputs["b"])
+    c = inputs["a"].new_empty(m, n)
+    tensors = (inputs["a"], inputs["b"], inputs["b_scale"], c)
     grid = (triton.cdiv(n, tiling.block_n), triton.cdiv(m, tiling.block_m))
     _kernel[grid](*tensors, m, n, k, *tiling[:4], num_warps=tiling.warps, num_stages=tiling.stages)
+    return c
 
 
 def candidates(m: int, k: int) -> list[Launch]:
-    """Each takes dense a, b, b_scale and c."""
+    """Each takes dense a, b and b_scale."""
     return [
         functools.partial(_launch, tiling)
         for tiling in TILINGS

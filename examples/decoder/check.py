@@ -214,16 +214,27 @@ class DeepSeek(Llama):
         return total
 
 
+def load_layer(config_path: Path, folder: Path, tp: int, device: str, fnuz: bool) -> Llama:
+    config = json.loads(config_path.read_bytes())
+    rounds_scales = config.get("quantization_config", {}).get("scale_fmt") == "ue8m0"
+    family = {"llama": Llama, "gpt_oss": GptOss, "deepseek_v3": DeepSeek}[config["model_type"]]
+    return family(config, Saved(folder, device, fnuz, rounds_scales), tp)
+
+
+def slots_of(saved: Saved, batch: int) -> Tensor:
+    """For each sequence, the cache row of each position."""
+    pages = saved.raw("page_table", torch.int32).view(batch, -1, 1).long()
+    return (pages * PAGE_SIZE + torch.arange(PAGE_SIZE, device=pages.device)).flatten(1)
+
+
 def largest_errors(layer: Llama, batch: int) -> dict[str, float]:
     """The MLP starts from the run's own residual, so that both route each token alike."""
     saved = layer.saved
     x, residuals, updates = (saved.bf16(n, -1, layer.hidden) for n in ("x", "residual", "update"))
-    positions, pages = saved.raw("positions", torch.int64), saved.raw("page_table", torch.int32)
-    table = pages.view(batch, -1).long()
+    all_slots = slots_of(saved, batch)
     errors = []
-    for token, position in enumerate(positions.tolist()):
-        places = torch.arange(position + 1, device=table.device)
-        slots = table[token % batch, places // PAGE_SIZE] * PAGE_SIZE + places % PAGE_SIZE
+    for token, position in enumerate(saved.raw("positions", torch.int64).tolist()):
+        slots = all_slots[token % batch, : position + 1]
         attended = layer.attention(layer.norm("attention_norm", x[token]), slots)
         update = layer.mlp(layer.norm("mlp_norm", residuals[token]))
         pairs = [(residuals[token] - x[token], attended), (updates[token], update)]
@@ -240,12 +251,11 @@ def main() -> None:
     parser.add_argument("--fnuz", action="store_true", help="the run was on gfx942")
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
-    config = json.loads(arguments.config.read_bytes())
-    rounds_scales = config.get("quantization_config", {}).get("scale_fmt") == "ue8m0"
-    saved = Saved(arguments.folder, arguments.device, arguments.fnuz, rounds_scales)
-    family = {"llama": Llama, "gpt_oss": GptOss, "deepseek_v3": DeepSeek}[config["model_type"]]
-    errors = largest_errors(family(config, saved, arguments.tp), arguments.batch)
-    limit = LIMITS[config["model_type"]]
+    layer = load_layer(
+        arguments.config, arguments.folder, arguments.tp, arguments.device, arguments.fnuz
+    )
+    errors = largest_errors(layer, arguments.batch)
+    limit = LIMITS[layer.config["model_type"]]
     for part, error in errors.items():
         print(
             f"{part}: the worst token is off by {error:.2%} of its norm; the limit is {limit:.1%}"

@@ -58,6 +58,20 @@ double microseconds(const Body& body) {
       .count();
 }
 
+// The first rounds find the GPU's clocks low, since it was idle while the weights were drawn.
+double median_us(const std::function<void()>& step, const Gpu& gpu) {
+  constexpr int kReplays = 50;
+  std::array<double, 31> rounds = {};
+  for (double& round : rounds) {
+    round = microseconds([&] {
+      for (int i = 0; i < kReplays; ++i) step();
+      gpu.synchronize();
+    });
+  }
+  std::ranges::sort(rounds);
+  return rounds[rounds.size() / 2] / kReplays;
+}
+
 // Sequence b starts with context + b tokens, and its pages are dealt in turn with the others'.
 Batch make_batch(Memory& memory, const Config& config, int64_t size, int64_t longest) {
   const int64_t max_pages = (longest + kPageSize - 1) / kPageSize;
@@ -142,12 +156,7 @@ void run(const std::string& config_path, const std::string& package_path, const 
     step();
   }
   if (target.starts_with("sim-")) return;  // which yields no timings
-  constexpr int kReplays = 200;
-  const double replays_us = microseconds([&] {
-    for (int i = 0; i < kReplays; ++i) step();
-    gpu.synchronize();
-  });
-  std::printf("first result: %.1f ms\na step: %.1f us\n", first_us / 1e3, replays_us / kReplays);
+  std::printf("first result: %.1f ms\na step: %.1f us\n", first_us / 1e3, median_us(step, gpu));
 }
 
 }  // namespace

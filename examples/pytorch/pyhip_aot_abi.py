@@ -37,6 +37,17 @@ class _Error(ctypes.Structure):
     _fields_ = (("status", c_int32), ("message", c_char * 1020))
 
 
+class _DeviceOptions(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("max_cus", c_int32),
+        ("force_general", c_int32),
+        ("max_workspace_bytes", c_uint64),
+        ("banned", c_void_p),
+        ("banned_count", c_size_t),
+    )
+
+
 class _FieldInfo(ctypes.Structure):
     _fields_ = (
         ("name", c_char_p),
@@ -121,14 +132,17 @@ class Library:
         self.call(name, *arguments, byref(handle))
         return handle
 
-    def open_ops(self, packages: Sequence[PathLike], device_name: str) -> dict[str, "Op"]:
+    def open_ops(
+        self, packages: Sequence[PathLike], device_name: str, max_cus: int = 0
+    ) -> dict[str, "Op"]:
         """Every op of the layers, the lowest first. The device stays open for good."""
+        options = _DeviceOptions(ctypes.sizeof(_DeviceOptions), max_cus, 0, 2**64 - 1, None, 0)
         opened: list[c_void_p] = []
         try:
             opened.extend(self.make("open", os.fsencode(path)) for path in packages)
             layers = (c_void_p * len(opened))(*opened)
             opened.append(self.make("open_layers", layers, c_size_t(len(layers))))
-            device = self.make("device_open", opened[-1], device_name.encode(), None)
+            device = self.make("device_open", opened[-1], device_name.encode(), byref(options))
         finally:
             for package in opened:
                 self.c.pyhip_aot_close(package)

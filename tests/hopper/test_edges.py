@@ -12,7 +12,8 @@ from conftest import BUILD
 
 from benchmarks.peers import reference
 from benchmarks.peers.package import Kernel, Package
-from benchmarks.peers.suites import Shape
+
+Shape = tuple[int, int, int]
 
 # Ragged neighbours of the tables' rows, then shapes for each general entry.
 GEMM_SHAPES = [

@@ -1,0 +1,127 @@
+"""Norms, softmax and convolutions beside a copy or conv3d, and gr_read beside torch.compile."""
+
+import functools
+import itertools
+
+import torch
+from torch.nn import functional
+
+from ..bench import Bench, Suite
+from ..contest import Contest, Entrant
+from ..reference import Expected
+from ..report import Result
+from ..timing import Tensors
+
+EPS = 1e-5
+STREAMS = 4
+
+
+def row_op(bench: Bench, rows: int, cols: int, op: str) -> Result:
+    inputs = {"x": bench.normal(rows, cols)}
+    x, weight, bias = inputs["x"].double(), bench.normal(cols), bench.normal(cols)
+    if op == "softmax":
+        exact = all_positive = x.softmax(1)
+    elif op == "rms_norm":
+        inputs["weight"] = weight
+        exact = x * (x.square().mean(1, keepdim=True) + EPS).rsqrt() * weight
+        all_positive = exact.abs()
+    else:
+        inputs |= {"weight": weight, "bias": bias}
+        variance, mean = torch.var_mean(x, 1, correction=0, keepdim=True)
+        gain = (variance + EPS).rsqrt() * weight
+        exact = (x - mean) * gain + bias
+        all_positive = (x.abs() + mean.abs()) * gain.abs() + bias.abs()
+    kernel = bench.package.select(op, f"{rows=} {cols=}")
+    contest = Contest(bench, kernel, inputs, Expected(exact, all_positive))
+    return contest.against({"copy": contest.copy})
+
+
+def pointwise(bench: Bench, channels: int, groups: int, spatial: int) -> Result:
+    size = channels // groups
+    x, weight = bench.normal(groups, size, spatial), bench.normal(groups, size, size)
+    expected = Expected(weight.double() @ x.double(), weight.double().abs() @ x.abs().double())
+    kernel = bench.package.select("conv_pointwise", f"{channels=} {groups=} {spatial=}")
+    contest = Contest(bench, kernel, {"x": x, "weight": weight}, expected)
+    return contest.against({"copy": contest.copy})
+
+
+def _depthwise_sums(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+    _, _, depth, height, width = x.shape
+    padded = functional.pad(x[0].double(), (2, 2, 2, 2))
+    sums = padded.new_zeros(len(padded), depth - 2, height, width)
+    for z, r, s in itertools.product(range(3), range(5), range(5)):
+        shifted = padded[:, z : z + depth - 2, r : r + height, s : s + width]
+        sums.addcmul_(shifted, weight[:, 0, z, r, s].double().view(-1, 1, 1, 1))
+    return sums
+
+
+def depthwise(bench: Bench, channels: int, depth: int, height: int, width: int) -> Result:
+    """With a kernel of 3x5x5, and padding that keeps the height and width."""
+    x, weight = bench.normal(1, channels, depth, height, width), bench.normal(channels, 1, 3, 5, 5)
+    inputs = {"x": x, "weight": weight}
+    expected = Expected(_depthwise_sums(x, weight), _depthwise_sums(x.abs(), weight.abs()))
+
+    def conv3d(t: Tensors) -> torch.Tensor:
+        return functional.conv3d(t["x"], t["weight"], padding=(0, 2, 2), groups=channels)
+
+    problem = f"{channels=} {depth=} {height=} {width=} kd=3 kh=5 kw=5 pad_h=2 pad_w=2"
+    return Contest(
+        bench, bench.package.select("conv_depthwise", problem), inputs, expected
+    ).against({"conv3d": lambda: Entrant([conv3d], inputs, expected.require_similar)})
+
+
+def _gated_mean(t: Tensors) -> torch.Tensor:
+    x = t["x"]
+    low = functional.silu(x @ t["w_down"].T / STREAMS).bfloat16().to(x.dtype)
+    return (x * torch.sigmoid(low @ t["w_up"].T)).unflatten(1, (STREAMS, -1)).mean(1)
+
+
+def gr_read(bench: Bench, tokens: int, hidden: int, rank: int) -> Result:
+    width = STREAMS * hidden
+    inputs = {
+        "x": bench.normal(tokens, width),
+        "w_down": bench.normal(rank, width, deviation=2 * width**-0.5),
+        "w_up": bench.normal(width, rank, deviation=2 * rank**-0.5),
+    }
+    exact = _gated_mean({name: tensor.double() for name, tensor in inputs.items()})
+    expected = Expected(exact, norm_limit=6e-3)
+
+    def compiled() -> Entrant:
+        candidates = bench.compiled(_gated_mean, max_autotune=True)
+        return Entrant(candidates, inputs, expected.require_similar)
+
+    kernel = bench.package.select("gr_read", f"{tokens=} {hidden=} {rank=}")
+    contest = Contest(bench, kernel, inputs, expected, 4 * tokens * width * rank)
+    return contest.against({"torch.compile": compiled})
+
+
+_ROWS = ((4096, 4096), (16384, 8192), (1024, 65536))
+
+SUITES = {
+    **{
+        op: Suite(op, "rows, cols", functools.partial(row_op, op=op), _ROWS, [(3, 264)])
+        for op in ("rms_norm", "layer_norm", "softmax")
+    },
+    "conv_pointwise": Suite(
+        "conv_pointwise",
+        "channels, groups, spatial",
+        pointwise,
+        [(2048, 512, depth * 45 * 80) for depth in (61, 65)],
+        [(8, 2, 72)],
+    ),
+    "conv_depthwise": Suite(
+        "conv_depthwise",
+        "channels, depth, height, width",
+        depthwise,
+        [(512, 61, 45, 80)],
+        [(2, 4, 6, 8)],
+    ),
+    "gr_read": Suite(
+        "gr_read",
+        "tokens, hidden, rank",
+        gr_read,
+        [(tokens, 2560, 320) for tokens in (1, 16, 512, 8192)],
+        [(3, 64, 32)],
+        seconds=180,
+    ),
+}
