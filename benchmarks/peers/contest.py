@@ -59,7 +59,8 @@ class Contest:
 
     def against(self, peers: Mapping[str, Callable[[], Entrant]]) -> Result:
         graphs: dict[str, list[timing.Graph]] = {}
-        for name, make in {OURS: lambda: self._ours, **peers}.items():
+        entrants: dict[str, Callable[[], Entrant]] = {OURS: lambda: self._ours, **peers}
+        for name, make in entrants.items():
             with reporting(self._result, name):
                 graphs[name] = self._qualify(name, make())
                 self._result.checked.append(name)

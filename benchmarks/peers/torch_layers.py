@@ -80,7 +80,7 @@ class Llama:
         }
 
     def rotary(self, plain: check.Llama) -> int:
-        return plain.d
+        return int(plain.d)
 
     def caches(self, plain: check.Llama, slots: Tensor) -> Tensors:
         return {name: getattr(plain, name)[slots].transpose(1, 2) for name in ("keys", "values")}

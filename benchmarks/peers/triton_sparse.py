@@ -20,6 +20,8 @@ class Tiling(NamedTuple):
 
 TILINGS = (
     Tiling(16, swapped=False, warps=1, stages=3),
+    Tiling(16, swapped=False, warps=2, stages=5),
+    Tiling(32, swapped=False, warps=2, stages=1),
     Tiling(32, swapped=False, warps=2, stages=3),
     Tiling(32, swapped=False, warps=4, stages=3),
     Tiling(32, swapped=False, warps=4, stages=5),
@@ -27,10 +29,10 @@ TILINGS = (
     Tiling(64, swapped=False, warps=4, stages=3),
     Tiling(64, swapped=False, warps=8, stages=5),
     Tiling(64, swapped=True, warps=4, stages=1),
+    Tiling(64, swapped=True, warps=4, stages=2),
     Tiling(64, swapped=True, warps=4, stages=3),
     Tiling(64, swapped=True, warps=4, stages=5),
-    Tiling(128, swapped=True, warps=4, stages=1),
-    Tiling(128, swapped=True, warps=8, stages=3),
+    Tiling(128, swapped=True, warps=8, stages=1),
 )
 
 

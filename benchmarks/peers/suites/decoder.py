@@ -27,13 +27,15 @@ PEER = "torch.compile"
 REPLAYS = 50  # a round, as in the example
 # The peer rounds more often, and quantises no activations.
 PEER_LIMITS = {"llama": 0.03, "gpt_oss": 0.03, "deepseek_v3": 0.12}
+REROUTED_LIMIT = 0.75  # a token with an expert or two changed; an unrelated one is off by 1.4
 
 Step = Callable[[Tensors], tuple[torch.Tensor, torch.Tensor]]
 
 
 def _run_example(bench: Bench, config: Path, **flags: object) -> str:
-    words = [bench.settings.decoder.resolve(), config, bench.settings.package]
-    for flag, value in {"device": bench.package.device_name, **flags}.items():
+    words: list[object] = [bench.settings.decoder.resolve(), config, bench.settings.package]
+    words += ["--device", bench.package.device_name]
+    for flag, value in flags.items():
         words += [f"--{flag}", value]
     done = subprocess.run(list(map(str, words)), capture_output=True, text=True, timeout=120)
     if done.returncode != 0:
@@ -53,35 +55,39 @@ def _judge_ours(result: Result, output: str, plain: check.Llama, batch: int) -> 
         result.first_result_ms[OURS], result.microseconds[OURS] = map(float, times.groups())
 
 
-def _judge_peer(bench: Bench, result: Result, plain: check.Llama, batch: int) -> None:
-    """On the example's last step."""
-    x, residual, update = (
-        plain.saved.bf16(name, -1, batch, plain.hidden)[-1] for name in ("x", "residual", "update")
-    )
-    layer = torch_layers.FAMILIES[plain.config["model_type"]](plain)
-    tensors = layer.tensors(plain, batch) | {"x": x.bfloat16()}
+def _require_similar(ours: torch.Tensor, theirs: torch.Tensor, limit: float) -> None:
+    """Rounding sends a few tokens to other experts, so the median token is judged."""
+    error = float(((theirs - ours).norm(dim=1) / ours.norm(dim=1)).median())
+    if not error <= limit:
+        raise ArithmeticError(f"the median token differs from ours by {error:.2%}")
 
-    def require_similar(ours: torch.Tensor, theirs: torch.Tensor) -> None:
-        # Its rounding sends a few tokens to other experts, so a typical one is judged.
-        error = float(((theirs - ours).norm(dim=1) / ours.norm(dim=1)).median())
-        if not error <= PEER_LIMITS[plain.config["model_type"]]:
-            raise ArithmeticError(f"the median token differs from ours by {error:.2%}")
+
+def _judge_peer(bench: Bench, result: Result, plain: check.Llama, batch: int) -> None:
+    """Its step is the example's last."""
+    x, residual, update = (
+        plain.saved.bf16(name, -1, plain.hidden) for name in ("x", "residual", "update")
+    )
+    family = plain.config["model_type"]
+    layer = torch_layers.FAMILIES[family](plain)
+    tensors = layer.tensors(plain, batch) | {"x": x[-batch:].bfloat16()}
+    # From our own residual, nearly all tokens take the same experts.
+    normed = layer.norm(residual.bfloat16(), tensors["mlp_norm"])
+    _require_similar(update, layer.mlp(tensors, normed), PEER_LIMITS[family])
 
     def update_of(step: Step, t: Tensors) -> torch.Tensor:
         return step(t)[1]
 
     steps = bench.compiled(layer.step)
     start = time.perf_counter()
-    first = steps[0](tensors)
-    require_similar(residual - x, first[0] - x)  # which waits for it
-    first_ms = 1000 * (time.perf_counter() - start)
-    require_similar(update, first[1])
+    first_residual, first_update = steps[0](tensors)
+    _require_similar((residual - x)[-batch:], first_residual - x[-batch:], PEER_LIMITS[family])
+    first_ms = 1000 * (time.perf_counter() - start)  # the check has waited for the GPU
+    check_update = functools.partial(_require_similar, update[-batch:], limit=REROUTED_LIMIT)
+    check_update(first_update)
     if bench.on_gpu:
+        launches = [functools.partial(update_of, step) for step in steps]
         graphs = survivors(
-            result,
-            PEER,
-            [functools.partial(update_of, step) for step in steps],
-            lambda call: timing.Graph(call, [tensors], 1, lambda y: require_similar(update, y)),
+            result, PEER, launches, lambda launch: timing.Graph(launch, [tensors], 1, check_update)
         )
         result.microseconds[PEER] = min(timing.in_turns(graphs, replays=REPLAYS))
         result.first_result_ms[PEER] = first_ms
