@@ -1,6 +1,7 @@
 """Judges the tuner, the cost model and nearest-row selection on shapes that are in no table.
 
 Run it on the GPU that the package's rows were measured on:  python3 benchmarks/held_out.py
+With --predict it needs no GPU, and judges selection alone, by the cost model's times.
 """
 
 import argparse
@@ -9,7 +10,7 @@ import json
 import random
 import statistics
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -54,40 +55,52 @@ def read_times(journal: Path) -> Times:
     times: Times = {}
     with journal.open() as file:
         for row in csv.DictReader(file):
-            op, fields = row["problem"].split(" ", 1)
+            op, fields = key_of(*row["problem"].split(" ", 1))
             if row["outcome"] == "passed":
                 times[op, fields, row["config"]] = float(row["us"])
     return times
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tool", type=Path, default=Path("build/bin/pyhip-aot"))
-    parser.add_argument("--package", type=Path, default=Path("build/kernels.pkg"))
-    parser.add_argument("--work-dir", type=Path, default=Path("build/held_out"))
-    parser.add_argument("--target", default="sm_90a")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--shapes", type=int, default=36)
-    arguments = parser.parse_args()
-    tool = Tool(arguments.tool)
-    db = arguments.work_dir / "tuning_db"
-    tune = ["tune", "--db", db, "--work-dir", arguments.work_dir, "--retune"]
+def key_of(op: str, fields: str) -> Problem:
+    """The tool spells a problem out with every option's default."""
+    words = [word for word in fields.split() if word.split("=")[0] in ("m", "n", "k", "dtype")]
+    return op, " ".join(words)
 
-    selected = {
-        problem: tool("select", arguments.package, "--target", arguments.target, *problem)
-        for problem in draw_shapes(arguments.seed, arguments.shapes)
-    }
-    selected = {problem: s for problem, s in selected.items() if s["match"] != "exact"}
-    write_tables(db, arguments.target, {problem: {} for problem in selected})
-    by_model = {(c["op"], c["problem"]): c["config"] for c in reversed(tool(*tune, "--dry-run"))}
-    tuned = {(row["op"], row["problem"]): row for row in tool(*tune)["results"]}
+
+def print_summary(name: str, shares: Sequence[float]) -> None:
+    mean = statistics.geometric_mean(shares)
+    low = sum(share < 0.7 for share in shares)
+    print(
+        f"{name}: {mean:.1%} of the best in the geometric mean, {min(shares):.1%} at worst, "
+        f"{low} of {len(shares)} under 70%"
+    )
+
+
+def judge_by_model(tool: Tool, db: Path, target: str, selected: dict[Problem, Any]) -> None:
+    best: dict[Problem, float] = {}
+    for candidate in tool("tune", "--db", db, "--target", target, "--dry-run", "--candidates", 1):
+        best.setdefault(key_of(candidate["op"], candidate["problem"]), candidate["predicted_us"])
+    shares = [
+        best[problem] / row["predicted_us"]
+        for problem, selection in selected.items()
+        for row in selection["considered"]
+        if row["outcome"] == "chosen"
+    ]
+    print_summary("selection, as predicted", shares)
+
+
+def judge_on_gpu(tool: Tool, db: Path, target: str, selected: dict[Problem, Any]) -> None:
+    tune = ["tune", "--db", db, "--work-dir", db.parent, "--retune"]
+    ranked = tool(*tune, "--dry-run")
+    by_model = {key_of(c["op"], c["problem"]): c["config"] for c in reversed(ranked)}
+    tuned = {key_of(row["op"], row["problem"]): row for row in tool(*tune)["results"]}
 
     # A row's present choice always takes part, so this times the package's selection with the rest.
     choices = {
         problem: {"variant": s["variant"]} | dict(word.split("=") for word in s["parameters"])
         for problem, s in selected.items()
     }
-    write_tables(db, arguments.target, choices)
+    write_tables(db, target, choices)
     report = tool(*tune, "--exhaustive")
     times = read_times(Path(report["candidates"]))
 
@@ -101,10 +114,29 @@ def main() -> None:
         cells = [f"{best:.2f}", *(f"{values[-1]:.0%}" for values in shares.values())]
         print("|", " | ".join([*problem, *cells, selection["match"]]), "|")
     for name, values in shares.items():
-        mean = statistics.geometric_mean(values)
-        print(f"{name}: {mean:.1%} of the best in the geometric mean, {min(values):.1%} at worst")
+        print_summary(name, values)
     seconds = [row["seconds"] for row in tuned.values()]
     print(f"tune: {statistics.mean(seconds):.1f} s a shape, {max(seconds):.1f} s at most")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tool", type=Path, default=Path("build/bin/pyhip-aot"))
+    parser.add_argument("--package", type=Path, default=Path("build/kernels.pkg"))
+    parser.add_argument("--work-dir", type=Path, default=Path("build/held_out"))
+    parser.add_argument("--target", default="sm_90a")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--shapes", type=int, default=36)
+    parser.add_argument("--predict", action="store_true")
+    arguments = parser.parse_args()
+    tool, target, db = Tool(arguments.tool), arguments.target, arguments.work_dir / "tuning_db"
+    selected = {
+        problem: tool("select", arguments.package, "--target", target, *problem, "--explain")
+        for problem in draw_shapes(arguments.seed, arguments.shapes)
+    }
+    selected = {problem: s for problem, s in selected.items() if s["match"] != "exact"}
+    write_tables(db, target, {problem: {} for problem in selected})
+    (judge_by_model if arguments.predict else judge_on_gpu)(tool, db, target, selected)
 
 
 if __name__ == "__main__":

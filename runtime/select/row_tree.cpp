@@ -16,7 +16,8 @@ template <uint32_t kQuads>
 class RowTree::Search {
  public:
   // NOLINTNEXTLINE(*-member-init): only the key's own axes are used
-  Search(const RowTree& tree, std::span<const int64_t> key) : tree_(tree), key_(key) {
+  Search(const RowTree& tree, std::span<const int64_t> key, uint32_t most)
+      : tree_(tree), key_(key), most_(most) {
     tree.place(key.data(), point_.data());
     for (uint32_t slot = 0; slot < key.size(); ++slot) {
       gaps_[slot] = slot < 4 * quads() ? 0 : std::abs(offset_from(0, slot));
@@ -77,16 +78,17 @@ class RowTree::Search {
     // The slot to give up: that of the same configuration, else a free one, else the furthest.
     uint32_t slot = 0;
     while (slot < count && found[slot].config != config) ++slot;
-    if (slot == Neighbours::kCapacity) --slot;
+    if (slot == most_) --slot;
     if (slot < count && found[slot].distance <= distance) return;
     if (slot == count) ++count;
     for (; slot > 0 && found[slot - 1].distance > distance; --slot) found[slot] = found[slot - 1];
     found[slot] = {row, config, distance};
-    if (count == Neighbours::kCapacity) reach_ = found.back().distance;
+    if (count == most_) reach_ = found[count - 1].distance;
   }
 
   const RowTree& tree_;
   std::span<const int64_t> key_;
+  uint32_t most_;
   int32_t reach_ = kNearEnough;
   int32_t fixed_gap_ = 0;  // along the axes past the varying quads
   Neighbours result_;
@@ -122,14 +124,18 @@ void RowTree::place(const int64_t* key, Quad* point) const {
   point[quads_ - 1] = Quad{};
   for (uint32_t axis = 0; axis < axes_; ++axis) {
     const uint32_t slot = slot_of_axis_[axis];
-    point[slot / 4][slot % 4] =
-        coordinate(key[axis], axis + 1 == axes_) >> (minor_axes_ >> axis & 1);
+    const bool is_cus = axis + 1 == axes_;
+    const bool is_minor = !is_cus && (minor_axes_ >> axis & 1) != 0;
+    point[slot / 4][slot % 4] = is_cus || is_minor ? coordinate(key[axis], is_cus) >> int{is_minor}
+                                                   : stepped_coordinate(key[axis]);
   }
 }
 
-Neighbours RowTree::nearest(const format::Group& group, std::span<const int64_t> key) const {
+Neighbours RowTree::nearest(const format::Group& group, std::span<const int64_t> key,
+                            uint32_t most) const {
   if (group.row_count() == 0) return {};
-  return varying_quads_ == 1 ? Search<1>(*this, key).run(group) : Search<0>(*this, key).run(group);
+  return varying_quads_ == 1 ? Search<1>(*this, key, most).run(group)
+                             : Search<0>(*this, key, most).run(group);
 }
 
 }  // namespace pyhip_aot::runtime

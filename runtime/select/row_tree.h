@@ -15,13 +15,21 @@ namespace pyhip_aot::runtime {
 
 inline constexpr int32_t kDoubling = 1 << 16;
 // A row further than this from a problem, over all its dimensions, is no guide to it.
-inline constexpr int32_t kNearEnough = 3 * kDoubling;
+inline constexpr int32_t kNearEnough = 4 * kDoubling;
 
 // log2(value + 1) in units of kDoubling, joined by straight lines between the powers of two. The CU
 // count ranks rows, but must not outweigh the shape.
 inline int32_t coordinate(int64_t value, bool is_cus) {
   return (std::bit_cast<int32_t>(static_cast<float>(value) + 1.0F) & INT32_MAX) >>
          (is_cus ? 10 : 7);
+}
+
+// For a dimension that is not minor. Tiles are powers of two, so a size is like those that round up
+// to the same one: 65 is nearer to 128 than to 64. Three quarters of each doubling lie in that
+// step.
+inline int32_t stepped_coordinate(int64_t value) {
+  const int power = value > 0 ? 65 - std::countl_zero(static_cast<uint64_t>(value) - 1) : 0;
+  return ((3 * kDoubling * power) + coordinate(value, /*is_cus=*/false)) / 4;
 }
 
 struct Neighbour {
@@ -31,10 +39,12 @@ struct Neighbour {
 };
 
 // The nearest rows that name different configurations, nearest first.
-struct Neighbours {
-  static constexpr uint32_t kCapacity = 4;
+struct Neighbours {  // NOLINT(*-member-init): rows is filled as far as count
+  // How many a selection weighs at first, and how many if its favourite does not fit.
+  static constexpr uint32_t kFew = 4;
+  static constexpr uint32_t kMany = 12;
 
-  std::array<Neighbour, kCapacity> rows = {};
+  std::array<Neighbour, kMany> rows;
   uint32_t count = 0;
 
   std::span<const Neighbour> found() const { return std::span(rows).first(count); }
@@ -45,7 +55,7 @@ class RowTree {
   // `index` must outlive the tree.
   RowTree(const format::Index& index, uint32_t axes);
 
-  Neighbours nearest(const format::Group& group, std::span<const int64_t> key) const;
+  Neighbours nearest(const format::Group& group, std::span<const int64_t> key, uint32_t most) const;
 
  private:
   template <uint32_t kQuads>

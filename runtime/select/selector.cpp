@@ -41,31 +41,21 @@ class Selector::Contest {
   const std::optional<Choice>& winner() const { return winner_; }
 
   void try_rows() {
-    gather_rows();
-    const std::span entries(entries_.data(), count_);
-    for (Entry& entry : entries) {
+    const bool are_there_more = gather_rows(Neighbours::kFew);
+    for (Entry& entry : entries()) {
       if (entry.row.distance == 0 && wants_more()) enter(entry, PYHIP_AOT_MATCH_EXACT);
     }
     // Nothing is to be gained by a prediction over a row that was tuned for the very sizes.
-    for (Entry& entry : entries) {
+    for (Entry& entry : entries()) {
       if (entry.row.distance == kOtherOptions && wants_more())
         enter(entry, PYHIP_AOT_MATCH_NEAREST);
     }
     if (!wants_more()) return;
-    for (Entry& entry : entries) {
-      const float doubt =
-          1 + (kDoubtADoubling / kDoubling * static_cast<float>(entry.row.distance));
-      entry.score = count_ > 1 && !entry.is_shadowed
-                        ? entry.layer->predict(entry.row.config, problem_) * doubt
-                        : INFINITY;
-    }
-    while (wants_more()) {
-      Entry* best = nullptr;
-      for (Entry& entry : entries) {
-        if (!entry.has_entered && (best == nullptr || entry.score < best->score)) best = &entry;
-      }
-      if (best == nullptr) return;
-      enter(*best, PYHIP_AOT_MATCH_NEAREST);
+    for (Entry& entry : entries()) score(entry);
+    enter_favourite();
+    // What kept the favourite out, such as a split that does not divide, often keeps out its like.
+    if (!winner_ && are_there_more) widen();
+    while (wants_more() && enter_favourite()) {
     }
   }
 
@@ -96,28 +86,72 @@ class Selector::Contest {
 
   bool wants_more() const { return !winner_ || explanation_ != nullptr; }
 
-  void gather_rows() {
+  std::span<Entry> entries() { return {entries_.data(), count_}; }
+
+  // Adds the rows that are not entries yet. Returns whether `most` may have left some out.
+  bool gather_rows(uint32_t most) {
     const uint32_t dims = problem_.type().dim_count();
     std::array<int64_t, PYHIP_AOT_MAX_FIELDS + 1> key;  // NOLINT(*-member-init)
     for (uint32_t i = 0; i < dims; ++i) key[i] = problem_.fields()[i];
     key[dims] = top_.cus_;
-    gather_rows(group_, std::span(key).first(dims + 1), 0);
-    if (const uint32_t major = top_.major_groups_[group_]; major != group_) {
-      gather_rows(major, std::span(key).first(dims + 1), kOtherOptions);
+    bool is_cut = gather_rows(group_, std::span(key).first(dims + 1), most, 0);
+    if (const uint32_t major = top_.major_groups_[group_]; major != group_)
+      is_cut |= gather_rows(major, std::span(key).first(dims + 1), most, kOtherOptions);
+    return is_cut;
+  }
+
+  bool gather_rows(uint32_t group, std::span<const int64_t> key, uint32_t most, int32_t further) {
+    bool is_cut = false;
+    uint32_t depth = 0;
+    for (const Selector* layer = &top_; layer != nullptr; layer = layer->lower_, ++depth) {
+      const std::span earlier = entries();
+      const Neighbours rows = layer->rows_.nearest(*layer->index_.groups()->Get(group), key, most);
+      is_cut |= rows.count == most;
+      for (Neighbour row : rows.found()) {
+        row.distance += further;
+        const auto is_same = [&](const Entry& other) {
+          return other.depth == depth && other.row.config == row.config &&
+                 other.row.distance == row.distance;
+        };
+        const auto shadows = [&](const Entry& upper) {
+          return upper.depth < depth && upper.row.distance == row.distance;
+        };
+        if (std::ranges::none_of(earlier, is_same))
+          entries_[count_++] = {row, layer, depth, 0, std::ranges::any_of(earlier, shadows), false};
+      }
+    }
+    return is_cut;
+  }
+
+  void widen() {
+    const uint32_t known = count_;
+    gather_rows(Neighbours::kMany);
+    for (Entry& entry : entries().subspan(known)) {
+      uint64_t workspace_bytes = 0;  // most will not fit, which is quicker to learn than their time
+      if (entry.layer->fits(entry.row.config, problem_, workspace_bytes, nullptr)) {
+        score(entry);
+      } else {
+        entry.score = INFINITY;
+        entry.has_entered = explanation_ == nullptr;
+      }
     }
   }
 
-  void gather_rows(uint32_t group, std::span<const int64_t> key, int32_t further) {
-    uint32_t depth = 0;
-    for (const Selector* layer = &top_; layer != nullptr; layer = layer->lower_, ++depth) {
-      const std::span above(entries_.data(), count_);
-      const Neighbours rows = layer->rows_.nearest(*layer->index_.groups()->Get(group), key);
-      for (Neighbour row : rows.found()) {
-        row.distance += further;
-        const auto shadows = [&](const Entry& upper) { return upper.row.distance == row.distance; };
-        entries_[count_++] = {row, layer, depth, 0, std::ranges::any_of(above, shadows), false};
-      }
+  void score(Entry& entry) const {
+    const float doubt = 1 + (kDoubtADoubling / kDoubling * static_cast<float>(entry.row.distance));
+    entry.score = count_ > 1 && !entry.is_shadowed
+                      ? entry.layer->predict(entry.row.config, problem_) * doubt
+                      : INFINITY;
+  }
+
+  // Returns whether there was one left.
+  bool enter_favourite() {
+    Entry* best = nullptr;
+    for (Entry& entry : entries()) {
+      if (!entry.has_entered && (best == nullptr || entry.score < best->score)) best = &entry;
     }
+    if (best != nullptr) enter(*best, PYHIP_AOT_MATCH_NEAREST);
+    return best != nullptr;
   }
 
   void enter(Entry& entry, pyhip_aot_match match) {
@@ -149,7 +183,8 @@ class Selector::Contest {
   Explanation* explanation_;
   std::optional<Choice> winner_;
   uint32_t count_ = 0;
-  std::array<Entry, size_t{2} * kMaxLayers * Neighbours::kCapacity> entries_;
+  // Where distances tie, the wider search may not find the very rows of the first.
+  std::array<Entry, size_t{2} * kMaxLayers*(Neighbours::kFew + Neighbours::kMany)> entries_;
 };
 
 Selector::Selector(const Section& section, const Controls& controls, const Selector* lower)

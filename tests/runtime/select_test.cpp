@@ -31,6 +31,55 @@ TEST_CASE("selection is the exact row, else a near one that fits, else a general
   CHECK(chosen(op, "rows=1048576 cols=4096") == "scale.wide.l256 general");
 }
 
+// The scale op with these rows for cols=1280, of which lanes=256 fits and lanes=512 does not. Each
+// row has a configuration of its own, named after it.
+Op op_with_rows(const std::vector<std::pair<int64_t, int>>& rows_and_lanes) {
+  const std::string bytes = rewritten_package("gfx942", [&](format::IndexT& index) {
+    index.rows.clear();
+    index.row_keys.clear();
+    for (const auto& [rows, lanes] : rows_and_lanes) {
+      const auto original = std::ranges::find(index.configs, "scale.wide.l" + std::to_string(lanes),
+                                              &format::ConfigT::name);
+      index.rows.emplace_back(index.configs.size(), format::Source::Model, 0);
+      index.row_keys.insert(index.row_keys.end(), {rows, 1280, 304});
+      index.configs.push_back(std::make_unique<format::ConfigT>(**original));
+      index.configs.back()->name = "scale.z" + std::to_string(rows);
+    }
+    for (format::Group& group : index.groups)
+      group = {0, static_cast<uint32_t>(index.rows.size()), group.first_general(),
+               group.general_count()};
+  });
+  const std::string path = kBuild + "/tests/rows.pkg";
+  tools::write_file(path, bytes);
+  return Device(Package(path), "target:gfx942").op("scale");
+}
+
+TEST_CASE("a size just past a power of two is nearer to the rows above it") {
+  const Op op =
+      op_with_rows({{128, 256}, {240, 256}, {248, 256}, {252, 256}, {256, 256}, {512, 256}});
+  CHECK(chosen(op, "rows=255 cols=1280") == "scale.z256 nearest");
+  CHECK(chosen(op, "rows=257 cols=1280") == "scale.z512 nearest");
+  CHECK(chosen(op, "rows=8000 cols=1280") == "scale.z512 nearest");
+  CHECK(chosen(op, "rows=8200 cols=1280") == "scale.any.l64 general");
+}
+
+TEST_CASE("when the nearest rows do not fit, further ones are tried") {
+  const Op op =
+      op_with_rows({{101, 512}, {102, 512}, {103, 512}, {104, 512}, {200, 256}, {400, 256}});
+  CHECK(chosen(op, "rows=100 cols=1536") == "scale.z101 nearest");
+  CHECK(chosen(op, "rows=100 cols=1280") == "scale.z200 nearest");
+  CHECK(chosen(op, "rows=101 cols=1280") == "scale.z200 nearest");
+  CHECK(chosen(op, "rows=100 cols=1281") == "scale.any.l64 general");
+
+  const auto& inner = *static_cast<runtime::Op*>(op.handle());
+  runtime::Explanation explanation;
+  const runtime::Choice choice = inner.selector().choose(
+      runtime::ResolvedProblem(inner.type(), op.problem("rows=100 cols=1280").values),
+      &explanation);
+  CHECK(choice.row == 4);
+  CHECK(explanation.size() == 6);
+}
+
 TEST_CASE("selection never crosses an option") {
   const Op op = scale_op();
   CHECK(chosen(op, "rows=100 cols=512 sign=minus") == "scale.any.l128 exact");
@@ -179,13 +228,16 @@ TEST_CASE("the row tree finds the same nearest row as looking at them all") {
         i < 500 ? keys[i] : std::array<int64_t, 3>{draw(), draw() * 1024, 228};
     int32_t nearest = INT32_MAX;
     for (const auto& row : keys) {
-      int32_t distance = 0;
-      for (int axis = 0; axis < 3; ++axis)
-        distance += std::abs(runtime::coordinate(key[axis], axis == 2) -
-                             runtime::coordinate(row[axis], axis == 2));
+      int32_t distance =
+          std::abs(runtime::coordinate(key[2], true) - runtime::coordinate(row[2], true));
+      for (int axis = 0; axis < 2; ++axis)
+        distance += std::abs(runtime::stepped_coordinate(key[axis]) -
+                             runtime::stepped_coordinate(row[axis]));
       nearest = std::min(nearest, distance);
     }
-    const runtime::Neighbours neighbours = tree.nearest(*index.groups()->Get(0), key);
+    const runtime::Neighbours neighbours =
+        tree.nearest(*index.groups()->Get(0), key,
+                     i % 2 == 0 ? runtime::Neighbours::kFew : runtime::Neighbours::kMany);
     REQUIRE(neighbours.count > 0);
     REQUIRE(neighbours.rows[0].distance == nearest);
   }

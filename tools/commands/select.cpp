@@ -67,8 +67,10 @@ bool select_command(const SelectOptions& options) {
     report.add(
         "rule",
         sprint("the exact row; else the fastest by the cost model of the {} nearest configurations "
-               "with the same options, within {} doublings; else a general entry",
-               runtime::Neighbours::kCapacity, runtime::kNearEnough / runtime::kDoubling));
+               "({} if that one does not fit) with the same options, within {} doublings; else a "
+               "general entry",
+               runtime::Neighbours::kFew, runtime::Neighbours::kMany,
+               runtime::kNearEnough / runtime::kDoubling));
     report.add("considered", explain(op, problem));
   }
   print_line(report.render(options.format));
