@@ -98,6 +98,18 @@ def test_shards_share_the_kernels_and_merge_into_the_bytes_of_one_build(project,
     project.build()
     assert (tmp_path / "merged.pkg").read_bytes() == project.package.read_bytes()
 
+    one, two, three = shards
+    merge = ["merge", "-o", tmp_path / "part.pkg"]
+    assert "missing shard 2 of 3" in project.tool.error(*merge, one, three, three)
+    assert "missing shard 1, 3 of 3" in project.tool.error(*merge, two)
+    assert not (tmp_path / "part.pkg").exists()
+    project.tool(*merge, one, three, "--partial")
+    assert "--shard 1,3/3" in project.tool("info", tmp_path / "part.pkg").stdout
+    project.tool("merge", two, tmp_path / "part.pkg", "-o", tmp_path / "in_stages.pkg")
+    assert (tmp_path / "in_stages.pkg").read_bytes() == project.package.read_bytes()
+    project.build("--shard", "2/2")
+    assert "cut in 3 shards, and the other in 2" in project.tool.error(*merge, one, project.package)
+
 
 @pytest.mark.parametrize("shard", ["0/2", "3/2", "2", "1/", "a/b"])
 def test_a_shard_that_cannot_be_is_bad_usage(project, shard):

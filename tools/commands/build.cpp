@@ -76,7 +76,10 @@ OpPlan plan_op(const BuildOptions& options, Catalog& catalog, const CompiledOp& 
   const bool has_too_many = options.max_kernels > 0 && whole.kernels().size() > options.max_kernels;
   if (!faults.all().empty() || (!has_too_many && options.shard.empty())) return whole;
   if (has_too_many) cut_kernels(rows, whole, options.max_kernels);
-  return plan_rows(op, rows_of_shard(std::move(rows), op, parse_shard(options.shard)), faults);
+  const Shard shard = parse_shard(options.shard);
+  OpPlan part = plan_rows(op, rows_of_shard(std::move(rows), op, shard), faults);
+  part.set_shard(shard.number, shard.count);
+  return part;
 }
 
 uint64_t inputs_digest(const BuildOptions& options, Catalog& catalog, const Builder& builder,

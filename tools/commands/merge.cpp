@@ -11,18 +11,21 @@ using runtime::Section;
 
 struct MergeOptions : Options {
   bool overrides = false;
+  bool is_partial = false;
 };
 
-std::string compiler_of(const Section& section) {
-  const format::Provenance& provenance = *section.index().provenance();
-  return provenance.compiler()->str() + " " + provenance.flags()->str();
+std::string compiler_of(const SectionContents& contents) {
+  return contents.base->index().provenance()->compiler()->str() + " " + contents.flags.compiler;
 }
 
 // Why the rows of the two cannot share one section; empty if they can.
 std::string find_mismatch(const SectionContents& earlier, const SectionContents& later) {
   const Section &a = *earlier.base, &b = *later.base;
   if (serialize(a.signature()) != serialize(b.signature())) return "their manifests differ";
-  if (compiler_of(a) != compiler_of(b)) return "their compilers or flags differ";
+  if (compiler_of(earlier) != compiler_of(later)) return "their compilers or flags differ";
+  const int64_t before = earlier.flags.shard_count, after = later.flags.shard_count;
+  if (before > 0 && after > 0 && before != after)
+    return sprint("one is cut in {} shards, and the other in {}", before, after);
   for (uint32_t group = 0; group < a.index().groups()->size(); ++group) {
     if (general_configs(a, group) != general_configs(b, group))
       return "their general entries differ";
@@ -67,10 +70,13 @@ class SectionMerge {
     for (const auto& [name, kernel] : later.kernels) {
       if (overrides_ || !merged_.kernels.contains(name)) merged_.kernels[name] = kernel;
     }
+    merged_.flags.shard_count = std::max(merged_.flags.shard_count, later.flags.shard_count);
+    merged_.flags.shards.insert(later.flags.shards.begin(), later.flags.shards.end());
     merged_.source_checksums.insert(later.source_checksums.begin(), later.source_checksums.end());
     for (const auto& [key, row] : later.rows) add_row(section, key, row);
   }
 
+  const SectionFlags& flags() const { return merged_.flags; }
   SectionBytes write() const { return write_section(merged_); }
 
  private:
@@ -120,14 +126,25 @@ bool merge_command(const MergeOptions& options) {
 
   Faults faults;
   std::vector<SectionBytes> merged;
+  std::map<std::string, std::vector<std::string>> titles_lacking;  // by the shards
   for (const auto& [title, sections] : by_title) {
+    SectionFlags flags;
     if (sections.size() == 1) {
+      flags = SectionFlags::parse(sections[0].index().provenance()->flags()->str());
       merged.push_back(copy_checked_section(sections[0]));
-      continue;
+    } else {
+      SectionMerge merge(sections[0], options.overrides, faults);
+      for (const Section& section : std::span(sections).subspan(1)) merge.add(section);
+      flags = merge.flags();
+      merged.push_back(merge.write());
     }
-    SectionMerge merge(sections[0], options.overrides, faults);
-    for (const Section& section : std::span(sections).subspan(1)) merge.add(section);
-    merged.push_back(merge.write());
+    if (flags.lacks_shards() && !options.is_partial)
+      titles_lacking[flags.missing_shards()].push_back(title);
+  }
+  faults.throw_if_any();
+  for (const auto& [shards, titles] : titles_lacking) {
+    faults.add(sprint("{}{}: missing shard {}; add the rest, or give --partial", titles[0],
+                      titles.size() > 1 ? sprint(" and {} more", titles.size() - 1) : "", shards));
   }
   faults.throw_if_any();
   print_line(write_package(options.output, std::move(merged)));
@@ -140,6 +157,7 @@ void add_merge_command(CommandLine& line) {
   auto merge = line.add("merge", merge_command, "Join packages into one");
   merge.add("PKG", merge.own.words, "The .pkg files").required().output("The package to write");
   merge.add("--override", merge.own.overrides, "Where packages conflict, take the later one");
+  merge.add("--partial", merge.own.is_partial, "Allow some shards of a build to be missing");
 }
 
 }  // namespace pyhip_aot::tools

@@ -121,7 +121,7 @@ std::string pack_target(const fs::path& plan_file, const fs::path& earlier) {
   for (const PlannedOp& op : target.ops) {
     format::IndexT index = read_draft(op);
     index.provenance->compiler = distinct(op, &PlannedKernel::compiler);
-    index.provenance->flags = distinct(op, &PlannedKernel::flags);
+    index.provenance->flags.insert(0, distinct(op, &PlannedKernel::flags));
     record_sources(source_checksums(op, plan_file.parent_path()), *index.provenance);
     FrameWriter frames(index);
     const auto reused = reuse_frames(earlier, target.name, op.name, frames);

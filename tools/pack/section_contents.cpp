@@ -49,6 +49,7 @@ class SectionWriter {
   SectionBytes write() {
     index_.signature.reset(base_.signature().UnPack());
     index_.provenance.reset(base_.index().provenance()->UnPack());
+    index_.provenance->flags = contents_.flags.text();
     record_sources(contents_.source_checksums, *index_.provenance);
     write_configs();
     write_groups();
@@ -126,6 +127,7 @@ class SectionWriter {
 SectionContents::SectionContents(const Section& section) : base(&section) {
   const format::Index& index = section.index();
   const std::unique_ptr<format::ProvenanceT> provenance(index.provenance()->UnPack());
+  flags = SectionFlags::parse(provenance->flags);
   source_checksums = {provenance->source_checksums.begin(), provenance->source_checksums.end()};
   if (source_checksums.empty()) source_checksums = {provenance->source_digest};
   for (const format::Kernel* kernel : *index.kernels())
