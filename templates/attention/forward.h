@@ -7,29 +7,23 @@
 
 namespace pyhip_aot::device::attention {
 
-template <class Config, i32 channels, bool async_copy>
-struct DenseLoader {
-  using Stored = Element<Config::stored>;
-  using Type =
-      GatherLoader<Config, channels, RowPiece<Element<Config::dtype>, Stored>, DenseRows<Stored>>;
-};
-
-#if defined(PYHIP_AOT_HAS_ASYNC_COPY)
-template <class Config, i32 channels>
-struct DenseLoader<Config, channels, true> {
-  using Type = CopyLoader<Config, channels, Element<Config::dtype>>;
-};
-#endif
-
 // Unless `takes_any`, rows are aligned and have exactly block_d and block_dv channels.
 template <class Config>
 class Forward {
   using Arguments = typename Config::Arguments;
   using T = Element<Config::dtype>;
   using Stored = Element<Config::stored>;
-  using KeyLoader = typename DenseLoader<Config, Config::block_d, Config::async_copy != 0>::Type;
-  using ValueLoader = typename DenseLoader<Config, Config::block_dv, Config::async_copy != 0>::Type;
-  using Block = Flash<Config, KeyLoader, ValueLoader>;
+  using Key = Either<Config::multiplies_fp8 != 0, Stored, T>;
+  // Keys that stay FP8 are loaded as if each two channels were one of 16 bits.
+  static constexpr i32 key_packing = sizeof(T) / sizeof(Key);
+
+  template <i32 channels, class Piece>
+  using Loader = Either<Config::async_copy != 0, CopyLoader<Config, channels, DenseRows<Stored>>,
+                        GatherLoader<Config, channels, Piece, DenseRows<Stored>>>;
+  using KeyLoader =
+      Loader<Config::block_d / key_packing, RowPiece<T, Either<key_packing == 2, T, Stored>>>;
+  using ValueLoader = Loader<Config::block_dv, RowPiece<T, Stored>>;
+  using Block = Flash<Config, KeyLoader, ValueLoader, Key>;
 
  public:
   using Shared = typename Block::Shared;
@@ -101,7 +95,7 @@ class Forward {
     const Stored* v = p.v + b * p.v_batch_stride + kv_head * p.v_head_stride;
     const DenseRows<Stored> keys{k + work.keys.first * p.k_row_stride, p.k_row_stride};
     const DenseRows<Stored> values{v + work.keys.first * p.v_row_stride, p.v_row_stride};
-    Block::run(shared, queries, KeyLoader({keys, range, d, is_aligned}),
+    Block::run(shared, queries, KeyLoader({keys, range, d / key_packing, is_aligned}),
                ValueLoader({values, range, dv, is_aligned}), range, mask, results);
   }
 };

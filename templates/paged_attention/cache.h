@@ -1,7 +1,7 @@
 // A paged cache as a source of keys or values, in each of its layouts.
 #pragma once
 
-#include "common/attention/loaders.h"
+#include "common/attention/copy_loader.h"
 
 namespace pyhip_aot::device::attention {
 
@@ -21,15 +21,25 @@ template <class Stored, i32 least_page_size>
 struct PagedRows : Pages {
   static constexpr i32 keys_together = least_page_size;
 
-  PYHIP_DEVICE i32 find(i32 key) const {
-    return load_global<i32>(table + (static_cast<u32>(key) >> page_bits));
+  PYHIP_DEVICE i32 find(i32 key) const { return load_global<i32>(entry(key)); }
+  PYHIP_DEVICE const Stored* at(i32 page, i32 key, u32 column) const {
+    return start_of(page) + u64{slot(key) * slot_stride} + u64{column * column_stride};
   }
 
+#if defined(PYHIP_AOT_HAS_ASYNC_COPY)
+  PYHIP_DEVICE i32 find_for_wave(i32 key) const { return load_uniform(entry(key)); }
+  PYHIP_DEVICE Reach reach(i32 page, i32 tile_key, u32 row) const {
+    return {start_of(page), slot(tile_key + row) * slot_stride * u32{sizeof(Stored)}};
+  }
+#endif
+
+ private:
+  PYHIP_DEVICE const i32* entry(u32 key) const { return table + (key >> page_bits); }
+  PYHIP_DEVICE u32 slot(u32 key) const { return key & ((1U << page_bits) - 1); }
+
   // A page that the cache does not have is read as its last.
-  PYHIP_DEVICE const Stored* at(i32 page, i32 key, u32 column) const {
-    const u32 slot = key & ((1U << page_bits) - 1);
-    return static_cast<const Stored*>(head) + min(static_cast<u32>(page), last_page) * page_stride +
-           u64{slot * slot_stride} + u64{column * column_stride};
+  PYHIP_DEVICE const Stored* start_of(u32 page) const {
+    return static_cast<const Stored*>(head) + min(page, last_page) * page_stride;
   }
 };
 
@@ -40,14 +50,15 @@ template <class T, class Stored, Packing packing>
 using PieceFor = Either<packing == Packing::kChannelColumns, ColumnPiece<T, Stored>,
                         RowPiece<T, Stored, packing == Packing::kChunkColumns>>;
 
-template <class Config, i32 channels, class Stored, Packing packing>
-class CacheLoader
-    : public GatherLoader<Config, channels, PieceFor<Element<Config::dtype>, Stored, packing>,
-                          PagedRows<Stored, Config::form == symbol("latent") ? 1 : 16>> {
- public:
-  PYHIP_DEVICE explicit CacheLoader(const KeyRows<Pages>& rows)
-      : CacheLoader::GatherLoader({{rows.source}, rows.range, rows.channels, rows.is_aligned}) {}
-};
+template <class Config, class Stored, Packing packing>
+PYHIP_DEVICE auto cache_loader(const KeyRows<Pages>& rows) {
+  constexpr i32 least_latent_page = Config::async_copy != 0 ? 8 : 1;
+  using Source = PagedRows<Stored, Config::form == symbol("latent") ? least_latent_page : 16>;
+  using Piece = PieceFor<Element<Config::dtype>, Stored, packing>;
+  using Loader = Either<Config::async_copy != 0, CopyLoader<Config, Config::block_d, Source>,
+                        GatherLoader<Config, Config::block_d, Piece, Source>>;
+  return Loader({{rows.source}, rows.range, rows.channels, rows.is_aligned});
+}
 
 // For a type and a layout that are known only at run time. A tile's loads overlap each other, but
 // only other blocks' products.
@@ -80,11 +91,10 @@ class AnyCacheLoader {
  private:
   template <class Stored>
   PYHIP_DEVICE void load_as(const Tile& tile) const {
-    constexpr i32 most = Config::block_d;
     if (holds_values && !is_nhd_) {
-      CacheLoader<Config, most, Stored, Packing::kChannelColumns>(rows_).load_now(tile, tile_key_);
+      cache_loader<Config, Stored, Packing::kChannelColumns>(rows_).load_now(tile, tile_key_);
     } else {
-      CacheLoader<Config, most, Stored, Packing::kRows>(rows_).load_now(tile, tile_key_);
+      cache_loader<Config, Stored, Packing::kRows>(rows_).load_now(tile, tile_key_);
     }
   }
 

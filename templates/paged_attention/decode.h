@@ -29,8 +29,7 @@ class Decode {
     } else if constexpr (is_latent && holds_values) {
       return ValuesInKeys{};
     } else {
-      return CacheLoader<Config, Config::block_d, Stored, is_packed ? packed : Packing::kRows>(
-          rows);
+      return cache_loader<Config, Stored, is_packed ? packed : Packing::kRows>(rows);
     }
   }
 

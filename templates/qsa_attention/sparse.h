@@ -31,15 +31,23 @@ struct SelectedRows {
 
   PYHIP_DEVICE i32 find(i32 key) const { return load_shared<i32>(selection.indices + key); }
   PYHIP_DEVICE const bf16* at(i32 index, i32 /*key*/, u32 column) const {
-    return rows.at(0, index < 0 ? selection.any_index : index, column);
+    return rows.at(0, row_of(index), column);
   }
+
+  PYHIP_DEVICE i32 find_for_wave(i32 key) const { return find(key); }
+  PYHIP_DEVICE Reach reach(i32 index, i32 /*tile_key*/, u32 /*row*/) const {
+    return rows.reach(0, 0, row_of(index));
+  }
+
+  PYHIP_DEVICE i32 row_of(i32 index) const { return index < 0 ? selection.any_index : index; }
 };
 
 template <class Config>
 class Sparse {
   using Arguments = typename Config::Arguments;
   static constexpr i32 d = Config::block_d, row_length = 2051;
-  using Loader = GatherLoader<Config, d, RowPiece<bf16, bf16>, SelectedRows>;
+  using Loader = Either<Config::async_copy != 0, CopyLoader<Config, d, SelectedRows>,
+                        GatherLoader<Config, d, RowPiece<bf16, bf16>, SelectedRows>>;
   using Block = Flash<Config, Loader, Loader>;
 
   // Each field is joined by taking the largest.
@@ -76,7 +84,7 @@ class Sparse {
     range.end = survey.end;
     const Selection selection{shared.indices, -survey.negated_first_skipped, survey.any_index};
 
-    const bool is_aligned = p.is_aligned != 0;
+    const bool is_aligned = Config::async_copy != 0 || p.is_aligned != 0;
     const auto loader = [&](const bf16* tensor, i64 row_stride, i64 head_stride) {
       const DenseRows<bf16> rows{tensor + keys.first * row_stride + kv_head * head_stride,
                                  row_stride};

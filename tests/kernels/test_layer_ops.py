@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 from layer_ops import ATTENTION_OPS, SMALL_OPS
+from problems import table_rows
 from simulated import AMD_TARGETS
-from test_isa import DENSE
+from test_isa import DENSE, FP8
 
 from benchmarks.isa import MATRIX, read_kernel
 
@@ -79,13 +80,23 @@ def test_main_loops_keep_wide_loads_in_flight(tool, kernels_pkg, tmp_path, targe
     assert len(paths) >= 16
     for kernel in map(read_kernel, paths):
         loop = kernel.main_loop()
-        assert all(re.match(DENSE[target], text) for text in loop if MATRIX.match(text)), (
-            kernel.name
-        )
+        wanted = {DENSE[target]} | ({FP8[target]} if "_mf1" in kernel.name else set())
+        products = [text for text in loop if MATRIX.match(text)]
+        assert all(any(re.match(kind, text) for kind in wanted) for text in products), kernel.name
+        assert all(any(re.match(kind, text) for text in products) for kind in wanted), kernel.name
         loads = [text for text in loop if re.match("(buffer|global|flat)_load", text)]
         copies = "_ac1" in kernel.name
-        page_ids = {"global_load_dword"} if re.search("decode|score", kernel.name) else set()
+        is_paged = re.search("decode|score", kernel.name)
+        page_ids = {"global_load_dword"} if is_paged and not copies else set()
         wide = "buffer_load_dwordx4" if copies else "global_load_dwordx4"
         assert {text.split()[0] for text in loads} == {wide} | page_ids, kernel.name
         assert all(text.endswith(" lds") == copies for text in loads), kernel.name
         assert not any("vmcnt(0)" in text for text in loop), kernel.name
+    assert any("_mf1" in path.name for path in paths)
+
+
+@pytest.mark.parametrize("op", ATTENTION_OPS[:4])
+def test_gfx950_copies_plain_16_bit_rows_straight_to_lds(op):
+    for row in table_rows(op, "gfx950"):
+        is_plain = row.get("kv_layout", "nhd") == "nhd" and "e4m3fn" not in row.values()
+        assert row["async_copy"] == str(int(is_plain)), row

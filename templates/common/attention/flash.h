@@ -2,15 +2,18 @@
 // Config also gives dtype, the most channels (block_d, block_dv), waves_m and waves_d.
 #pragma once
 
+#include "common/attention/copy_loader.h"
 #include "common/attention/online_softmax.h"
 
 namespace pyhip_aot::device::attention {
 
-template <class Config, class KeyLoader, class ValueLoader>
+// `Key` is the type in which queries and keys are multiplied.
+template <class Config, class KeyLoader, class ValueLoader, class Key = Element<Config::dtype>>
 class Flash {
   using Layout = WaveLayout<Config>;
   using T = typename Layout::T;
-  static constexpr i32 key_chunks = KeyLoader::buffers * Config::block_n * Config::block_d / 8;
+  static constexpr i32 key_chunks =
+      KeyLoader::buffers * Config::block_n * Config::block_d / chunk_values<Key>;
   static constexpr i32 value_chunks = ValueLoader::buffers * Config::block_n * Config::block_dv / 8;
   static constexpr i32 copies = KeyLoader::copies + ValueLoader::copies;
 
@@ -32,7 +35,7 @@ class Flash {
     ValueSums<Config> sums(results.channels);
 
     if (range.first < range.end) {
-      const QueryTile<Config> query_tile(queries);
+      const QueryTile<Config, Key> query_tile(queries);
       keys.start(key_space);
       if constexpr (has_own_values) values.start(value_space);
       // Each operand is replaced while the other is being multiplied.
@@ -50,7 +53,7 @@ class Flash {
         softmax.weigh(scores, mask, key, sums);
         sums.add(scores, value_tile);
         if constexpr (!has_own_values) {
-          barrier();
+          meet<copies>();
           key_tile = keys.advance(key_space);
         }
       }

@@ -19,6 +19,7 @@ struct KeyRange {
   i32 end;
 
   PYHIP_DEVICE bool holds(i32 key) const { return key >= first && key < end; }
+  PYHIP_DEVICE i32 nearest(i32 key) const { return min(max(key, first), end - 1); }
   PYHIP_DEVICE i32 origin(i32 tile_keys) const { return first & -tile_keys; }
   PYHIP_DEVICE i32 tiles(i32 tile_keys) const {
     return first < end ? cdiv(end - origin(tile_keys), tile_keys) : 0;
@@ -35,6 +36,12 @@ struct KeyRange {
   }
 };
 
+// An address for a copy: `base` is the same in the whole wave, and `offset` is under window_bytes.
+struct Reach {
+  const void* base;
+  u32 offset;
+};
+
 // A source says where keys lie. find(key) looks a key up, a tile ahead of its use, and
 // at(found, key, column) is the address of a chunk. One look-up serves `keys_together` keys from a
 // multiple of that number. This source has plain rows.
@@ -47,6 +54,11 @@ struct DenseRows {
   PYHIP_DEVICE i32 find(i32 /*key*/) const { return 0; }
   PYHIP_DEVICE const Stored* at(i32 /*found*/, i32 key, u32 column) const {
     return first + static_cast<u32>(key) * stride + column * chunk_values<Stored>;
+  }
+
+  PYHIP_DEVICE i32 find_for_wave(i32 /*key*/) const { return 0; }
+  PYHIP_DEVICE Reach reach(i32 /*found*/, i32 tile_key, u32 row) const {
+    return {at(0, tile_key, 0), row * static_cast<u32>(stride * sizeof(Stored))};
   }
 };
 
@@ -164,7 +176,7 @@ class GatherLoader {
     return tile_key + static_cast<i32>(round_row(round) + lane_place().row);
   }
   PYHIP_DEVICE i32 nearest_key(i32 tile_key, i32 round) const {
-    return min(max(key_of(tile_key, round), rows_.range.first), rows_.range.end - 1) & -Piece::keys;
+    return rows_.range.nearest(key_of(tile_key, round)) & -Piece::keys;
   }
 
   PYHIP_DEVICE Found find(i32 tile_key) const {
@@ -218,57 +230,6 @@ class GatherLoader {
   Found found_ = {};  // for the tile that is fetched next
   Chunk fetched_[turns][rounds][Piece::chunks] = {};
 };
-
-#if defined(PYHIP_AOT_HAS_ASYNC_COPY)
-// Straight to LDS, from aligned rows of which a tile's lie within window_bytes.
-template <class Config, i32 channels, class T>
-class CopyLoader {
- public:
-  using Tile = PanelTile<Config::block_n>;
-  static_assert(Tile::panel_chunks % Config::threads == 0);
-  static constexpr i32 panels = channels / panel_channels;
-  static constexpr i32 rounds = Tile::panel_chunks / Config::threads;
-  static constexpr i32 buffers = 2, copies = panels * rounds;
-
-  PYHIP_DEVICE explicit CopyLoader(const KeyRows<DenseRows<T>>& rows)
-      : rows_(rows), tile_key_(rows.range.origin(Config::block_n)) {}
-
-  PYHIP_DEVICE void start(Chunk* shared) {
-    const auto stride_bytes = static_cast<u32>(rows_.source.stride * sizeof(T));
-    const T* first = rows_.source.at(0, tile_key_, 0);
-    PYHIP_UNROLL
-    for (i32 round = 0; round < rounds; ++round) {
-      const Place place = Tile::place_of(round * Config::threads + thread_id());
-      PYHIP_UNROLL
-      for (i32 panel = 0; panel < panels; ++panel) {
-        copy_if<Chunk>(rows_.range.holds(tile_key_ + static_cast<i32>(place.row)),
-                       first + panel * panel_channels,
-                       place.row * stride_bytes + place.column * chunk_bytes,
-                       filling(shared).slot(panel, round * Config::threads + wave_ * wave_size));
-      }
-    }
-    keep_order();  // the waits count on each tile's copies staying together
-  }
-
-  PYHIP_DEVICE Tile advance(Chunk* shared) {
-    const Tile next = filling(shared);
-    buffer_ ^= 1;
-    tile_key_ += Config::block_n;
-    start(shared);
-    return next;
-  }
-
- private:
-  PYHIP_DEVICE Tile filling(Chunk* shared) const {
-    return Tile(shared + buffer_ * panels * Tile::panel_chunks);
-  }
-
-  KeyRows<DenseRows<T>> rows_;
-  i32 tile_key_;
-  u32 buffer_ = 0;
-  u32 wave_ = wave_id();
-};
-#endif
 
 // In place of a loader of values that are the first channels of the keys.
 struct ValuesInKeys {

@@ -156,18 +156,19 @@ struct Scores : WaveLayout<Config> {
   }
 };
 
-template <class Config>
+template <class Config, class Key>
 class QueryTile : WaveLayout<Config> {
   using Layout = WaveLayout<Config>;
-  using Layout::atoms_m, Layout::depth;
-  using typename Layout::Atom;
+  using Layout::atoms_m;
+  using Atom = MatrixAtom<Key, 16>;
   using Cells = Vector<Chunk, Atom::lane_cells>;
+  static constexpr i32 depth = chunk_values<Key> * Atom::depth_cells;
   static constexpr i32 steps = cdiv(Config::block_d / depth, Config::waves_d);
 
  public:
   template <class Stored>
   PYHIP_DEVICE explicit QueryTile(const Queries<Stored>& queries) : channels_(queries.channels) {
-    constexpr u32 chunk_cells = chunk_values<Stored> / 8;
+    constexpr u32 chunk_cells = chunk_values<Stored> / chunk_values<Key>;
     with_chunk_loads(queries.is_aligned, [&](const auto& load) {
       PYHIP_UNROLL
       for (i32 i = 0; i < atoms_m * Atom::lane_cells; ++i) {
@@ -177,7 +178,7 @@ class QueryTile : WaveLayout<Config> {
         PYHIP_UNROLL
         for (i32 step = 0; step < steps; ++step) {
           const u32 cell = (has_step(step) ? first_cell(step) : 0) + place.column;
-          cells_[step][atom][i % Atom::lane_cells] = widened<typename Layout::T, Stored>(
+          cells_[step][atom][i % Atom::lane_cells] = widened<Key, Stored>(
               load(row + cell / chunk_cells * chunk_values<Stored>), cell % chunk_cells);
         }
       }
@@ -217,7 +218,7 @@ class QueryTile : WaveLayout<Config> {
   }
   PYHIP_DEVICE bool has_step(i32 step) const {
     return (step + 1) * Config::waves_d * depth <= channels_ ||
-           static_cast<i32>(first_cell(step)) * 8 < channels_;
+           static_cast<i32>(first_cell(step)) * chunk_values<Key> < channels_;
   }
 
   Cells cells_[steps][atoms_m] = {};

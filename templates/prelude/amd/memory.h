@@ -100,6 +100,12 @@ PYHIP_DEVICE void copy_if(bool wanted, const void* base, u32 offset, void* desti
   }
 }
 
+// A word that the kernel never writes, at an address that the whole wave shares. It takes a scalar
+// load, which the count of copies in flight leaves out.
+PYHIP_DEVICE i32 load_uniform(const i32* address) {
+  return *(const __attribute__((address_space(4))) i32*)address;
+}
+
 // Waits for all but the wave's last `in_flight` copies, then for the block. barrier() would wait
 // for every copy. The counter has six bits, and waiting for more is safe.
 template <i32 in_flight>

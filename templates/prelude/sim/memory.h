@@ -57,6 +57,8 @@ void copy_if(bool wanted, const void* base, u32 offset, void* destination) {
   collective(sim_abi::Collective::kCopy, sizeof(T), 0, &copy);
 }
 
+inline i32 load_uniform(const i32* address) { return load_global<i32>(address); }
+
 template <i32 in_flight>
 void barrier_after_copies(i32 line = __builtin_LINE()) {
   collective(sim_abi::Collective::kBarrier, in_flight, line, nullptr);
