@@ -1,8 +1,8 @@
 // attention: a block takes one tile of one sequence's queries, for the heads of one KV head.
 #pragma once
 
+#include "attention/tiles.h"
 #include "common/attention/flash.h"
-#include "common/attention/sequences.h"
 #include "common/long_grid.h"
 
 namespace pyhip_aot::device::attention {
@@ -13,6 +13,7 @@ class Forward {
   using Arguments = typename Config::Arguments;
   using T = Element<Config::dtype>;
   using Stored = Element<Config::stored>;
+  using Tile = SequenceTile<Config::block_m>;
   using Key = Either<Config::multiplies_fp8 != 0, Stored, T>;
   // Keys that stay FP8 are loaded as if each two channels were one of 16 bits.
   static constexpr i32 key_packing = sizeof(T) / sizeof(Key);
@@ -23,7 +24,7 @@ class Forward {
   using KeyLoader =
       Loader<Config::block_d / key_packing, RowPiece<T, Either<key_packing == 2, T, Stored>>>;
   using ValueLoader = Loader<Config::block_dv, RowPiece<T, Stored>>;
-  using Block = Flash<Config, KeyLoader, ValueLoader, Key>;
+  using Block = Flash<Config, KeyLoader, ValueLoader, Key, T, Key>;
 
  public:
   using Shared = typename Block::Shared;
@@ -31,70 +32,41 @@ class Forward {
   static PYHIP_DEVICE void run(const Arguments& p, Shared& shared) {
     const u32 blocks = p.tiles * p.kv_heads;
     if (block_number() >= blocks) return;
-    // Blocks are dealt to the XCDs in turn. Each keeps to its own keys if that is as much work.
+    // Blocks are dealt to the XCDs in turn. Each keeps to its own keys if that is as much tile.
     const bool is_even = (p.varlen != 0 ? p.kv_heads : p.kv_heads * p.batch) % xcds == 0;
     const u32 position =
         is_even ? block_number() % xcds * (blocks / xcds) + block_number() / xcds : block_number();
     const auto kv_head = static_cast<i32>(position / p.tiles);
     // Under a causal mask the last tiles take longest, so they start first.
-    const Work work = find_work(p, p.tiles - 1 - static_cast<i32>(position % p.tiles));
-    if (work.tile < 0 || work.tile >= cdiv(work.queries.length * p.group, Config::block_m)) return;
-    attend(p, shared, work, kv_head);
+    const i32 number = p.tiles - 1 - static_cast<i32>(position % p.tiles);
+    const Tile tile = Tile::find(p, p.group, number);
+    if (tile.exists(p.group)) attend(p, shared, tile, kv_head);
   }
 
  private:
-  struct Work {
-    i32 batch_index;
-    Sequence queries;
-    Sequence keys;
-    i32 tile;
-  };
-
-  static PYHIP_DEVICE Work find_work(const Arguments& p, i32 tile) {
-    if (p.varlen == 0) {
-      const i32 each = p.tiles / p.batch;
-      return {tile / each, {0, p.q_rows}, {0, p.k_rows}, tile % each};
-    }
-    // One spare tile for each sequence lets its first be found from its start alone.
-    const auto first_tile = [&](i32 index, i32 start) {
-      return start * p.group / Config::block_m + index;
-    };
-    const Sequences queries{p.cu_seqlens_q, p.batch, p.q_rows};
-    const Sequences keys{p.cu_seqlens_k, p.batch, p.k_rows};
-    const i32 index = queries.last_where([&](i32 i, i32 at) { return first_tile(i, at) <= tile; });
-    return {0, queries[index], keys[index], tile - first_tile(index, queries.start(index))};
-  }
-
-  static PYHIP_DEVICE void attend(const Arguments& p, Shared& shared, const Work& work,
+  static PYHIP_DEVICE void attend(const Arguments& p, Shared& shared, const Tile& tile,
                                   i32 kv_head) {
     const bool is_aligned = Config::takes_any == 0 || p.is_aligned != 0;
     const i32 d = Config::takes_any != 0 ? p.d : Config::block_d;
     const i32 dv = Config::takes_any != 0 ? p.dv : Config::block_dv;
-    const i64 b = work.batch_index;
-    const i64 first = work.queries.first;
-    const i64 first_of_all = b * p.q_rows + first;
+    const i64 b = tile.batch_index;
     const i64 heads = p.kv_heads * p.group;
 
-    const QueryRows rows{work.tile * Config::block_m, work.queries.length, kv_head * p.group,
-                         p.group};
+    const QueryRows rows = tile.rows(kv_head * p.group, p.group);
     const ByQuery<const Stored> q{p.q + b * p.q_batch_stride, p.q_row_stride, p.q_head_stride};
-    const ByQuery<T> o{p.o + b * p.o_batch_stride, p.o_row_stride, p.o_head_stride};
-    Queries<Stored> queries{rows, q.from_token(first), d, is_aligned, p.scale};
-    Results<T> results{o.from_token(first), dv, is_aligned,
-                       ByQuery<f32>{p.lse, heads, 1}.from_token(first_of_all), p.sinks};
+    Queries<Stored> queries{rows, q.from_token(tile.queries.first), d, is_aligned, p.scale};
+    Results<T> results = tile.results(p, p.o, heads, dv, is_aligned);
     if constexpr (sizeof(Stored) == 1) {
-      const ByQuery<const f32> q_scale{p.q_scale, p.scales_rows * heads, p.scales_rows};
-      queries.own_scale = q_scale.from_token(first_of_all);
-      queries.scale *= load_global<f32>(p.k_scale);
+      tile.scale_fp8(p, heads, queries);
       results.scale = load_global<f32>(p.v_scale);
     }
 
-    const BandMask mask(rows, Config::block_m, work.keys.length, p.causal != 0, p.window_left);
+    const BandMask mask(rows, Config::block_m, tile.keys.length, p.causal != 0, p.window_left);
     const KeyRange range = mask.range();
     const Stored* k = p.k + b * p.k_batch_stride + kv_head * p.k_head_stride;
     const Stored* v = p.v + b * p.v_batch_stride + kv_head * p.v_head_stride;
-    const DenseRows<Stored> keys{k + work.keys.first * p.k_row_stride, p.k_row_stride};
-    const DenseRows<Stored> values{v + work.keys.first * p.v_row_stride, p.v_row_stride};
+    const DenseRows<Stored> keys{k + tile.keys.first * p.k_row_stride, p.k_row_stride};
+    const DenseRows<Stored> values{v + tile.keys.first * p.v_row_stride, p.v_row_stride};
     Block::run(shared, queries, KeyLoader({keys, range, d / key_packing, is_aligned}),
                ValueLoader({values, range, dv, is_aligned}), range, mask, results);
   }

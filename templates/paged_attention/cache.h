@@ -26,7 +26,7 @@ struct PagedRows : Pages {
     return start_of(page) + u64{slot(key) * slot_stride} + u64{column * column_stride};
   }
 
-#if defined(PYHIP_AOT_HAS_ASYNC_COPY)
+#if defined(PYHIP_AOT_HAS_WAVE_COPIES)
   PYHIP_DEVICE i32 find_for_wave(i32 key) const { return load_uniform(entry(key)); }
   PYHIP_DEVICE Reach reach(i32 page, i32 tile_key, u32 row) const {
     return {start_of(page), slot(tile_key + row) * slot_stride * u32{sizeof(Stored)}};
@@ -55,7 +55,8 @@ PYHIP_DEVICE auto cache_loader(const KeyRows<Pages>& rows) {
   constexpr i32 least_latent_page = Config::async_copy != 0 ? 8 : 1;
   using Source = PagedRows<Stored, Config::form == symbol("latent") ? least_latent_page : 16>;
   using Piece = PieceFor<Element<Config::dtype>, Stored, packing>;
-  using Loader = Either<Config::async_copy != 0, CopyLoader<Config, Config::block_d, Source>,
+  using Loader = Either<Config::async_copy != 0,
+                        CopyLoader<Config, Config::block_d * sizeof(Stored) / 2, Source>,
                         GatherLoader<Config, Config::block_d, Piece, Source>>;
   return Loader({{rows.source}, rows.range, rows.channels, rows.is_aligned});
 }

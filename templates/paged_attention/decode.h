@@ -33,7 +33,8 @@ class Decode {
     }
   }
 
-  using Block = Flash<Config, decltype(loader<false>({}, {})), decltype(loader<true>({}, {}))>;
+  using Block = Flash<Config, decltype(loader<false>({}, {})), decltype(loader<true>({}, {})),
+                      Either<Config::async_copy != 0, Stored, T>>;
 
  public:
   using Shared = typename Block::Shared;

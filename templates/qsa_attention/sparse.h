@@ -3,9 +3,8 @@
 #pragma once
 
 #include "common/attention/flash.h"
-#include "common/attention/sequences.h"
 #include "common/long_grid.h"
-#include "common/team.h"
+#include "qsa_attention/marks.h"
 
 namespace pyhip_aot::device::attention {
 
@@ -45,7 +44,7 @@ struct SelectedRows {
 template <class Config>
 class Sparse {
   using Arguments = typename Config::Arguments;
-  static constexpr i32 d = Config::block_d, row_length = 2051;
+  static constexpr i32 d = Config::block_d, row_length = index_row_length;
   using Loader = Either<Config::async_copy != 0, CopyLoader<Config, d, SelectedRows>,
                         GatherLoader<Config, d, RowPiece<bf16, bf16>, SelectedRows>>;
   using Block = Flash<Config, Loader, Loader>;
@@ -73,14 +72,14 @@ class Sparse {
     const auto kv_head = static_cast<i32>(number / p.splits / p.total_q);
     if (block_number() >= p.blocks || kv_head >= p.kv_heads) return;
 
-    const Sequences requests{p.cu_seqlens_q, p.batch, p.total_q};
-    const i32 request = requests.around(token);
-    const bool is_owned = static_cast<u32>(token - requests[request].first) <
-                          static_cast<u32>(requests[request].length);
-    const Sequence keys = Sequences{p.cu_seqlens_k, p.batch, p.total_k}[request];
+    const ByQuery<bf16> o = ByQuery<bf16>{p.o, p.o_row_stride, p.o_head_stride}.from_token(token);
+    if (p.marks != nullptr &&
+        is_done(p.marks + i64{token} * p.mark_words, o.at({0, kv_head * p.group})))
+      return;
+
+    const Sequence keys = Request::of(p, token).keys;
     KeyRange range = KeyRange{0, row_length}.part(split, p.splits, Config::block_n);
-    const Survey survey =
-        stage(shared, p.indices + token * p.ld_indices, range, is_owned ? keys.length : 0);
+    const Survey survey = stage(shared, p.indices + token * p.ld_indices, range, keys.length);
     range.end = survey.end;
     const Selection selection{shared.indices, -survey.negated_first_skipped, survey.any_index};
 
@@ -93,8 +92,7 @@ class Sparse {
     const ByQuery<const bf16> q{p.q, p.q_row_stride, p.q_head_stride};
     const Queries<bf16> queries{
         {0, 1, kv_head * p.group, p.group}, q.from_token(token), d, is_aligned, p.scale};
-    Results<bf16> results{ByQuery<bf16>{p.o, p.o_row_stride, p.o_head_stride}.from_token(token), d,
-                          is_aligned};
+    Results<bf16> results{o, d, is_aligned};
     if (p.splits > 1) {
       results.make_partial(p.partial_o, p.partial_lse, split * i64{p.total_q} + token,
                            p.kv_heads * p.group);
@@ -104,6 +102,16 @@ class Sparse {
   }
 
  private:
+  // After the dense kernel. It multiplies even the values that a token does not name, by zero, so
+  // one that is not finite leaves NaN in every head.
+  static PYHIP_DEVICE bool is_done(const i32* marks, const bf16* head) {
+    u32 is_wrong = load_global<u32>(marks);
+    const auto values = from_chunk<bf16>(load_global<Chunk>(head + 8 * lane_id() % d));
+    PYHIP_UNROLL
+    for (const f32 value : values.items) is_wrong |= static_cast<u32>(!(abs(value) <= infinity));
+    return across_wave(is_wrong, Largest{}) == 0;
+  }
+
   // Copies the range's whole tiles of indices to shared memory.
   static PYHIP_DEVICE Survey stage(Shared& shared, const i32* row, KeyRange range, i32 keys) {
     constexpr i32 batch = 9;  // loads in flight together

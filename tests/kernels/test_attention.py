@@ -6,7 +6,8 @@ from family import fp8_of
 from layer_ops import assert_attended, attend, blank, normal, real, spread, starts, stored
 from simulated import LaunchError
 
-both_waves = pytest.mark.parametrize("target", ["gfx950", "gfx1100"])
+each_family = pytest.mark.parametrize("target", ["gfx950", "gfx1100", "sm_90a"])
+both_vendors = pytest.mark.parametrize("target", ["gfx950", "sm_90a"])
 
 
 def band(queries, keys, causal=True, window=-1):
@@ -30,7 +31,7 @@ def check_dense(op, q, k, v, sinks=None, **fields):
     return real(o, dtype), lse
 
 
-@both_waves
+@each_family
 def test_ragged_sequences_touch_only_their_own_rows(open_op, target):
     op = open_op(target, "attention")
     q_lengths, k_lengths = [1, 0, 65, 3, 2], [33, 5, 65, 0, 1]
@@ -51,7 +52,7 @@ def test_ragged_sequences_touch_only_their_own_rows(open_op, target):
         assert np.isnan(real(o[71:])).all()
 
 
-@both_waves
+@each_family
 def test_a_row_that_sees_nothing_is_zero_even_beside_nan(open_op, target):
     op = open_op(target, "attention")
     q, k, v = normal(9, 1, 128), normal(4, 1, 128), normal(4, 1, 128, seed=1)
@@ -67,15 +68,54 @@ def test_a_row_that_sees_nothing_is_zero_even_beside_nan(open_op, target):
 
 @pytest.mark.parametrize("dtype", ["bf16", "fp16"])
 @pytest.mark.parametrize("scale", [1e9, -3, 0])
-def test_any_scale_and_huge_logits(open_op, dtype, scale):
+@both_vendors
+def test_any_scale_and_huge_logits(open_op, target, dtype, scale):
     rng = np.random.default_rng(1)
     q, k = (stored(rng.integers(-3, 4, (rows, 1, 128)), dtype) for rows in (5, 130))
     v = normal(130, 1, 128, dtype=dtype)
-    check_dense(open_op("gfx942", "attention"), q, k, v, dtype=dtype, scale=scale, causal=1)
+    check_dense(open_op(target, "attention"), q, k, v, dtype=dtype, scale=scale, causal=1)
 
 
-def test_a_nan_query_stays_in_its_row(open_op):
-    op = open_op("gfx942", "attention")
+@both_vendors
+@pytest.mark.parametrize("dtype", ["bf16", "fp16"])
+@pytest.mark.parametrize("slope", [0.04, 0.2])
+def test_logits_that_drift_from_tile_to_tile(open_op, target, dtype, slope):
+    q, k = np.zeros((2, 1, 128)), np.zeros((520, 1, 128))
+    q[:, 0, 0], k[:, 0, 0] = [1, -1], slope * np.arange(520)
+    v = normal(520, 1, 128, dtype=dtype)
+    op = open_op(target, "attention")
+    check_dense(op, stored(q, dtype), stored(k, dtype), v, dtype=dtype, scale=1)
+
+
+@both_vendors
+def test_keys_before_every_window_are_not_read(open_op, target):
+    op = open_op(target, "attention")
+    q, k, v = normal(5, 1, 128), normal(90, 1, 128), normal(90, 1, 128, seed=1)
+    expected, _ = attend(real(q), real(k), real(v), band(5, 90, window=30))
+    k[:55] = v[:55] = 0x7FFF
+    fields = {"seqlen_q": 5, "seqlen_k": 90, "heads": 1, "d": 128, "causal": 1, "window_left": 30}
+    for config in op.configs_for(**fields):
+        o = blank(5, 1, 128)
+        op.run({"q": q, "k": k, "v": v, "o": o}, config, **fields)
+        assert_attended(o, expected, label=config)
+
+
+@both_vendors
+def test_wild_starts_touch_nothing_outside(open_op, target):
+    op, ones = open_op(target, "attention"), stored(np.ones((9, 1, 128)))
+    q_at, k_at = np.array([-7, 4, 2**31 - 1], np.int32), np.array([5, 2**31 - 1, -3], np.int32)
+    fields = {"batch": 2, "seqlen_q": 9, "seqlen_k": 9, "total_q": 9, "total_k": 9}
+    fields |= {"heads": 1, "d": 128, "varlen": 1}
+    for config in op.configs_for(**fields):
+        o = blank(9, 1, 128)
+        tensors = {"q": ones, "k": ones, "v": ones, "o": o}
+        op.run(tensors | {"cu_seqlens_q": q_at, "cu_seqlens_k": k_at}, config, **fields)
+        np.testing.assert_array_equal(real(o)[:, 0, 0], np.arange(9) < 4, config)
+
+
+@both_vendors
+def test_a_nan_query_stays_in_its_row(open_op, target):
+    op = open_op(target, "attention")
     q, k, o = normal(20, 1, 128), normal(70, 1, 128), blank(20, 1, 128)
     q[3, 0, 127] = 0xFFFF
     op.run({"q": q, "k": k, "v": k, "o": o}, seqlen_q=20, seqlen_k=70, heads=1, d=128)
@@ -83,25 +123,25 @@ def test_a_nan_query_stays_in_its_row(open_op):
 
 
 @pytest.mark.parametrize("window", [0, 64])
-def test_sinks_and_windows(open_op, window):
+@both_vendors
+def test_sinks_and_windows(open_op, target, window):
     q, k, v = normal(70, 3, 64), normal(66, 1, 64), normal(66, 1, 64, seed=1)
     sinks = np.array([0.5, 90, -np.inf], np.float32)
-    o, lse = check_dense(
-        open_op("gfx950", "attention"), q, k, v, sinks, causal=1, window_left=window
-    )
+    o, lse = check_dense(open_op(target, "attention"), q, k, v, sinks, causal=1, window_left=window)
     assert not o[:4].any()
     np.testing.assert_allclose(lse[0], sinks, rtol=1e-6)
 
 
-def test_rows_past_4_gib(open_op):
+@both_vendors
+def test_rows_past_4_gib(open_op, target):
     stride = 2**30 + 8
     k, v = spread(normal(5, 1, 128), stride), spread(normal(5, 1, 128, seed=1), stride)
     q = spread(normal(3, 1, 128), stride)
     strides = {f"{name}_row_stride": stride for name in "qkv"}
-    check_dense(open_op("gfx950", "attention"), q, k, v, **strides)
+    check_dense(open_op(target, "attention"), q, k, v, **strides)
 
 
-@pytest.mark.parametrize("target", ["gfx942", "gfx950", "gfx1100"])
+@pytest.mark.parametrize("target", ["gfx942", "gfx950", "gfx1100", "sm_90a"])
 def test_every_fp8_code_is_read_as_the_targets_own_kind(open_op, target):
     op, dtype = open_op(target, "attention"), fp8_of(target)
     v, zeros = np.arange(256, dtype=np.uint8).reshape(1, 2, 128), np.zeros((1, 2, 128), np.uint8)
@@ -176,7 +216,16 @@ class Paged:
 
 
 @pytest.mark.parametrize("layout", ["nhd", "shuffled", "vllm"])
-@pytest.mark.parametrize(("target", "kv_dtype"), [("gfx950", "bf16"), ("gfx942", "e4m3fnuz")])
+@pytest.mark.parametrize(
+    ("target", "kv_dtype"),
+    [
+        ("gfx950", "bf16"),
+        ("gfx942", "e4m3fnuz"),
+        ("gfx950", "e4m3fn"),
+        ("sm_90a", "bf16"),
+        ("sm_90a", "e4m3fn"),
+    ],
+)
 def test_shared_shuffled_pages_with_nan_in_unused_slots(open_op, target, kv_dtype, layout):
     op = open_op(target, "paged_attention")
     paged = Paged([0, 1, 33, 131], 17, kv_dtype, layout, q_len=2)
@@ -184,8 +233,11 @@ def test_shared_shuffled_pages_with_nan_in_unused_slots(open_op, target, kv_dtyp
         paged.check(paged.run(op, config), label=config)
 
 
-def test_pages_before_the_window_may_be_gone(open_op):
-    op, paged = open_op("gfx942", "paged_attention"), Paged([150], 10, layout="shuffled")
+@pytest.mark.parametrize(
+    ("target", "layout"), [("gfx942", "shuffled"), ("gfx950", "nhd"), ("sm_90a", "nhd")]
+)
+def test_pages_before_the_window_may_be_gone(open_op, target, layout):
+    op, paged = open_op(target, "paged_attention"), Paged([150], 10, layout=layout)
     paged.k[paged.table[0, :7]] = paged.v[paged.table[0, :7]] = 0x7FFF
     paged.v[paged.table[0, 7], :5] = 0x7FFF  # the window starts at key 117
     for config in op.configs_for(window_left=32, **paged.fields):
@@ -209,8 +261,9 @@ def test_one_selection_serves_a_growing_sequence_with_the_same_bits_each_time(op
     )  # more splits than the merge has teams
 
 
-def test_page_offsets_past_2_to_the_32(open_op):
-    op, paged = open_op("gfx942", "paged_attention"), Paged([70], 5)
+@both_vendors
+def test_page_offsets_past_2_to_the_32(open_op, target):
+    op, paged = open_op(target, "paged_attention"), Paged([70], 5)
     stride = 2**30 + 4096
     paged.k, paged.v = spread(paged.k, stride), spread(paged.v, stride)
     paged.fields |= {"k_page_stride": stride, "v_page_stride": stride}
@@ -219,15 +272,16 @@ def test_page_offsets_past_2_to_the_32(open_op):
         paged.check(paged.run(op, config), label=config)
 
 
-def test_wild_lengths_and_pages_read_nothing_outside(open_op):
-    op, paged = open_op("gfx942", "paged_attention"), Paged([32, 32], 2)
+@both_vendors
+def test_wild_lengths_and_pages_read_nothing_outside(open_op, target):
+    op, paged = open_op(target, "paged_attention"), Paged([32, 32], 2)
     paged.k[...], paged.v[...] = 0, stored([1.0])
     paged.lengths[:], paged.table[0] = [2**31 - 1, -5], [-1, 2**31 - 1]
     for config in op.configs_for(**paged.fields):
         np.testing.assert_array_equal(real(paged.run(op, config))[:, 0, 0], [1, 0])
 
 
-@both_waves
+@each_family
 def test_mla_values_are_the_start_of_the_keys(open_op, target):
     op = open_op(target, "mla_decode")
     q, cache, table = normal(1, 17, 576), normal(5, 64, 576), np.array([[3, 0, 4, -1]], np.int32)

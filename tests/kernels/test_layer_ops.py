@@ -1,7 +1,6 @@
 """The attention ops and the small ops: their references, their counters and their machine code."""
 
 import re
-from pathlib import Path
 
 import pytest
 from layer_ops import ATTENTION_OPS, SMALL_OPS
@@ -15,13 +14,17 @@ from benchmarks.isa import MATRIX, read_kernel
 CASES = [
     *((target, "attention") for target in AMD_TARGETS),
     *((target, "paged_attention") for target in ("gfx950", "gfx1201")),
+    *((target, op) for op in ATTENTION_OPS[2:4] for target in ("gfx950", "sm_90a")),
+    *(("sm_90a", op) for op in ("attention", "paged_attention", "qsa_indexer")),
     *((target, op) for op in ATTENTION_OPS[2:] + SMALL_OPS for target in ("gfx942", "gfx1100")),
 ]
 
 
 def assert_clean(report):
     assert report["not_run"] == []
-    assert {r["config"] for r in report["results"] if r["lds_bank_conflicts"]} == set()
+    conflicting = {r["config"] for r in report["results"] if r["lds_bank_conflicts"]}
+    # Marking keys is a scatter.
+    assert {config for config in conflicting if "qsa_attention.dense" not in config} == set()
 
 
 @pytest.mark.parametrize(("target", "op"), CASES)
@@ -39,30 +42,6 @@ def test_a_causal_mask_saves_half_and_heads_share_their_keys(tool, sim_pkg):
     assert causal["matrix_instructions"] == whole["matrix_instructions"] * 5 // 8
     tiles, sinks = 2 * 256 // 128, 2 * 256 * 4 * 4
     assert whole["global_bytes_read"] == (2 + 2 * tiles) * 256 * 64 * 2 + sinks
-
-
-def test_nvidias_atom_and_chain_in_the_simulator(tool, tmp_path):
-    templates, package = Path(__file__).parent / "mma_sync" / "templates", tmp_path / "mma.pkg"
-    ops = ["--op", "attention", "qsa_indexer"]
-    tool(
-        "build",
-        "--templates",
-        templates,
-        "--db",
-        tmp_path,
-        "--target=sim-gfx1201",
-        *ops,
-        "-o",
-        package,
-    )
-    for problem in (
-        "attention seqlen_q=19 seqlen_k=37 heads=2 kv_heads=1 d=128 causal=1",
-        "attention seqlen_q=9 seqlen_k=33 heads=1 d=192 dtype=fp16",
-        "qsa_indexer tokens=4 max_pages=33 slots=528 max_position=9",
-    ):
-        for result in tool.json("test", package, *problem.split())["results"]:
-            assert result["matrix_instructions"] == 0  # none of WMMA's
-            assert result["outcome"] == "passed"
 
 
 def test_no_kernel_of_any_target_spills(tool, kernels_pkg):
@@ -96,7 +75,7 @@ def test_main_loops_keep_wide_loads_in_flight(tool, kernels_pkg, tmp_path, targe
 
 
 @pytest.mark.parametrize("op", ATTENTION_OPS[:4])
-def test_gfx950_copies_plain_16_bit_rows_straight_to_lds(op):
+def test_gfx950_copies_plain_rows_straight_to_lds(op):
     for row in table_rows(op, "gfx950"):
-        is_plain = row.get("kv_layout", "nhd") == "nhd" and "e4m3fn" not in row.values()
+        is_plain = row.get("kv_layout", "nhd") == "nhd" and row.get("dtype") != "e4m3fn"
         assert row["async_copy"] == str(int(is_plain)), row

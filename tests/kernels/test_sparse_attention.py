@@ -110,7 +110,7 @@ def test_the_indexers_workspace_grows_only_linearly(open_device):
         assert device.select("qsa_indexer", **fields).workspace_bytes <= 2**28 + 1024 * tokens
 
 
-@pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
+@pytest.mark.parametrize("target", ["gfx950", "gfx1100", "sm_90a"])
 def test_only_the_keys_that_a_row_names_are_read(open_op, target):
     op = open_op(target, "qsa_attention")
     q, k, v = normal(4, 3, 256), normal(90, 1, 256), normal(90, 1, 256, seed=1)

@@ -1,15 +1,17 @@
-// A loader (see loaders.h) that copies aligned 16-bit rows straight to shared memory. Its source
-// also has find_for_wave(key), and reach(found, tile_key, row), which says where a row starts.
+// A loader (see loaders.h) that copies aligned rows straight to shared memory. `channels` counts
+// pairs of bytes. Its source also has find_for_wave(key), and reach(found, tile_key, row), which
+// says where a row starts.
 #pragma once
 
 #include "common/attention/loaders.h"
+#include "prelude/wave_copies.h"
 
 namespace pyhip_aot::device::attention {
 
 template <class Config, i32 channels, class Source>
 class CopyLoader;
 
-#if defined(PYHIP_AOT_HAS_ASYNC_COPY)
+#if defined(PYHIP_AOT_HAS_WAVE_COPIES)
 template <class Config, i32 channels, class Source>
 class CopyLoader {
  public:
@@ -38,6 +40,7 @@ class CopyLoader {
  private:
   static constexpr bool wave_finds_together = Source::keys_together > 1;
   static_assert(!wave_finds_together || Source::keys_together * panel_cells >= wave_size);
+  static constexpr i32 rounds_a_find = cdiv(Source::keys_together * panel_cells, Config::threads);
 
   PYHIP_DEVICE Tile filling(Chunk* shared) const {
     return Tile(shared + buffer_ * panels * Tile::panel_chunks);
@@ -52,9 +55,9 @@ class CopyLoader {
 
   PYHIP_DEVICE void find(i32 tile_key) {
     PYHIP_UNROLL
-    for (i32 round = 0; round < rounds; ++round) {
+    for (i32 round = 0; round < rounds; round += rounds_a_find) {
       const u32 row = wave_finds_together ? first_slot(round) / panel_cells : place(round).row;
-      found_[round] =
+      found_[round / rounds_a_find] =
           rows_.source.find_for_wave(rows_.range.nearest(tile_key + static_cast<i32>(row)));
     }
   }
@@ -62,7 +65,8 @@ class CopyLoader {
   PYHIP_DEVICE void copy(Chunk* shared) {
     PYHIP_UNROLL
     for (i32 round = 0; round < rounds; ++round) {
-      const Reach row = rows_.source.reach(found_[round], tile_key_, place(round).row);
+      const Reach row =
+          rows_.source.reach(found_[round / rounds_a_find], tile_key_, place(round).row);
       const bool is_wanted = rows_.range.holds(tile_key_ + static_cast<i32>(place(round).row));
       PYHIP_UNROLL
       for (i32 panel = 0; panel < panels; ++panel) {
@@ -71,13 +75,13 @@ class CopyLoader {
                        filling(shared).slot(panel, first_slot(round)));
       }
     }
-    keep_order();  // the waits count on each tile's copies staying together
+    end_batch();
     find(tile_key_ + Config::block_n);
   }
 
   KeyRows<Source> rows_;
   i32 tile_key_;
-  i32 found_[rounds] = {};  // for the tile that is copied next
+  i32 found_[rounds / rounds_a_find] = {};  // for the tile that is copied next
   u32 buffer_ = 0;
   u32 wave_ = wave_id();
 };

@@ -8,7 +8,6 @@
 #pragma once
 
 #include "common/attention/panel_tile.h"
-#include "common/attention/widen.h"
 #include "common/chunks.h"
 
 namespace pyhip_aot::device::attention {

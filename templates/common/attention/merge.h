@@ -2,7 +2,8 @@
 // each of 16 teams merges every 16th split, and the first team then merges the teams.
 #pragma once
 
-#include "common/attention/online_softmax.h"
+#include "common/attention/exponentials.h"
+#include "common/attention/panel_tile.h"
 #include "common/long_grid.h"
 #include "common/units.h"
 

@@ -1,42 +1,9 @@
-// The softmax of rows that arrive a tile at a time. Scores are kept in units of log2.
+// The softmax of rows that arrive a tile at a time.
 #pragma once
 
 #include "common/attention/wave_tiles.h"
-#include "prelude/math.h"
 
 namespace pyhip_aot::device::attention {
-
-// The product is rounded here. Fused with a later subtraction, a huge one would not cancel itself.
-PYHIP_DEVICE f32 in_log2_units(f32 natural) {
-  u32 bits = bit_cast<u32>(natural * log2_e);
-  pin(bits);
-  return bit_cast<f32>(bits);
-}
-
-// The sum of a row's exponentials is `sum` * 2^largest. Starting from the lowest finite number,
-// and not -inf, keeps NaN out of a row that has seen nothing yet.
-struct alignas(8) Exponentials {
-  f32 largest = lowest_f32;
-  f32 sum = 0;
-
-  // Returns the factor by which all that was weighted so far must shrink.
-  PYHIP_DEVICE f32 raise_to(f32 score) {
-    const f32 before = largest;
-    largest = Largest{}(largest, score);
-    const f32 factor = exp2(before - largest);
-    sum *= factor;
-    return factor;
-  }
-
-  // Returns the weight of a score that is no more than `largest`.
-  PYHIP_DEVICE f32 add(f32 score) {
-    const f32 weight = exp2(score - largest);
-    sum += weight;
-    return weight;
-  }
-
-  PYHIP_DEVICE f32 natural_log() const { return (largest + log2(sum)) * 0.693147181F; }
-};
 
 template <class Config>
 class OnlineSoftmax : WaveLayout<Config> {
@@ -50,17 +17,13 @@ class OnlineSoftmax : WaveLayout<Config> {
       const Query query = queries.rows[Layout::block_row(atom, run)];
       const i32 row = Layout::lane_row(atom, run);
       tokens_[row] = query.token;
-      scales_[row] = queries.scale * log2_e;
-      if (queries.own_scale.data != nullptr) {
-        scales_[row] *= load_global<f32>(queries.own_scale.at(query));
-      }
+      scales_[row] = queries.log2_scale(query);
     });
   }
 
   // Turns a tile's products into weights, and brings `sums` to the same scale.
-  template <class Mask>
-  PYHIP_DEVICE void weigh(Scores<Config>& scores, const Mask& mask, i32 first_key,
-                          ValueSums<Config>& sums) {
+  template <class Mask, class Sums>
+  PYHIP_DEVICE void weigh(Scores<Config>& scores, const Mask& mask, i32 first_key, Sums& sums) {
     scores.update([&](f32 score, i32 row, i32 /*key*/) { return score * scales_[row]; });
     if (!mask.shows_all(first_key, Config::block_n)) {
       scores.update([&](f32 score, i32 row, i32 key) {

@@ -1,20 +1,13 @@
-// Keys or values in shared memory: a row for each key, cut into panels of 64 16-bit channels. One
-// swizzle serves reads along a row (for q * k^T) and down the columns (for p * v) on every target.
+// Keys or values in shared memory: a row for each key, cut into panels of 64 16-bit channels, or
+// 128 of FP8. One swizzle serves reads along a row (for q * k^T) and down the columns (for p * v)
+// on every target.
 #pragma once
 
-#include "prelude/prelude.h"
+#include "common/attention/widen.h"
 
 namespace pyhip_aot::device::attention {
 
 inline constexpr i32 panel_channels = 64, panel_cells = 8;
-
-// Four channels of one key.
-using Quad = Vector<u32, 2>;
-
-// Value i of each of two words, side by side.
-PYHIP_DEVICE u32 interleaved(u32 low, u32 high, i32 i) {
-  return permute_bytes(low, high, i == 0 ? 0x05040100 : 0x07060302);
-}
 
 // A place's column counts cells, over all the panels.
 template <i32 keys>
@@ -38,14 +31,24 @@ class PanelTile {
   }
 
   // For each of a quad's channels, a cell of its values in eight consecutive keys.
-  PYHIP_DEVICE Vector<Chunk, 4> read_down(Place lane, Place step) const {
-    Vector<Chunk, 4> cells{};
+  template <class T, class Stored, i32 channels = sizeof(Quad) / sizeof(Stored)>
+  PYHIP_DEVICE Vector<Chunk, channels> read_down(Place lane, Place step) const {
+    Vector<Chunk, channels> cells{};
     PYHIP_UNROLL
     for (u32 pair = 0; pair < 4; ++pair) {
       const auto even = load_shared<Quad>(quad_at(lane, {step.row + 2 * pair, step.column}));
       const auto odd = load_shared<Quad>(quad_at(lane, {step.row + 2 * pair + 1, step.column}));
       PYHIP_UNROLL
-      for (i32 i = 0; i < 4; ++i) cells[i][pair] = interleaved(even[i / 2], odd[i / 2], i % 2);
+      for (i32 i = 0; i < 4; ++i) {
+        if constexpr (is_same<T, Stored>) {
+          cells[i][pair] = interleaved(even[i / 2], odd[i / 2], i % 2);
+        } else {
+          const Quad two = widened_four<T>(
+              permute_bytes(even[i / 2], odd[i / 2], i % 2 == 0 ? 0x05010400 : 0x07030602));
+          cells[2 * i][pair] = two[0];
+          cells[2 * i + 1][pair] = two[1];
+        }
+      }
     }
     return cells;
   }

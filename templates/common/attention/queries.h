@@ -1,6 +1,7 @@
 // The queries of a block, what they see, and where their results go.
 #pragma once
 
+#include "common/attention/exponentials.h"
 #include "common/attention/loaders.h"
 
 namespace pyhip_aot::device::attention {
@@ -51,6 +52,11 @@ struct Queries {
   bool is_aligned = false;
   f32 scale = 1;
   ByQuery<const f32> own_scale = {};  // a further factor, unless null
+
+  // From a product to a score in units of log2.
+  PYHIP_DEVICE f32 log2_scale(Query query) const {
+    return scale * log2_e * (own_scale.data == nullptr ? 1 : load_global<f32>(own_scale.at(query)));
+  }
 };
 
 template <class T>
@@ -62,6 +68,17 @@ struct Results {
   const f32* sinks = nullptr;  // by head
   f32 scale = 1;
   ByQuery<f32> partial = {};  // unless null, it takes the place of `o`
+
+  // Adds the query's sink to `total`, and returns what its sums of values are multiplied by.
+  PYHIP_DEVICE f32 finish(Query query, Exponentials& total) const {
+    f32 factor = scale;
+    if (sinks != nullptr) {
+      const f32 sink = in_log2_units(load_global<f32>(sinks + query.head));
+      factor *= total.raise_to(sink);
+      total.add(sink);
+    }
+    return factor * reciprocal(total.sum);
+  }
 
   // For one split of a context, whose results start at `token` of the arrays that Merge reads.
   PYHIP_DEVICE void make_partial(f32* all_o, f32* all_lse, i64 token, i64 heads) {

@@ -156,19 +156,20 @@ struct Scores : WaveLayout<Config> {
   }
 };
 
-template <class Config, class Key>
+template <class Config, class Key, class Factor>
 class QueryTile : WaveLayout<Config> {
   using Layout = WaveLayout<Config>;
   using Layout::atoms_m;
-  using Atom = MatrixAtom<Key, 16>;
+  using Atom = MatrixAtom<Factor, 16>;
   using Cells = Vector<Chunk, Atom::lane_cells>;
   static constexpr i32 depth = chunk_values<Key> * Atom::depth_cells;
   static constexpr i32 steps = cdiv(Config::block_d / depth, Config::waves_d);
+  static constexpr i32 parts = sizeof(Factor) / sizeof(Key);  // that a cell of keys widens to
 
  public:
   template <class Stored>
   PYHIP_DEVICE explicit QueryTile(const Queries<Stored>& queries) : channels_(queries.channels) {
-    constexpr u32 chunk_cells = chunk_values<Stored> / chunk_values<Key>;
+    constexpr u32 chunk_cells = chunk_values<Stored> / chunk_values<Factor>;
     with_chunk_loads(queries.is_aligned, [&](const auto& load) {
       PYHIP_UNROLL
       for (i32 i = 0; i < atoms_m * Atom::lane_cells; ++i) {
@@ -176,9 +177,10 @@ class QueryTile : WaveLayout<Config> {
         const Place place = Atom::a_place(lane_id(), i % Atom::lane_cells);
         const Stored* row = queries.q.at(queries.rows[Layout::first_row(atom) + place.row]);
         PYHIP_UNROLL
-        for (i32 step = 0; step < steps; ++step) {
-          const u32 cell = (has_step(step) ? first_cell(step) : 0) + place.column;
-          cells_[step][atom][i % Atom::lane_cells] = widened<Key, Stored>(
+        for (i32 part = 0; part < steps * parts; ++part) {
+          const u32 first = has_step(part / parts) ? first_cell(part / parts) : 0;
+          const u32 cell = (first + place.column) * parts + part % parts;
+          cells_[part][atom][i % Atom::lane_cells] = widened<Factor, Stored>(
               load(row + cell / chunk_cells * chunk_values<Stored>), cell % chunk_cells);
         }
       }
@@ -193,18 +195,21 @@ class QueryTile : WaveLayout<Config> {
       if (!has_step(step)) continue;
       PYHIP_UNROLL
       for (i32 n = 0; n < Scores<Config>::atoms_n; ++n) {
-        Cells key_cells{};
+        Cells key_cells[parts] = {};
         PYHIP_UNROLL
         for (i32 cell = 0; cell < Atom::lane_cells; ++cell) {
           const Place place = Atom::b_place(lane_id(), cell);
-          key_cells[cell] = load_shared<Chunk>(
+          const auto read = load_shared<Chunk>(
               keys.at({Scores<Config>::key_of(0, place.row), first_cell(0) + place.column},
                       {Scores<Config>::key_of(n, 0), first_cell(step) - first_cell(0)}));
+          PYHIP_UNROLL
+          for (i32 i = 0; i < parts; ++i) key_cells[i][cell] = widened<Factor, Key>(read, i);
         }
         PYHIP_UNROLL
-        for (i32 atom = 0; atom < atoms_m; ++atom) {
-          Atom::multiply(scores.results[atom][n], Atom::prepare(cells_[step][atom]),
-                         Atom::prepare(key_cells));
+        for (i32 i = 0; i < parts * atoms_m; ++i) {
+          Atom::multiply(scores.results[i % atoms_m][n],
+                         Atom::prepare(cells_[step * parts + i / atoms_m][i % atoms_m]),
+                         Atom::prepare(key_cells[i / atoms_m]));
         }
       }
       Layout::limit_reads_ahead();
@@ -221,22 +226,25 @@ class QueryTile : WaveLayout<Config> {
            static_cast<i32>(first_cell(step)) * chunk_values<Key> < channels_;
   }
 
-  Cells cells_[steps][atoms_m] = {};
+  Cells cells_[steps * parts][atoms_m] = {};
   i32 channels_;
   u32 wave_d_ = Layout::wave_d();
 };
 
 // Reading a quad down the keys gives cells for four products, so column n of a panel's result i is
-// its channel 4n + i, and a lane's four runs are 16 consecutive channels.
-template <class Config>
+// its channel 4n + i, and a lane's four runs are 16 consecutive channels. FP8 doubles these
+// numbers.
+template <class Config, class Value>
 class ValueSums : WaveLayout<Config> {
   using Layout = WaveLayout<Config>;
   using Layout::atoms_m;
   using typename Layout::Atom;
-  static constexpr i32 panels = cdiv(Config::block_dv / panel_channels, Config::waves_d);
+  static constexpr i32 quad_values = sizeof(Quad) / sizeof(Value);
+  static constexpr i32 panel_values = panel_cells * chunk_values<Value>;
+  static constexpr i32 panels = cdiv(Config::block_dv / panel_values, Config::waves_d);
 
  public:
-  using Channels = Vector<f32, 4 * Run::size>;
+  using Channels = Vector<f32, quad_values * Run::size>;
 
   PYHIP_DEVICE explicit ValueSums(i32 channels) : channels_(channels) {}
 
@@ -259,7 +267,8 @@ class ValueSums : WaveLayout<Config> {
     Layout::for_each_run([&](i32 atom, i32 run) {
       PYHIP_UNROLL
       for (i32 i = 0; i < panels * Channels::size; ++i) {
-        sums_[atom][i / 16][i / 4 % 4][4 * run + i % 4] *= factors[Layout::lane_row(atom, run)];
+        sums_[atom][i / Channels::size][i / 4 % quad_values][4 * run + i % 4] *=
+            factors[Layout::lane_row(atom, run)];
       }
     });
   }
@@ -273,34 +282,35 @@ class ValueSums : WaveLayout<Config> {
       Channels stretch{};
       PYHIP_UNROLL
       for (i32 i = 0; i < Channels::size; ++i)
-        stretch[i] = sums_[atom][panel][i % 4][4 * run + i / 4];
-      visit(first_channel(panel) + 4 * Atom::run_place(lane_id(), run).column, stretch);
+        stretch[i] = sums_[atom][panel][i % quad_values][4 * run + i / quad_values];
+      visit(first_channel(panel) + quad_values * Atom::run_place(lane_id(), run).column, stretch);
     }
   }
 
  private:
   PYHIP_DEVICE u32 first_channel(i32 panel) const {
-    return (panel * Config::waves_d + wave_d_) * panel_channels;
+    return (panel * Config::waves_d + wave_d_) * panel_values;
   }
   PYHIP_DEVICE bool has_panel(i32 panel) const {
-    return (panel + 1) * Config::waves_d * panel_channels <= channels_ ||
+    return (panel + 1) * Config::waves_d * panel_values <= channels_ ||
            static_cast<i32>(first_channel(panel)) < channels_;
   }
 
   PYHIP_DEVICE void add_panel(const typename Atom::Operand (&rows)[atoms_m],
                               const typename Layout::Tile& values, i32 step, i32 panel) {
-    Vector<Chunk, Atom::lane_cells> cells[4] = {};
+    Vector<Chunk, Atom::lane_cells> cells[quad_values] = {};
     PYHIP_UNROLL
     for (i32 cell = 0; cell < Atom::lane_cells; ++cell) {
       const Place place = Atom::b_place(lane_id(), cell);
-      const Vector<Chunk, 4> read = values.read_down(
-          {8 * place.column, first_channel(0) / 4 + place.row},
-          {static_cast<u32>(step * Layout::depth), (first_channel(panel) - first_channel(0)) / 8});
+      const auto read = values.template read_down<typename Layout::T, Value>(
+          {8 * place.column, first_channel(0) / quad_values + place.row},
+          {static_cast<u32>(step * Layout::depth),
+           (first_channel(panel) - first_channel(0)) / chunk_values<Value>});
       PYHIP_UNROLL
-      for (i32 i = 0; i < 4; ++i) cells[i][cell] = read[i];
+      for (i32 i = 0; i < quad_values; ++i) cells[i][cell] = read[i];
     }
     PYHIP_UNROLL
-    for (i32 i = 0; i < 4; ++i) {
+    for (i32 i = 0; i < quad_values; ++i) {
       PYHIP_UNROLL
       for (i32 atom = 0; atom < atoms_m; ++atom) {
         Atom::multiply(sums_[atom][panel][i], rows[atom], Atom::prepare(cells[i]));
@@ -308,7 +318,7 @@ class ValueSums : WaveLayout<Config> {
     }
   }
 
-  typename Atom::Result sums_[atoms_m][panels][4] = {};
+  typename Atom::Result sums_[atoms_m][panels][quad_values] = {};
   i32 channels_;
   u32 wave_d_ = Layout::wave_d();
 };

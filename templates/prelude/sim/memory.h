@@ -49,7 +49,7 @@ T load_if(bool wanted, const void* base, u32 offset) {
   return read_bytes<T>(static_cast<const u8*>(base) + offset);
 }
 
-#if defined(PYHIP_AOT_HAS_ASYNC_COPY)
+#if defined(PYHIP_AOT_HAS_ASYNC_COPY) || defined(PYHIP_AOT_NVIDIA)
 template <class T>
 void copy_if(bool wanted, const void* base, u32 offset, void* destination) {
   static_assert(sizeof(T) == 1 || sizeof(T) == 4 || sizeof(T) == 16);
