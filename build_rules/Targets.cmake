@@ -1,7 +1,7 @@
 include_guard()
 
 # Sorts `requested` (a list, which may use commas or spaces; empty for all) into GPU targets and
-# simulator targets. Each AMD target brings its simulator form.
+# simulator targets. A target that can be simulated brings its simulator form.
 function(pyhip_aot_resolve_targets gpu_out simulator_out requested)
   set(descriptions "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../templates/prelude/targets.toml")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${descriptions}")
@@ -23,7 +23,7 @@ function(pyhip_aot_resolve_targets gpu_out simulator_out requested)
     if(target STREQUAL architecture)
       list(APPEND gpu ${target})
     endif()
-    if(target MATCHES "^(gfx|sim-)")
+    if(target MATCHES "^(gfx|sim-|sm_90a)")
       list(APPEND simulator sim-${architecture})
     endif()
   endforeach()
