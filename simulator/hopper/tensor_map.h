@@ -18,11 +18,12 @@ inline uint32_t swizzled(uint32_t offset, uint32_t swizzle_bytes) {
 // Throws Error for what cuTensorMapEncodeTiled refuses.
 void encode_tensor_map(const runtime::TensorMapRequest& request, std::byte* map);
 
-// 16 bytes of a box, of which the first `bytes` lie in the tensor.
+// A piece of a copy, of which the first `bytes` lie in the tensor.
 struct BoxChunk {
   uint32_t shared_offset;
   std::byte* global;
   uint32_t bytes;
+  uint32_t size = kChunkBytes;
 };
 
 // `corner` has `rank` coordinates, the contiguous axis first. Throws Fault.

@@ -78,15 +78,10 @@ const MBarrier* Unit::execute(int thread, const sim_abi::Instruction& instructio
       barrier_at(thread, barrier).count_bytes(kChunkBytes);
       break;
     case Operation::kCopyChunk:
-      if (instruction.count > 0) {
-        memory_.touch_global(thread, instruction.source, kChunkBytes, kChunkBytes, false);
-      }
-      threads_[thread].copies.push_back(
-          {shared.offset, static_cast<std::byte*>(const_cast<void*>(instruction.source)),
-           instruction.count});
-      // It writes from now on, though only its barrier tells when it has.
-      memory_.lds_of(thread).check_range(shared.offset, kChunkBytes, kChunkBytes);
-      memory_.lds_of(thread).write(thread, shared.offset, kChunkBytes);
+    case Operation::kCopyWord:
+      copy(thread,
+           {shared.offset, static_cast<std::byte*>(const_cast<void*>(instruction.source)),
+            instruction.count, instruction.operation == Operation::kCopyWord ? 4 : kChunkBytes});
       break;
     case Operation::kArriveAfterCopies:
       land(thread, std::exchange(threads_[thread].copies, {}), barrier);
@@ -108,15 +103,23 @@ const MBarrier* Unit::execute(int thread, const sim_abi::Instruction& instructio
   return nullptr;
 }
 
+// It writes from now on, though only its barrier tells when it has.
+void Unit::copy(int thread, const BoxChunk& chunk) {
+  if (chunk.bytes > 0) memory_.touch_global(thread, chunk.global, chunk.size, chunk.size, false);
+  threads_[thread].copies.push_back(chunk);
+  memory_.lds_of(thread).check_range(chunk.shared_offset, chunk.size, chunk.size);
+  memory_.lds_of(thread).write(thread, chunk.shared_offset, chunk.size);
+}
+
 // Into the block that has the barrier. What lies outside the tensor is zeros.
 void Unit::land(int thread, const Chunks& chunks, Address barrier) {
   Lds& lds = memory_.lds[barrier.rank];
   MBarrier& landed = barrier_at(thread, barrier);
   for (const BoxChunk& chunk : chunks) {
-    lds.check_range(chunk.shared_offset, kChunkBytes, kChunkBytes);
-    lds.write_async(thread, landed.landing(), chunk.shared_offset, kChunkBytes);
+    lds.check_range(chunk.shared_offset, chunk.size, chunk.size);
+    lds.write_async(thread, landed.landing(), chunk.shared_offset, chunk.size);
     std::byte* to = lds.base() + chunk.shared_offset;
-    std::fill_n(std::copy_n(chunk.global, chunk.bytes, to), kChunkBytes - chunk.bytes, std::byte{});
+    std::fill_n(std::copy_n(chunk.global, chunk.bytes, to), chunk.size - chunk.bytes, std::byte{});
   }
   landed.needs_a_wait();
 }

@@ -51,6 +51,7 @@ class Unit {
 
   Address resolve(int thread, uint32_t address) const;
   MBarrier& barrier_at(int thread, Address address);
+  void copy(int thread, const BoxChunk& chunk);
   void land(int thread, const Chunks& chunks, Address barrier);
   void load(int thread, const Chunks& chunks, const sim_abi::Instruction& instruction);
   void read_for_store(int thread, const Chunks& chunks);

@@ -3,63 +3,28 @@
 #pragma once
 
 #include "common/hopper/mxfp4_main_loop.h"
-#include "common/hopper/swapped_epilogue.h"
+#include "common/hopper/swapped_kernel.h"
+#include "common/hopper/swapped_output.h"
 #include "gemm_mxfp4/hopper_activations.h"
 
 namespace pyhip_aot::device::gemm_mxfp4 {
 
-// The warps are the consumers, one for TMA, and then those of Activations.
-template <class Config, class Activations>
-class Wgmma {
+template <class Config, class Activations, bool is_plain>
+struct Product : hopper::TilesOfGrid<Config> {
   using Arguments = typename Config::Arguments;
   static constexpr i32 block_m = Config::block_m, block_n = Config::block_n;
-  static constexpr i32 consumer_warps = block_n / 16;
-  static constexpr bool fused = Activations::warps > 0;
-
   using Stage = hopper::Mxfp4Stage<block_m, block_n>;
   using Ring = hopper::Pipeline<Stage, Config::stages>;
-  using Epilogue = hopper::SwappedEpilogue<block_m, consumer_warps, Config::split_k>;
-  static_assert(block_n % hopper::wgmma_rows == 0);
-  static_assert(Config::threads == (consumer_warps + 1 + Activations::warps) * wave_size);
+  using Terms = Either<is_plain, NoShared, hopper::SharedTerms<block_n>>;
+  static constexpr i32 depth = hopper::mxfp4_step;
+  static constexpr i32 helper_warps = Activations::warps, helper_arrivals = Activations::arrivals;
+  static constexpr bool fused = helper_warps > 0;
 
- public:
-  struct Shared {
-    Ring ring;
-    Epilogue epilogue;
-  };
-
-  static PYHIP_DEVICE void run(const Arguments& arguments, Shared& shared) {
-    const i32 warp = wave_id();
-    const hopper::Corner tile{block_y() * block_m, block_x() / Config::split_k * block_n};
-    const hopper::Steps steps =
-        hopper::split_steps<Config::split_k>(cdiv(arguments.k, hopper::mxfp4_step));
-    if (warp == 0 && hopper::elect_one()) {
-      shared.ring.init(1 + Activations::arrivals, consumer_warps);
-      shared.epilogue.init();
-      hopper::publish_barriers();
-    }
-    if (warp == consumer_warps && hopper::elect_one()) prefetch(arguments, tile, steps);
-    barrier();
-    shared.epilogue.start();
-
-    if (warp < consumer_warps) {
-      consume(arguments, shared, tile, steps, warp);
-      return;
-    }
-    if (warp == consumer_warps) {
-      if (hopper::elect_one()) produce(arguments, shared.ring, tile, steps);
-    } else if constexpr (fused) {
-      Activations::produce(arguments, shared.ring, tile.row, steps, warp - consumer_warps - 1);
-    }
-    Epilogue::skip();
-  }
-
- private:
-  static PYHIP_DEVICE hopper::Corner codes_at(hopper::Corner tile, i32 step) {
+  static PYHIP_DEVICE hopper::Corner codes_at(hopper::TileOfC tile, i32 step) {
     return {tile.column, step * hopper::mxfp4_step / 2};
   }
 
-  static PYHIP_DEVICE void prefetch(const Arguments& arguments, hopper::Corner tile,
+  static PYHIP_DEVICE void prefetch(const Arguments& arguments, hopper::TileOfC tile,
                                     hopper::Steps steps) {
     if constexpr (!fused) hopper::prefetch_descriptor(arguments.a);
     hopper::prefetch_descriptor(arguments.b);
@@ -72,8 +37,8 @@ class Wgmma {
     }
   }
 
-  static PYHIP_DEVICE void produce(const Arguments& arguments, Ring& ring, hopper::Corner tile,
-                                   hopper::Steps steps) {
+  static PYHIP_DEVICE void load(const Arguments& arguments, Ring& ring, hopper::TileOfC tile,
+                                hopper::Steps steps) {
     typename Ring::Cursor at;
     hopper::wait_for_previous_kernel();
     for (i32 step = steps.first; step < steps.end; ++step, at.advance()) {
@@ -88,6 +53,15 @@ class Wgmma {
     hopper::let_next_kernel_start();
   }
 
+  static PYHIP_DEVICE void produce(const Arguments& arguments, Ring& ring, hopper::TileOfC tile,
+                                   hopper::Steps steps, i32 warp) {
+    if (warp == 0) {
+      if (hopper::elect_one()) load(arguments, ring, tile, steps);
+    } else if constexpr (fused) {
+      Activations::produce(arguments, ring, tile.row, steps, warp - 1);
+    }
+  }
+
   // Rows past n have zeros for codes and are not stored, so the last row's scales will do.
   static PYHIP_DEVICE hopper::ScaleStream scales(const Arguments& arguments, i32 row,
                                                  hopper::Steps steps) {
@@ -95,10 +69,11 @@ class Wgmma {
             arguments.k / mxfp4::block_values, steps};
   }
 
-  static PYHIP_DEVICE void consume(const Arguments& arguments, Shared& shared, hopper::Corner tile,
-                                   hopper::Steps steps, i32 warp) {
-    const hopper::SwappedOutput<bf16> output(arguments.c, arguments.ldc, arguments.m, arguments.n,
-                                             tile);
+  template <class Store>
+  static PYHIP_DEVICE void consume(const Arguments& arguments, Ring& ring, Terms& terms,
+                                   hopper::TileOfC tile, hopper::Steps steps, i32 warp,
+                                   const Store& store) {
+    const auto output = output_at(arguments, {tile.row, tile.column}, terms);
     const i32 row = 16 * warp + lane_id() / 4;
     hopper::ScaleStream upper = scales(arguments, tile.column + row, steps);
     hopper::ScaleStream lower = scales(arguments, tile.column + row + 8, steps);
@@ -109,15 +84,28 @@ class Wgmma {
     lower.request();
 
     hopper::Accumulator<block_m> accumulator{};
-    hopper::multiply_mxfp4(shared.ring, row, upper, lower, steps.end - steps.first, accumulator);
-    shared.epilogue.store(accumulator, output, warp);
+    hopper::multiply_mxfp4(ring, row, upper, lower, steps.end - steps.first, accumulator);
+    store(accumulator, output);
+  }
+
+  static PYHIP_DEVICE auto output_at(const Arguments& p, hopper::Corner corner, Terms& terms) {
+    if constexpr (is_plain) {
+      return hopper::SwappedOutput<bf16>(p.c, p.ldc, p.m, p.n, corner);
+    } else {
+      hopper::wait_for_previous_kernel();
+      return hopper::FinishingOutput<block_n>({output_of(p)}, corner, terms);
+    }
   }
 };
 
 template <class Config>
-using WgmmaFused = Wgmma<Config, FusedActivations<Config>>;
+using WgmmaFused = hopper::SwappedKernel<Config, Product<Config, FusedActivations<Config>, true>>;
 
 template <class Config>
-using WgmmaPrepared = Wgmma<Config, PreparedActivations<Config>>;
+using WgmmaPrepared =
+    hopper::SwappedKernel<Config, Product<Config, PreparedActivations<Config>, true>>;
+
+template <class Config>
+using WgmmaAny = hopper::SwappedKernel<Config, Product<Config, PreparedActivations<Config>, false>>;
 
 }  // namespace pyhip_aot::device::gemm_mxfp4

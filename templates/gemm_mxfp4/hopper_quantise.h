@@ -1,5 +1,5 @@
-// Writes Q(a) as bf16 in the order of common/hopper/mxfp4_operands.h, each row padded with zeros to
-// whole steps. A lane takes eight values, so half a warp takes one step of a row.
+// Writes a, or Q(a), as bf16 in the order of common/hopper/mxfp4_operands.h, each row padded with
+// zeros to whole steps. A lane takes eight values, so half a warp takes one step of a row.
 #pragma once
 
 #include "common/hopper/mxfp4_operands.h"
@@ -7,27 +7,22 @@
 
 namespace pyhip_aot::device::gemm_mxfp4 {
 
-template <class Config>
-class WgmmaQuantise {
+// Unless it `takes_any` a_format, it quantises.
+template <class Config, bool takes_any>
+class Prepare {
+  using Arguments = typename Config::Arguments;
+
  public:
   using Shared = NoShared;
 
-  static PYHIP_DEVICE void run(const typename Config::Arguments& arguments, Shared& /*shared*/) {
+  static PYHIP_DEVICE void run(const Arguments& arguments, Shared& /*shared*/) {
     hopper::let_next_kernel_start();
     const i32 steps = cdiv(arguments.k, hopper::mxfp4_step);
     const i32 unit = block_x() * (Config::threads / 16) + thread_id() / 16;
     const i32 row = unit / steps;
     const i32 column = unit % steps * hopper::mxfp4_step + lane_id() % 16 * 8;
     const bool inside = row < arguments.m && column < arguments.k;
-    const bf16* source = arguments.a + row * arguments.lda + column;
-    if (inside) hopper::prefetch_line(source);
-    hopper::wait_for_previous_kernel();
-
-    const Chunk values = inside ? load_global<Chunk>(source) : Chunk{};
-    u32 largest = hopper::largest_pair(values);
-    largest = hopper::larger_magnitudes(largest, shuffle_xor<1>(largest));
-    largest = hopper::larger_magnitudes(largest, shuffle_xor<2>(largest));
-    Chunk pairs = hopper::BlockRounder(largest)(values);
+    Chunk pairs = pairs_at(arguments, row, column, inside);
 
     // A 4x4 transpose between the blocks leaves the lane of block t with pair t of all four.
     trade<4>(pairs[0], pairs[1]);
@@ -40,6 +35,33 @@ class WgmmaQuantise {
   }
 
  private:
+  static PYHIP_DEVICE Chunk pairs_at(const Arguments& arguments, i32 row, i32 column, bool inside) {
+    if constexpr (takes_any) {
+      if (arguments.a_format == symbol("mxfp4")) return decoded(arguments, row, column, inside);
+    }
+    const bf16* source = static_cast<const bf16*>(arguments.a) + row * arguments.lda + column;
+    if (inside) hopper::prefetch_line(source);
+    hopper::wait_for_previous_kernel();
+    const Chunk values = inside ? load_global<Chunk>(source) : Chunk{};
+    if constexpr (takes_any) {
+      using hopper::pair_of;
+      if (arguments.a_format == symbol("unquantised"))
+        return {pair_of(values, 0), pair_of(values, 1), pair_of(values, 2), pair_of(values, 3)};
+    }
+    u32 largest = hopper::largest_pair(values);
+    largest = hopper::larger_magnitudes(largest, shuffle_xor<1>(largest));
+    largest = hopper::larger_magnitudes(largest, shuffle_xor<2>(largest));
+    return hopper::BlockRounder(largest)(values);
+  }
+
+  static PYHIP_DEVICE Chunk decoded(const Arguments& p, i32 row, i32 column, bool inside) {
+    hopper::wait_for_previous_kernel();
+    if (!inside) return {};
+    const u32 codes = load_global<u32>(static_cast<const u8*>(p.a) + row * p.lda + column / 2);
+    const u32 scale = load_global<u8>(p.a_scale + row * p.lda_scale + column / mxfp4::block_values);
+    return hopper::decode_pairs(codes, hopper::scale_pair(scale));
+  }
+
   // The lower lane's `second` changes places with the upper lane's `first`.
   template <i32 distance>
   static PYHIP_DEVICE void trade(u32& first, u32& second) {
@@ -49,5 +71,11 @@ class WgmmaQuantise {
     second = upper ? second : received;
   }
 };
+
+template <class Config>
+using WgmmaQuantise = Prepare<Config, false>;
+
+template <class Config>
+using WgmmaPrepare = Prepare<Config, true>;
 
 }  // namespace pyhip_aot::device::gemm_mxfp4

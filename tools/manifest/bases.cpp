@@ -72,8 +72,7 @@ void Bases::resolve(TomlValue& own, std::span<const TomlEntry> above) const {
     inherit(own, find(*name, above), /*joins=*/false);
   }
   if (const std::optional<TomlValue> names = take_key(own, "extends")) {
-    const bool is_list = names->kind == TomlValue::Kind::kArray;
-    for (const TomlValue& name : is_list ? std::span(names->items) : std::span(&*names, 1))
+    for (const TomlValue& name : names->one_or_many())
       inherit(own, find(name, above), /*joins=*/true);
   }
 }

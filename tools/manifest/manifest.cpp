@@ -301,13 +301,15 @@ TomlValue read_part(const fs::path& file, Manifest& manifest) {
 void read_implementations(const TomlRecord& record, std::span<const fs::path> folders,
                           Manifest& manifest) {
   Bases bases;
-  if (const TomlValue* name = record.find("bases_from")) {
-    const std::string path = code_word(*name, "_-./");
-    const auto folder =
-        std::ranges::find_if(folders, [&](auto& f) { return fs::exists(f / path); });
-    if (folder == folders.end()) name->refuse(sprint("no templates folder has {}", path));
-    const TomlValue file = read_part(*folder / path, manifest);
-    bases.add(TomlRecord(file, {"bases"}).table("bases"));
+  if (const TomlValue* names = record.find("bases_from")) {
+    for (const TomlValue& name : names->one_or_many()) {
+      const std::string path = code_word(name, "_-./");
+      const auto folder =
+          std::ranges::find_if(folders, [&](auto& f) { return fs::exists(f / path); });
+      if (folder == folders.end()) name.refuse(sprint("no templates folder has {}", path));
+      const TomlValue file = read_part(*folder / path, manifest);
+      bases.add(TomlRecord(file, {"bases"}).table("bases"));
+    }
   }
   bases.add(record.table("bases"));
   for (const TomlEntry& entry : bases.resolve(record.table("kernels"))) {

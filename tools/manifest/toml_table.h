@@ -2,6 +2,7 @@
 // line.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,9 @@ struct TomlValue {
   double real() const;
   bool boolean() const;
   const std::vector<TomlValue>& array() const;
+  std::span<const TomlValue> one_or_many() const {
+    return kind == Kind::kArray ? std::span(items) : std::span(this, 1);
+  }
   const std::vector<TomlEntry>& table() const;  // its keys are plain names
 
  private:

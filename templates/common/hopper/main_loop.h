@@ -21,42 +21,64 @@ struct OperandRows {
   const TensorMap& map;
   i32 first;
   Sharers among = {};
+
+  template <class Tile>
+  PYHIP_DEVICE void prefetch(i32 column) const {
+    Tile::prefetch(map, {first, column}, among);
+  }
+
+  template <class Tile>
+  PYHIP_DEVICE void load(Tile& tile, i32 column, MBarrier& landed) const {
+    tile.load(map, {first, column}, landed, among);
+  }
 };
 
-template <class Stage, i32 stages, i32 cluster_blocks = 1>
+// The usual way to multiply one instruction's depth of a stage.
+struct AsStored {
+  template <class Stage, i32 width>
+  static PYHIP_DEVICE void multiply(Accumulator<width>& accumulator, const Stage& stage, i32 row,
+                                    i32 slice, bool add) {
+    wgmma<typename Stage::Left::Value>(accumulator, stage.left.operand(row, slice),
+                                       stage.right.operand(0, slice), add);
+  }
+};
+
+template <class StageType, i32 stages, i32 cluster_blocks = 1>
 struct MainLoop {
+  using Stage = StageType;
   using Ring = Pipeline<Stage, stages, cluster_blocks>;
   using Cursor = typename Ring::Cursor;
   static constexpr i32 depth = Stage::Left::k_slices * wgmma_depth<typename Stage::Left::Value>;
 
   // Brings the first steps to L2, which is all that may be done before the previous kernel ends.
   // Blocks that read the same rows take turns: requests in flight delay the end of that kernel.
-  template <class Tile>
-  static PYHIP_DEVICE void prefetch(const OperandRows& rows, Steps steps, i32 turn, i32 turns) {
+  template <class Tile, class Rows>
+  static PYHIP_DEVICE void prefetch(const Rows& rows, Steps steps, i32 turn, i32 turns) {
     prefetch_descriptor(rows.map);
     const i32 end = min(steps.end, steps.first + stages);
 #pragma unroll 1
     for (i32 step = steps.first + turn; step < end; step += turns) {
-      Tile::prefetch(rows.map, {rows.first, step * depth}, rows.among);
+      rows.template prefetch<Tile>(step * depth);
     }
   }
 
   // For one thread.
-  static PYHIP_DEVICE void load(Ring& ring, Cursor& at, const OperandRows& left,
-                                const OperandRows& right, Steps steps) {
+  template <class LeftRows, class RightRows>
+  static PYHIP_DEVICE void load(Ring& ring, Cursor& at, const LeftRows& left,
+                                const RightRows& right, Steps steps) {
     for (i32 step = steps.first; step < steps.end; ++step, at.advance()) {
       Stage& stage = ring.wait_until_free(at);
       MBarrier& filled = ring.filled(at);
-      filled.arrive_expecting(sizeof(Stage));
-      stage.left.load(left.map, {left.first, step * depth}, filled, left.among);
-      stage.right.load(right.map, {right.first, step * depth}, filled, right.among);
+      filled.arrive_expecting(sizeof(stage.left) + sizeof(stage.right));
+      left.load(stage.left, step * depth, filled);
+      right.load(stage.right, step * depth, filled);
     }
   }
 
   // For a warpgroup: overwrites the accumulator with the product over `steps`, at least one, and
   // calls `meanwhile` in the shadow of each. A batch stays in flight, so a stage is released a step
   // late.
-  template <i32 width, class Meanwhile>
+  template <class Reading = AsStored, i32 width, class Meanwhile>
   static PYHIP_DEVICE void multiply(Ring& ring, Cursor& at, i32 warpgroup, Steps steps,
                                     Accumulator<width>& accumulator, Meanwhile meanwhile) {
     Cursor previous = at;
@@ -66,9 +88,8 @@ struct MainLoop {
       wgmma_begin();
       PYHIP_UNROLL
       for (i32 slice = 0; slice < Stage::Left::k_slices; ++slice) {
-        wgmma<typename Stage::Left::Value>(
-            accumulator, stage.left.operand(warpgroup * wgmma_rows, slice),
-            stage.right.operand(0, slice), slice > 0 || step > steps.first);
+        Reading::multiply(accumulator, stage, warpgroup * wgmma_rows, slice,
+                          slice > 0 || step > steps.first);
       }
       wgmma_commit();
       wgmma_wait<1>();

@@ -37,6 +37,11 @@ PYHIP_DEVICE Chunk decode_pairs(u32 codes, u32 scales) {
   return pairs;
 }
 
+// Pair i of eight values.
+PYHIP_DEVICE u32 pair_of(const Chunk& values, i32 i) {
+  return select_bytes(values[i / 2 * 2], values[i / 2 * 2 + 1], i % 2 == 0 ? 0x5410 : 0x7632);
+}
+
 // The largest magnitudes among the even and the odd values, with any signs.
 PYHIP_DEVICE u32 largest_pair(const Chunk& values) {
   return larger_magnitudes(larger_magnitudes(values[0], values[1]),
@@ -55,10 +60,8 @@ class BlockRounder {
 
   // Eight values as four pairs.
   PYHIP_DEVICE Chunk operator()(const Chunk& values) const {
-    return {round(select_bytes(values[0], values[1], 0x5410)),
-            round(select_bytes(values[0], values[1], 0x7632)),
-            round(select_bytes(values[2], values[3], 0x5410)),
-            round(select_bytes(values[2], values[3], 0x7632))};
+    return {round(pair_of(values, 0)), round(pair_of(values, 1)), round(pair_of(values, 2)),
+            round(pair_of(values, 3))};
   }
 
  private:

@@ -11,6 +11,13 @@ struct Steps {
   i32 end;
 };
 
+// Where a block's tile of c starts, in one member of a batch.
+struct TileOfC {
+  i32 row;
+  i32 column;
+  i32 member = 0;
+};
+
 // This block's share when a cluster of `splits` divides the steps. Shares differ by one at most.
 template <i32 splits>
 PYHIP_DEVICE Steps split_steps(i32 steps) {

@@ -1,5 +1,5 @@
-// Stores accumulators that hold c transposed, as they do when the weights are wgmma's 64-row
-// operand. The unit is a piece: a warp's 16 columns of c by 8 rows.
+// Hands an output the sums of accumulators that hold c transposed, as they do when the weights are
+// wgmma's 64-row operand. The unit is a piece: a warp's 16 columns of c by 8 rows.
 #pragma once
 
 #include "prelude/hopper.h"
@@ -11,73 +11,6 @@ struct Piece {
   i32 row = 0;  // in the block's tile of c
   i32 column = 0;
   bool exists = true;
-};
-
-// One lane's view of c from a block's corner on. It may have any alignment and stride.
-template <class T>
-class SwappedOutput {
- public:
-  PYHIP_DEVICE SwappedOutput(T* c, i64 stride, i32 m, i32 n, Corner corner)
-      : stride_(stride), in_fours_(stride % 4 == 0 && n % 4 == 0 && bit_cast<u64>(c) % 8 == 0) {
-    const i32 row = corner.row + lane_id() / 4;
-    const i32 column = corner.column + (lane_id() & 1) * 8 + (lane_id() & 2) * 2;
-    start_ = c + row * stride + column;
-    rows_ = m - row;
-    columns_ = n - column;
-  }
-
-  // For a whole warp. The shuffles come before any branch, so that their latencies overlap.
-  template <i32 count>
-  PYHIP_DEVICE void store(const Piece (&pieces)[count]) const {
-    Four values[count];
-    PYHIP_UNROLL
-    for (i32 i = 0; i < count; ++i) values[i] = arrange(pieces[i].sums);
-    if (in_fours_) {
-      PYHIP_UNROLL
-      for (i32 i = 0; i < count; ++i) {
-        if (room(pieces[i]) > 0) store_global(address(pieces[i]), values[i]);
-      }
-    } else {
-      PYHIP_UNROLL
-      for (i32 i = 0; i < count; ++i) store_singly(values[i], address(pieces[i]), room(pieces[i]));
-    }
-  }
-
- private:
-  using Four = Vector<u32, 2>;
-  static_assert(sizeof(Four) == 4 * sizeof(T));
-
-  // After the transposes a lane has two columns in each half of the piece. Neighbours trade a half,
-  // so that each has four columns and a row fills a whole sector.
-  static PYHIP_DEVICE Four arrange(const Vector<f32, 4>& sums) {
-    const u32 low = transpose_matrix(pack_pair<T>(sums[0], sums[1]));
-    const u32 high = transpose_matrix(pack_pair<T>(sums[2], sums[3]));
-    const bool odd = lane_id() % 2 != 0;
-    const u32 traded = shuffle_xor<1>(odd ? low : high);
-    return {odd ? traded : low, odd ? high : traded};
-  }
-
-  static PYHIP_DEVICE void store_singly(const Four& values, T* to, i32 count) {
-    PYHIP_UNROLL
-    for (i32 i = 0; i < 4; ++i) {
-      if (i < count) store_global(to + i, T{static_cast<u16>(values[i / 2] >> i % 2 * 16)});
-    }
-  }
-
-  PYHIP_DEVICE T* address(const Piece& piece) const {
-    return start_ + piece.row * stride_ + piece.column;
-  }
-
-  // Columns of c from that address on.
-  PYHIP_DEVICE i32 room(const Piece& piece) const {
-    return piece.exists && piece.row < rows_ ? columns_ - piece.column : 0;
-  }
-
-  T* start_;
-  i64 stride_;
-  bool in_fours_;
-  i32 rows_;
-  i32 columns_;
 };
 
 // The epilogue of a cluster that splits K. One thread calls init(), and all call start() after a

@@ -1,5 +1,5 @@
 // Stores accumulators through shared memory with TMA. A warp keeps a finished tile rounded in
-// registers, and sends it a box at a time while the next tile multiplies. Each warp has two buffers
+// registers, and sends it a box at a time while the next tile multiplies. Each warp has buffers
 // of its own, so warps never wait for each other.
 #pragma once
 
@@ -10,23 +10,24 @@ namespace pyhip_aot::device::hopper {
 
 // For a whole warp. The tensor map has a box of `box_columns` by 16 rows, and a swizzle as wide as
 // the box.
-template <class T, i32 width>
+template <i32 width, i32 in_flight = 2, class At = Corner>
 class TmaEpilogue {
   static constexpr i32 box_columns = width % 64 == 0 ? 64 : width % 32 == 0 ? 32 : 16;
   static constexpr i32 boxes = width / box_columns;
-  static constexpr i32 row_bytes = box_columns * sizeof(T);
-  static_assert(sizeof(T) == 2 && width % 16 == 0);
+  static constexpr i32 row_bytes = 2 * box_columns;
+  static_assert(width % 16 == 0);
 
  public:
   struct alignas(1024) Buffers {
-    u8 bytes[2][16 * row_bytes];
+    u8 bytes[in_flight][16 * row_bytes];
   };
 
   PYHIP_DEVICE TmaEpilogue(Buffers& buffers, const TensorMap& map) : buffers_(buffers), map_(map) {}
 
-  // `corner` is that of the warp's 16 rows. The accumulator is free afterwards.
-  PYHIP_DEVICE void take(const Accumulator<width>& accumulator, Corner corner) {
-    store_rest();
+  // Follows store_rest(). `corner` is that of the warp's 16 rows. The accumulator is free
+  // afterwards.
+  template <class T>
+  PYHIP_DEVICE void take(const Accumulator<width>& accumulator, At corner) {
     PYHIP_UNROLL
     for (i32 i = 0; i < width / 4; ++i) {
       rounded_[i / 4][i % 4] = pack_pair<T>(accumulator.sums[2 * i], accumulator.sums[2 * i + 1]);
@@ -51,17 +52,20 @@ class TmaEpilogue {
     if (elect_one()) wait_for_store_reads<0>();
   }
 
- private:
   PYHIP_DEVICE void store_rest() {
     PYHIP_UNROLL
     for (i32 box = 0; box < boxes; ++box) {
       if (box >= next_box_) store(box);
     }
+    drop_rest();
   }
 
+  PYHIP_DEVICE void drop_rest() { next_box_ = boxes; }
+
+ private:
   PYHIP_DEVICE void store(i32 box) {
-    u8* buffer = buffers_.bytes[stores_++ % 2];
-    if (elect_one()) wait_for_store_reads<1>();
+    u8* buffer = buffers_.bytes[stores_++ % in_flight];
+    if (elect_one()) wait_for_store_reads<in_flight - 1>();
     sync_warp();
     PYHIP_UNROLL
     for (i32 i = 0; i < box_columns / 16; ++i) {
@@ -70,13 +74,19 @@ class TmaEpilogue {
     }
     publish_shared_writes();
     sync_warp();
-    if (elect_one()) tma_store(map_, {corner_.row, corner_.column + box * box_columns}, buffer);
+    if (elect_one()) tma_store(map_, corner_of(box), buffer);
+  }
+
+  PYHIP_DEVICE At corner_of(i32 box) const {
+    At corner = corner_;
+    corner.column += box * box_columns;
+    return corner;
   }
 
   Buffers& buffers_;
   const TensorMap& map_;
   Chunk rounded_[width / 16] = {};  // 16 columns each
-  Corner corner_ = {};
+  At corner_ = {};
   i32 next_box_ = boxes;
   u32 stores_ = 0;
 };

@@ -1,5 +1,5 @@
 // Copies to shared memory that need no tensor map, for rows that lie anywhere. Addresses and sizes
-// are multiples of 16 bytes.
+// are multiples of 16 bytes, but for a word.
 #pragma once
 
 #include "prelude/hopper/mbarrier.h"
@@ -22,7 +22,15 @@ PYHIP_DEVICE void copy_chunk(void* to, const void* from, bool wanted = true) {
                : "memory");
 }
 
-// One of the barrier's arrivals, made once this thread's copy_chunk()s so far have landed.
+PYHIP_DEVICE void copy_word(void* to, const void* from) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(to)), "l"(from)
+               : "memory");
+}
+
+// A thread's last act: it must outlive its chunks and words.
+PYHIP_DEVICE void finish_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+// One of the barrier's arrivals, made once this thread's chunks and words so far have landed.
 PYHIP_DEVICE void arrive_after_copies(MBarrier& landed) {
   asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(landed.address())
                : "memory");

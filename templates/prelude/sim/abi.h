@@ -107,6 +107,7 @@ enum class Operation : unsigned char {
   kWaitForStores,  // count: how many may stay in flight
   kPublishWrites,
   kWaitForPreviousKernel,
+  kCopyWord,  // count: 4
 };
 
 // An address in shared memory is an offset, plus for a peer's its rank + 1 at this bit.

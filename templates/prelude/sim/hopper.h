@@ -96,6 +96,12 @@ inline void copy_chunk(void* to, const void* from, bool wanted = true) {
   execute({Operation::kCopyChunk, 0, shared_address(to), from, wanted ? 16U : 0U});
 }
 
+inline void copy_word(void* to, const void* from) {
+  execute({Operation::kCopyWord, 0, shared_address(to), from, 4});
+}
+
+inline void finish_copies() {}
+
 inline void arrive_after_copies(MBarrier& landed) {
   execute({Operation::kArriveAfterCopies, landed.address()});
 }

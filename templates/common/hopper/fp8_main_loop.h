@@ -1,0 +1,124 @@
+// The main loop for FP8. wgmma keeps too few bits of a long FP8 sum, so each step of 128 is summed
+// apart and then added in f32, which is also where the scales enter.
+#pragma once
+
+#include "common/hopper/main_loop.h"
+
+namespace pyhip_aot::device::hopper {
+
+inline constexpr i32 fp8_step = 128;
+
+// `a` is the activations, whose every row has a scale in each step, and `b` the weights.
+template <class LeftTile, class RightTile, i32 block_m, i32 block_n>
+struct Fp8Stage {
+  using Left = LeftTile;
+  using Right = RightTile;
+  Left left;
+  Right right;
+  f32 a_scales[block_m];
+  f32 b_scales[block_n / 8];  // for each eight rows, if it is scaled in blocks
+};
+
+// For a whole warp, which makes wave_size arrivals on each stage. a_scale(row) and b_scale(row / 8)
+// point at a row's scale for step 0. A step moves the former by `a_stride`, which may be 0.
+template <i32 block_m, i32 block_n, class Ring, class ScaleOfA, class ScaleOfB>
+PYHIP_DEVICE void copy_fp8_scales(Ring& ring, typename Ring::Cursor& at, Steps steps,
+                                  bool has_blocks, i64 a_stride, const ScaleOfA& a_scale,
+                                  const ScaleOfB& b_scale) {
+  static_assert(block_n / 8 <= wave_size);
+  constexpr i32 rounds = cdiv(block_m, wave_size);
+  const f32* of_a[rounds];
+  PYHIP_UNROLL
+  for (i32 i = 0; i < rounds; ++i) of_a[i] = a_scale(i * wave_size + lane_id());
+  const f32* of_b = b_scale(lane_id());
+  PYHIP_NO_UNROLL
+  for (i32 step = steps.first; step < steps.end; ++step, at.advance()) {
+    auto& stage = ring.wait_until_free(at);
+    PYHIP_UNROLL
+    for (i32 i = 0; i < rounds; ++i) {
+      const i32 row = i * wave_size + lane_id();
+      if (row < block_m) copy_word(&stage.a_scales[row], of_a[i] + step * a_stride);
+    }
+    if (has_blocks && lane_id() < block_n / 8) copy_word(&stage.b_scales[lane_id()], of_b + step);
+    arrive_after_copies(ring.filled(at));
+  }
+}
+
+// Overwrites `block` with a step's product for the right operand's rows from `first`.
+template <class Stage, i32 width>
+PYHIP_DEVICE void start_fp8_block(const Stage& stage, i32 warp, i32 first,
+                                  Accumulator<width>& block) {
+  pin(block);
+  wgmma_begin();
+  PYHIP_UNROLL
+  for (i32 slice = 0; slice < Stage::Left::k_slices; ++slice) {
+    wgmma<e4m3fn>(block, stage.left.operand(warp / warpgroup_warps * wgmma_rows, slice),
+                  stage.right.operand(first, slice), slice > 0);
+  }
+  wgmma_commit();
+}
+
+template <class Stage>
+PYHIP_DEVICE f32 weight_scale(const Stage& stage, bool has_blocks, i32 row) {
+  return has_blocks ? load_shared<f32>(&stage.b_scales[row / 8]) : 1.0F;
+}
+
+// With `a` on the left. A tile goes 128 columns at a time, which share one of b's scales.
+template <class Stage, i32 width>
+PYHIP_DEVICE void add_fp8_step(const Stage& stage, i32 warp, bool has_blocks,
+                               Accumulator<width>& total) {
+  constexpr i32 part = min(width, 128);
+  const i32 row = 16 * warp + lane_id() / 4;
+  Accumulator<part> block;  // NOLINT(*-member-init): wgmma overwrites it
+  PYHIP_UNROLL
+  for (i32 first = 0; first < width; first += part) {
+    start_fp8_block(stage, warp, first, block);
+    const f32 of_b = weight_scale(stage, has_blocks, first);
+    const f32 scales[2] = {load_shared<f32>(&stage.a_scales[row]) * of_b,
+                           load_shared<f32>(&stage.a_scales[row + 8]) * of_b};
+    wgmma_wait<0>();
+    pin(block);
+    PYHIP_UNROLL
+    for (i32 i = 0; i < part / 2; ++i)
+      total.sums[first / 2 + i] += block.sums[i] * scales[i / 2 % 2];
+  }
+}
+
+// With `b` on the left.
+template <class Stage, i32 width>
+PYHIP_DEVICE void add_swapped_fp8_step(const Stage& stage, i32 warp, bool has_blocks,
+                                       Accumulator<width>& total) {
+  Accumulator<width> block;  // NOLINT(*-member-init): wgmma overwrites it
+  start_fp8_block(stage, warp, 0, block);
+  const f32 of_b[2] = {weight_scale(stage, has_blocks, 16 * warp),
+                       weight_scale(stage, has_blocks, 16 * warp + 8)};
+  wgmma_wait<0>();
+  pin(block);
+  PYHIP_UNROLL
+  for (i32 j = 0; j < width / 8; ++j) {
+    const auto of_a = load_shared<Vector<f32, 2>>(&stage.a_scales[8 * j + lane_id() % 4 * 2]);
+    PYHIP_UNROLL
+    for (i32 i = 0; i < 4; ++i)
+      total.sums[4 * j + i] += block.sums[4 * j + i] * (of_a[i % 2] * of_b[i / 2]);
+  }
+}
+
+// For a warpgroup: overwrites `total` with the product over `steps`. It waits for each of its
+// batches, and counts on another warpgroup or on memory's pace to hide that.
+template <bool is_swapped, class Ring, i32 width>
+PYHIP_DEVICE void multiply_fp8(Ring& ring, typename Ring::Cursor& at, i32 warp, Steps steps,
+                               bool has_blocks, Accumulator<width>& total) {
+  total = {};
+  PYHIP_NO_UNROLL
+  for (i32 step = steps.first; step < steps.end; ++step, at.advance()) {
+    if constexpr (is_swapped) {
+      add_swapped_fp8_step(ring.wait_until_filled(at), warp, has_blocks, total);
+    } else {
+      add_fp8_step(ring.wait_until_filled(at), warp, has_blocks, total);
+    }
+    sync_warp();  // one lane releases the scales that all have read
+    ring.release(at);
+  }
+}
+
+}  // namespace pyhip_aot::device::hopper

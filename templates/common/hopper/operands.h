@@ -1,0 +1,41 @@
+// The policy that an op gives to PersistentGemm and SwappedGemm:
+//
+//   Tile<rows, sharers>, Stage<Left, Right>    what a step holds in shared memory
+//   rows_of_a(), rows_of_b()                   where TMA finds it
+//   has_helper, help()                         another warp that copies the rest, with wave_size
+//   arrivals multiply()                                 a warpgroup's main loop is_plain, finish()
+//   whether c has no options, and else what they are has_batch, sums_twice                      the
+//   latter if the loop keeps two sets of sums
+#pragma once
+
+#include "common/hopper/main_loop.h"
+
+namespace pyhip_aot::device::hopper {
+
+// A product of two row-major matrices with nothing more, for others to extend.
+template <class Config, class T, i32 depth = Config::block_k>
+struct PlainOperands {
+  using Arguments = typename Config::Arguments;
+  template <i32 rows, i32 sharers>
+  using Tile = SwizzledTile<T, rows, depth, sharers>;
+  template <class Left, class Right>
+  using Stage = OperandStage<Left, Right>;
+  static constexpr bool is_plain = true, has_helper = false, has_batch = false, sums_twice = false;
+
+  static PYHIP_DEVICE OperandRows rows_of_a(const Arguments& p, TileOfC tile, Sharers among) {
+    return {p.a, tile.row, among};
+  }
+
+  static PYHIP_DEVICE OperandRows rows_of_b(const Arguments& p, TileOfC tile, Sharers among) {
+    return {p.b, tile.column, among};
+  }
+
+  template <class Loop, bool is_swapped, i32 width, class Meanwhile>
+  static PYHIP_DEVICE void multiply(const Arguments& /*p*/, typename Loop::Ring& ring,
+                                    typename Loop::Cursor& at, i32 warp, Steps steps,
+                                    Accumulator<width>& sums, Meanwhile meanwhile) {
+    Loop::multiply(ring, at, warp / warpgroup_warps, steps, sums, meanwhile);
+  }
+};
+
+}  // namespace pyhip_aot::device::hopper

@@ -1,0 +1,70 @@
+// A block that computes one tile of c transposed: the weights fill wgmma's 64 rows, and the rows of
+// c are its width, which may be as little as 8. A cluster splits K to put more blocks on the
+// memory.
+#pragma once
+
+#include "common/hopper/scheduler.h"
+#include "common/hopper/swapped_epilogue.h"
+
+namespace pyhip_aot::device::hopper {
+
+// The warps are the consumers, one for TMA, and then the Product's `helper_warps`, which make its
+// `helper_arrivals` on each stage of its Ring. The Product also gives:
+//
+//   tile(arguments), is_empty(tile)    the block's work; a whole cluster's is empty or not
+//   depth                              of a step
+//   prefetch()                         for one thread, before the previous kernel ends
+//   produce()                          for each of the other warps, of which TMA's is number 0
+//   consume()                          for each consumer warp, which ends by calling store(sums,
+//   output) Terms                              shared memory for its output
+template <class Config, class Product>
+class SwappedKernel {
+  using Arguments = typename Config::Arguments;
+  static constexpr i32 consumer_warps = Config::block_n / 16;
+  using Epilogue = SwappedEpilogue<Config::block_m, consumer_warps, Config::split_k>;
+  static_assert(Config::block_n % wgmma_rows == 0);
+  static_assert(Config::threads == (consumer_warps + 1 + Product::helper_warps) * wave_size);
+
+ public:
+  struct Shared {
+    typename Product::Ring ring;
+    Epilogue epilogue;
+    typename Product::Terms terms;
+  };
+
+  static PYHIP_DEVICE void run(const Arguments& arguments, Shared& shared) {
+    const i32 warp = wave_id();
+    const auto tile = Product::tile(arguments);
+    if (Product::is_empty(tile)) return;
+    const Steps steps = split_steps<Config::split_k>(cdiv(arguments.k, Product::depth));
+    if (warp == 0 && elect_one()) {
+      shared.ring.init(1 + Product::helper_arrivals, consumer_warps);
+      shared.epilogue.init();
+      publish_barriers();
+    }
+    if (warp == consumer_warps && elect_one()) Product::prefetch(arguments, tile, steps);
+    barrier();
+    shared.epilogue.start();
+
+    if (warp < consumer_warps) {
+      Product::consume(
+          arguments, shared.ring, shared.terms, tile, steps, warp,
+          [&](const auto& sums, const auto& output) { shared.epilogue.store(sums, output, warp); });
+      return;
+    }
+    Product::produce(arguments, shared.ring, tile, steps, warp - consumer_warps);
+    Epilogue::skip();
+  }
+};
+
+// The tiles of a matrix product, one to a cluster.
+template <class Config>
+struct TilesOfGrid {
+  static PYHIP_DEVICE TileOfC tile(const typename Config::Arguments& /*arguments*/) {
+    return {block_y() * Config::block_m, block_x() / Config::split_k * Config::block_n, block_z()};
+  }
+
+  static PYHIP_DEVICE bool is_empty(TileOfC /*tile*/) { return false; }
+};
+
+}  // namespace pyhip_aot::device::hopper

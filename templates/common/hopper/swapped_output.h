@@ -1,0 +1,160 @@
+// Stores pieces of c: as they are, or with every option of a GEMM.
+#pragma once
+
+#include "common/hopper/finish.h"
+#include "common/hopper/swapped_epilogue.h"
+
+namespace pyhip_aot::device::hopper {
+
+// One lane's view of c from a block's corner on. It may have any alignment and stride.
+template <class T>
+class SwappedOutput {
+ public:
+  PYHIP_DEVICE SwappedOutput(T* c, i64 stride, i32 m, i32 n, Corner corner)
+      : stride_(stride), in_fours_(stride % 4 == 0 && n % 4 == 0 && bit_cast<u64>(c) % 8 == 0) {
+    const i32 row = corner.row + lane_id() / 4;
+    const i32 column = corner.column + (lane_id() & 1) * 8 + (lane_id() & 2) * 2;
+    start_ = c + row * stride + column;
+    rows_ = m - row;
+    columns_ = n - column;
+  }
+
+  // For a whole warp. The shuffles come before any branch, so that their latencies overlap.
+  template <i32 count>
+  PYHIP_DEVICE void store(const Piece (&pieces)[count]) const {
+    Four values[count];
+    PYHIP_UNROLL
+    for (i32 i = 0; i < count; ++i) values[i] = arrange(pieces[i].sums);
+    if (in_fours_) {
+      PYHIP_UNROLL
+      for (i32 i = 0; i < count; ++i) {
+        if (room(pieces[i]) > 0) store_global(address(pieces[i]), values[i]);
+      }
+    } else {
+      PYHIP_UNROLL
+      for (i32 i = 0; i < count; ++i) store_singly(values[i], address(pieces[i]), room(pieces[i]));
+    }
+  }
+
+ private:
+  using Four = Vector<u32, 2>;
+  static_assert(sizeof(Four) == 4 * sizeof(T));
+
+  // After the transposes a lane has two columns in each half of the piece. Neighbours trade a half,
+  // so that each has four columns and a row fills a whole sector.
+  static PYHIP_DEVICE Four arrange(const Vector<f32, 4>& sums) {
+    const u32 low = transpose_matrix(pack_pair<T>(sums[0], sums[1]));
+    const u32 high = transpose_matrix(pack_pair<T>(sums[2], sums[3]));
+    const bool odd = lane_id() % 2 != 0;
+    const u32 traded = shuffle_xor<1>(odd ? low : high);
+    return {odd ? traded : low, odd ? high : traded};
+  }
+
+  static PYHIP_DEVICE void store_singly(const Four& values, T* to, i32 count) {
+    PYHIP_UNROLL
+    for (i32 i = 0; i < 4; ++i) {
+      if (i < count) store_global(to + i, T{static_cast<u16>(values[i / 2] >> i % 2 * 16)});
+    }
+  }
+
+  PYHIP_DEVICE T* address(const Piece& piece) const {
+    return start_ + piece.row * stride_ + piece.column;
+  }
+
+  // Columns of c from that address on.
+  PYHIP_DEVICE i32 room(const Piece& piece) const {
+    return piece.exists && piece.row < rows_ ? columns_ - piece.column : 0;
+  }
+
+  T* start_;
+  i64 stride_;
+  bool in_fours_;
+  i32 rows_;
+  i32 columns_;
+};
+
+// Eight lanes fill a sector as the sums lie, so f32 needs no transposing.
+template <>
+class SwappedOutput<f32> {
+ public:
+  PYHIP_DEVICE SwappedOutput(f32* c, i64 stride, i32 m, i32 n, Corner corner) : stride_(stride) {
+    const i32 row = corner.row + lane_id() % 4 * 2;
+    const i32 column = corner.column + lane_id() / 4;
+    start_ = c + row * stride + column;
+    rows_ = m - row;
+    columns_ = n - column;
+  }
+
+  template <i32 count>
+  PYHIP_DEVICE void store(const Piece (&pieces)[count]) const {
+    PYHIP_UNROLL
+    for (const Piece& piece : pieces) {
+      PYHIP_UNROLL
+      for (i32 i = 0; i < 4; ++i) {
+        const i32 row = piece.row + i % 2, column = piece.column + i / 2 * 8;
+        if (piece.exists && row < rows_ && column < columns_)
+          store_global(start_ + row * stride_ + column, piece.sums[i]);
+      }
+    }
+  }
+
+ private:
+  f32* start_;
+  i64 stride_;
+  i32 rows_;
+  i32 columns_;
+};
+
+// The lane's sums of a piece, with their columns' terms.
+template <i32 columns>
+PYHIP_DEVICE Run with_terms(const Piece& piece, const SharedTerms<columns>& shared) {
+  const i32 column = (piece.exists ? piece.column : 0) + lane_id() / 4;
+  const Term first = load_shared<Term>(&shared.terms[column]);
+  const Term second = load_shared<Term>(&shared.terms[column + 8]);
+  return {
+      {first(piece.sums[0]), first(piece.sums[1]), second(piece.sums[2]), second(piece.sums[3])}};
+}
+
+// For all the consumers, before their main loop: the terms then arrive with the first stage.
+template <i32 block_n>
+class FinishingOutput {
+ public:
+  using Terms = ColumnTerms<block_n, 2 * block_n>;
+  using Shared = typename Terms::Shared;
+
+  PYHIP_DEVICE FinishingOutput(const Finish& finish, Corner corner, Shared& shared)
+      : c_(finish.c), corner_(corner), shared_(shared) {
+    Terms([&](i32 i) { return finish.term(corner.column + i); }).share(shared);
+  }
+
+  template <i32 count>
+  PYHIP_DEVICE void store(const Piece (&pieces)[count]) const {
+    f32 values[4 * count];
+    PYHIP_UNROLL
+    for (i32 i = 0; i < count; ++i) {
+      const Run run = with_terms(pieces[i], shared_);
+      PYHIP_UNROLL
+      for (i32 j = 0; j < 4; ++j) values[4 * i + j] = run[j];
+    }
+    activate_in_turns(c_.activation, values);
+
+    Piece finished[count];
+    PYHIP_UNROLL
+    for (i32 i = 0; i < count; ++i) {
+      finished[i] = pieces[i];
+      PYHIP_UNROLL
+      for (i32 j = 0; j < 4; ++j) finished[i].sums[j] = values[4 * i + j];
+    }
+    with_real_type(c_.dtype, [&]<class T>(T) {
+      SwappedOutput<T>(static_cast<T*>(c_.data), c_.stride, c_.rows, c_.columns, corner_)
+          .store(finished);
+    });
+  }
+
+ private:
+  Output c_;
+  Corner corner_;
+  const Shared& shared_;
+};
+
+}  // namespace pyhip_aot::device::hopper

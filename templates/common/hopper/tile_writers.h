@@ -1,0 +1,125 @@
+// How a consumer warp of the persistent GEMM stores its 16 rows of each tile: as they are, or with
+// every option. It calls begin() before a tile's main loop, advance() in each step, take() after
+// the loop, and finish() last. A `tile` here starts at the warp's own rows.
+#pragma once
+
+#include "common/hopper/finish.h"
+#include "common/hopper/scheduler.h"
+#include "common/hopper/tma_epilogue.h"
+
+namespace pyhip_aot::device::hopper {
+
+template <class Config>
+class PlainWriter {
+  using Arguments = typename Config::Arguments;
+  using Epilogue = TmaEpilogue<Config::block_n>;
+
+ public:
+  struct Shared {
+    typename Epilogue::Buffers staging[Config::block_m / 16];
+  };
+
+  static PYHIP_DEVICE void prefetch(const Arguments& p) { prefetch_descriptor(p.c); }
+
+  PYHIP_DEVICE PlainWriter(const Arguments& p, Shared& shared, i32 warp)
+      : epilogue_(shared.staging[warp], p.c) {}
+
+  PYHIP_DEVICE void begin(TileOfC /*tile*/) {}
+  PYHIP_DEVICE void advance() { epilogue_.advance(); }
+
+  PYHIP_DEVICE void take(const Accumulator<Config::block_n>& accumulator, TileOfC tile) {
+    epilogue_.store_rest();
+    epilogue_.template take<Element<Config::dtype>>(accumulator, {tile.row, tile.column});
+  }
+
+  // Its stores follow the producer's loads, and so the end of the previous kernel.
+  PYHIP_DEVICE void finish() { epilogue_.finish(); }
+
+ private:
+  Epilogue epilogue_;
+};
+
+// Operands::finish(arguments, member) gives the options. A loop that sums twice has no registers
+// to keep the last tile in, so that goes to shared memory at once.
+template <class Config, class Operands>
+class FinishingWriter {
+  using Arguments = typename Config::Arguments;
+  static constexpr i32 width = Config::block_n, warps = Config::block_m / 16;
+  static constexpr bool defers = !Operands::sums_twice;
+  using Epilogue = TmaEpilogue<width, defers ? 2 : width / 64, DeepCorner<1>>;
+  using Terms = ColumnTerms<width, warps * wave_size>;
+  static_assert(defers || width % 64 == 0);
+
+ public:
+  struct Shared {
+    typename Epilogue::Buffers staging[warps];
+    typename Terms::Shared terms;
+  };
+
+  static PYHIP_DEVICE void prefetch(const Arguments& p) { prefetch_descriptor(p.c_map); }
+
+  PYHIP_DEVICE FinishingWriter(const Arguments& p, Shared& shared, i32 warp)
+      : p_(p), shared_(shared), epilogue_(shared.staging[warp], p.c_map) {
+    wait_for_previous_kernel();
+  }
+
+  PYHIP_DEVICE void begin(TileOfC tile) {
+    const Finish finish = Operands::finish(p_, tile.member);
+    terms_ = Terms([&](i32 i) { return finish.term(tile.column + i); });
+  }
+
+  PYHIP_DEVICE void advance() { epilogue_.advance(); }
+
+  PYHIP_DEVICE void take(Accumulator<width>& accumulator, TileOfC tile) {
+    const Finish finish = Operands::finish(p_, tile.member);
+    const DeepCorner<1> corner{tile.row, tile.column, {tile.member}};
+    epilogue_.store_rest();
+    if (finish.has_terms()) apply_terms(accumulator);
+    activate_in_turns(finish.c.activation, accumulator.sums);
+    with_half_type(finish.c.dtype,
+                   [&]<class T>(T) { epilogue_.template take<T>(accumulator, corner); });
+    if (finish.c.dtype == symbol("f32")) {
+      epilogue_.drop_rest();
+      store_f32(accumulator, finish.c.block(corner.row, corner.column, 16, width));
+    }
+    if constexpr (!defers) epilogue_.store_rest();
+  }
+
+  PYHIP_DEVICE void finish() { epilogue_.finish(); }
+
+ private:
+  PYHIP_DEVICE void apply_terms(Accumulator<width>& accumulator) {
+    Terms::meet();
+    terms_.share(shared_.terms);
+    PYHIP_UNROLL
+    for (i32 j = 0; j < width / 8; ++j) {
+      const auto pair =
+          load_shared<Vector<Term, 2>>(&shared_.terms.terms[8 * j + lane_id() % 4 * 2]);
+      PYHIP_UNROLL
+      for (i32 i = 0; i < 4; ++i)
+        accumulator.sums[4 * j + i] = pair[i % 2](accumulator.sums[4 * j + i]);
+    }
+  }
+
+  // A quad's pairs fill a sector. Rows have an even length, and start on 8 bytes.
+  static PYHIP_DEVICE void store_f32(const Accumulator<width>& accumulator, const Output& c) {
+    PYHIP_UNROLL
+    for (i32 half = 0; half < 2; ++half) {
+      const i32 row = 8 * half + lane_id() / 4, column = lane_id() % 4 * 2;
+      f32* first = static_cast<f32*>(c.data) + row * c.stride + column;
+      const i32 room = row < c.rows ? c.columns - column : 0;
+      PYHIP_UNROLL
+      for (i32 j = 0; j < width / 8; ++j) {
+        const f32* sums = &accumulator.sums[4 * j + 2 * half];
+        if (8 * j < room) store_global(first + 8 * j, Vector<f32, 2>{{sums[0], sums[1]}});
+      }
+    }
+  }
+
+  const Arguments& p_;
+  Shared& shared_;
+  Epilogue epilogue_;
+  Terms terms_;
+};
+
+}  // namespace pyhip_aot::device::hopper

@@ -1,0 +1,49 @@
+// gemm_fp8 on wgmma. One kernel serves every scaling: a's scales enter in each step, and b's there
+// too if they are of blocks, or else at the end.
+#pragma once
+
+#include "common/hopper/fp8_main_loop.h"
+#include "common/hopper/persistent_gemm.h"
+#include "common/hopper/swapped_gemm.h"
+
+namespace pyhip_aot::device::gemm_fp8 {
+
+template <class Config>
+struct WgmmaOperands : hopper::PlainOperands<Config, e4m3fn, hopper::fp8_step> {
+  using Arguments = typename Config::Arguments;
+  template <class Left, class Right>
+  using Stage = hopper::Fp8Stage<Left, Right, Config::block_m, Config::block_n>;
+  static constexpr bool is_plain = false, has_helper = true, sums_twice = true;
+
+  // Rows past the end have zeros for codes and are not stored, so the last row's scales will do.
+  template <class Ring>
+  static PYHIP_DEVICE void help(const Arguments& p, Ring& ring, typename Ring::Cursor& at,
+                                hopper::TileOfC tile, hopper::Steps steps) {
+    hopper::copy_fp8_scales<Config::block_m, Config::block_n>(
+        ring, at, steps, has_blocks(p), p.scale_stride_k,
+        [&](i32 row) { return p.a_scale + min(tile.row + row, p.m - 1) * p.scale_stride_m; },
+        [&](i32 eighth) {
+          return p.b_scale + min(tile.column + 8 * eighth, p.n - 1) / 128 * p.ldb_scale;
+        });
+  }
+
+  template <class Loop, bool is_swapped, i32 width, class Meanwhile>
+  static PYHIP_DEVICE void multiply(const Arguments& p, typename Loop::Ring& ring,
+                                    typename Loop::Cursor& at, i32 warp, hopper::Steps steps,
+                                    hopper::Accumulator<width>& sums, Meanwhile /*meanwhile*/) {
+    hopper::multiply_fp8<is_swapped>(ring, at, warp, steps, has_blocks(p), sums);
+  }
+
+  static PYHIP_DEVICE hopper::Finish finish(const Arguments& p, i32 /*member*/) {
+    return {output_of(p), has_blocks(p) ? nullptr : p.b_scale, p.scaling == symbol("row") ? 1 : 0};
+  }
+
+  static PYHIP_DEVICE bool has_blocks(const Arguments& p) { return p.scaling == symbol("block"); }
+};
+
+template <class Config>
+using WgmmaPersistent = hopper::PersistentGemm<Config, WgmmaOperands<Config>>;
+template <class Config>
+using WgmmaSwapped = hopper::SwappedGemm<Config, WgmmaOperands<Config>>;
+
+}  // namespace pyhip_aot::device::gemm_fp8

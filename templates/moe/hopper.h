@@ -1,0 +1,182 @@
+// One of moe's two products on wgmma. A block takes a tile of one expert's sorted rows. TMA brings
+// the weights, and helper warps gather the activations from wherever their rows lie.
+#pragma once
+
+#include "common/hopper/swapped_kernel.h"
+#include "moe/hopper_gated_output.h"
+#include "moe/hopper_stages.h"
+#include "moe/rows.h"
+
+namespace pyhip_aot::device::moe {
+
+// `operands` is 'dense', 'fp8' or 'mxfp4'. `projection` is 'up', which reads each token's row of x
+// and writes h, or 'down', which reads sorted rows and writes f32 sums.
+template <class Config>
+class ExpertProduct {
+  using Arguments = typename Config::Arguments;
+  using Steps = hopper::Steps;
+  static constexpr i32 block_m = Config::block_m, block_n = Config::block_n;
+  static constexpr bool is_up = Config::projection == symbol("up");
+  static constexpr bool is_dense = Config::operands == symbol("dense");
+  static constexpr bool is_fp8 = Config::operands == symbol("fp8");
+  static constexpr i32 gatherers = block_m <= 32 ? 1 : 2;
+  using Stages =
+      Either<is_dense, DenseStages<Config>, Either<is_fp8, Fp8Stages<Config>, Mxfp4Stages<Config>>>;
+
+ public:
+  using Ring = hopper::Pipeline<typename Stages::Stage, Config::stages>;
+  using Terms = hopper::SharedTerms<block_n>;
+  static constexpr i32 depth = Config::block_k;
+  static constexpr i32 helper_warps = gatherers + (is_fp8 ? 1 : 0);
+  static constexpr i32 helper_arrivals = helper_warps * wave_size;
+
+  static PYHIP_DEVICE RowTile tile(const Arguments& p) {
+    hopper::wait_for_previous_kernel();
+    return load_global<RowTile>(static_cast<const RowTile*>(p.tiles) + block_y());
+  }
+
+  static PYHIP_DEVICE bool is_empty(const RowTile& tile) { return tile.rows == 0; }
+
+  static PYHIP_DEVICE void prefetch(const Arguments& p, const RowTile& /*tile*/, Steps /*steps*/) {
+    hopper::prefetch_descriptor(p.w);
+  }
+
+  static PYHIP_DEVICE void produce(const Arguments& p, Ring& ring, const RowTile& tile, Steps steps,
+                                   i32 warp) {
+    if (warp == 0) {
+      if (hopper::elect_one()) load(p, ring, tile, steps);
+    } else if (warp <= gatherers) {
+      gather(p, ring, tile, steps, warp - 1);
+    } else if constexpr (is_fp8) {
+      copy_scales(p, ring, tile, steps);
+    }
+    hopper::finish_copies();
+  }
+
+  template <class Store>
+  static PYHIP_DEVICE void consume(const Arguments& p, Ring& ring, Terms& terms,
+                                   const RowTile& tile, Steps steps, i32 warp, const Store& store) {
+    const auto output = output_of(p, tile, terms);
+    typename Ring::Cursor at;
+    hopper::Accumulator<block_m> sums{};
+    if constexpr (is_dense) {
+      using Loop = hopper::MainLoop<typename Stages::Stage, Config::stages>;
+      Loop::multiply(ring, at, warp / hopper::warpgroup_warps, steps, sums, [] {});
+    } else if constexpr (is_fp8) {
+      hopper::multiply_fp8<true>(ring, at, warp, steps, has_blocks(p), sums);
+    } else {
+      const i32 row = 16 * warp + lane_id() / 4;
+      hopper::ScaleStream upper = fp4_scales(p, tile, row, steps);
+      hopper::ScaleStream lower = fp4_scales(p, tile, row + 8, steps);
+      hopper::multiply_mxfp4(ring, row, upper, lower, steps.end - steps.first, sums);
+    }
+    store(sums, output);
+  }
+
+ private:
+  static PYHIP_DEVICE i32 first_column() { return block_x() / Config::split_k * block_n; }
+  static PYHIP_DEVICE bool has_blocks(const Arguments& p) { return p.quant == symbol("fp8_block"); }
+
+  // The expert's row at a row of the block's tile. Going up, eight gates and their ups take turns.
+  static PYHIP_DEVICE i32 weight_row(const Arguments& p, i32 tile_row) {
+    const i32 at = first_column() + tile_row;
+    return min(is_up ? at / 16 * 8 + at / 8 % 2 * (p.n / 2) + at % 8 : at, p.n - 1);
+  }
+
+  static PYHIP_DEVICE i32 source_row(const Arguments& p, const RowTile& tile, i32 tile_row) {
+    const i32 sorted = tile.first_row + min(tile_row, tile.rows - 1);
+    return is_up ? owner_of(p.owners, sorted).token : sorted;
+  }
+
+  // The tensor map's axes are k, eight rows, the two halves of 16, the groups of 16, and the
+  // experts.
+  static PYHIP_DEVICE void load(const Arguments& p, Ring& ring, const RowTile& tile, Steps steps) {
+    typename Ring::Cursor at;
+    for (i32 step = steps.first; step < steps.end; ++step, at.advance()) {
+      const hopper::DeepCorner<3> corner{0, step * depth, {0, first_column() / 16, tile.expert}};
+      Stages::load(ring.wait_until_free(at), p.w, corner, ring.filled(at));
+    }
+    hopper::let_next_kernel_start();
+  }
+
+  // Eight lanes copy a line of 128 bytes. What lies past the tile's rows, or past k, becomes zeros.
+  static PYHIP_DEVICE void gather(const Arguments& p, Ring& ring, const RowTile& tile, Steps steps,
+                                  i32 warp) {
+    constexpr i32 round_rows = 4 * gatherers, rounds = block_m / round_rows;
+    const i32 first_row = 4 * warp + lane_id() / 8;
+    const u8* rows = static_cast<const u8*>(is_dense ? p.a : p.a_codes);
+    i32 sources[rounds];
+    PYHIP_UNROLL
+    for (i32 i = 0; i < rounds; ++i) sources[i] = source_row(p, tile, first_row + i * round_rows);
+
+    typename Ring::Cursor at;
+    PYHIP_NO_UNROLL
+    for (i32 step = steps.first; step < steps.end; ++step, at.advance()) {
+      auto& to = Stages::activations(ring.wait_until_free(at));
+      PYHIP_UNROLL
+      for (i32 line = 0; line < Stages::activation_bytes / 128; ++line) {
+        const i32 chunk = 8 * line + lane_id() % 8;
+        const i32 byte = step * Stages::activation_bytes + chunk * chunk_bytes;
+        PYHIP_UNROLL
+        for (i32 i = 0; i < rounds; ++i) {
+          const i32 row = first_row + i * round_rows;
+          hopper::copy_chunk(to.chunk_at(row, chunk), rows + sources[i] * p.a_stride + byte,
+                             row < tile.rows && byte < p.a_row_bytes);
+        }
+      }
+      hopper::arrive_after_copies(ring.filled(at));
+    }
+  }
+
+  static PYHIP_DEVICE void copy_scales(const Arguments& p, Ring& ring, const RowTile& tile,
+                                       Steps steps) {
+    const i64 blocks = cdiv(p.k, hopper::fp8_step);
+    const i64 row_scales = has_blocks(p) ? blocks : p.quant == symbol("fp8_row") ? 1 : 0;
+    const f32* of_expert =
+        static_cast<const f32*>(p.w_scale) + tile.expert * blocks * cdiv(p.n, 128);
+    typename Ring::Cursor at;
+    hopper::copy_fp8_scales<block_m, block_n>(
+        ring, at, steps, has_blocks(p), has_blocks(p) ? 1 : 0,
+        [&](i32 row) { return p.a_scale + source_row(p, tile, row) * row_scales; },
+        [&](i32 eighth) { return of_expert + weight_row(p, 8 * eighth) / 128 * blocks; });
+  }
+
+  static PYHIP_DEVICE hopper::ScaleStream fp4_scales(const Arguments& p, const RowTile& tile,
+                                                     i32 tile_row, Steps steps) {
+    const i32 blocks = p.k / mxfp4::block_values;
+    const i64 row = i64{tile.expert} * p.n + weight_row(p, tile_row);
+    hopper::ScaleStream stream(static_cast<const u8*>(p.w_scale) + row * blocks, blocks, steps);
+    stream.prefetch();
+    stream.request();
+    return stream;
+  }
+
+  static PYHIP_DEVICE auto output_of(const Arguments& p, const RowTile& tile, Terms& terms) {
+    constexpr i32 dtype = symbol(is_up ? "bf16" : "f32");
+    const Output all = plain_output(p.results, p.result_stride, tile.rows, p.n, dtype);
+    hopper::Finish finish{all.moved(tile.first_row * p.result_stride, 0)};
+    if (is_fp8 && !has_blocks(p)) {
+      finish.scale_stride = p.quant == symbol("fp8_row") ? 1 : 0;
+      finish.scales = static_cast<const f32*>(p.w_scale) +
+                      i64{tile.expert} * (finish.scale_stride != 0 ? p.n : 1);
+    }
+    if constexpr (is_up) {
+      finish.c.bias = p.b1 != nullptr ? p.b1 + i64{tile.expert} * p.n : nullptr;
+      finish.c.bias_dtype = symbol("bf16");
+      hopper::ColumnTerms<block_n, 2 * block_n>([&](i32 i) {
+        return finish.term(weight_row(p, i));
+      }).share(terms);
+      Output h = finish.c;
+      h.columns = p.n / 2;
+      h.activation = p.activation;
+      return GatedOutput<block_n>{h.block(0, first_column() / 2, block_m, block_n / 2), terms};
+    } else {
+      return hopper::FinishingOutput<block_n>(finish, {0, first_column()}, terms);
+    }
+  }
+};
+
+template <class Config>
+using Wgmma = hopper::SwappedKernel<Config, ExpertProduct<Config>>;
+
+}  // namespace pyhip_aot::device::moe

@@ -1,0 +1,40 @@
+// h from pieces whose first eight columns are gates, and whose last eight are the matching ups. A
+// lane so has both, and the sums never reach memory.
+#pragma once
+
+#include "common/hopper/swapped_output.h"
+
+namespace pyhip_aot::device::moe {
+
+template <i32 block_n>
+struct GatedOutput {
+  Output h;  // from the block's corner on, with an even number of columns
+  const hopper::SharedTerms<block_n>& terms;
+
+  // For a whole warp.
+  template <i32 count>
+  PYHIP_DEVICE void store(const hopper::Piece (&pieces)[count]) const {
+    Vector<f32, 2 * count> gates{};
+    Vector<f32, 2 * count> ups{};
+    PYHIP_UNROLL
+    for (i32 i = 0; i < count; ++i) {
+      const Run run = hopper::with_terms(pieces[i], terms);
+      PYHIP_UNROLL
+      for (i32 j = 0; j < 2; ++j) {
+        gates[2 * i + j] = run[j];
+        ups[2 * i + j] = run[2 + j];
+      }
+    }
+    const auto values = gated(h.activation, gates, ups);
+    PYHIP_UNROLL
+    for (i32 i = 0; i < count; ++i) {
+      const u32 pair = hopper::transpose_matrix(pack_pair<bf16>(values[2 * i], values[2 * i + 1]));
+      const i32 row = pieces[i].row + lane_id() / 4;
+      const i32 column = pieces[i].column / 2 + lane_id() % 4 * 2;
+      if (pieces[i].exists && row < h.rows && column < h.columns)
+        store_global(static_cast<bf16*>(h.data) + row * h.stride + column, pair);
+    }
+  }
+};
+
+}  // namespace pyhip_aot::device::moe
