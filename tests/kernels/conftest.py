@@ -1,6 +1,7 @@
 """Fixtures for the kernel tests."""
 
 import ctypes
+import functools
 from pathlib import Path
 
 import pytest
@@ -73,15 +74,19 @@ def stock(runtime, sim_pkg, every_config):
 
 @pytest.fixture(scope="session")
 def planted_package(tool, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("planted")
-    templates = Path(__file__).parent / "planted" / "templates"
-    package = folder / "planted.pkg"
-    tool(
-        "build",
-        *("--templates", templates, "--db", folder),
-        *("--target", "sim-gfx950", "--op", "planted", "-o", package),
-    )
-    return package
+    @functools.cache
+    def build(op, target):
+        folder = tmp_path_factory.mktemp(op)
+        templates = Path(__file__).parent / "planted" / "templates"
+        package = folder / "planted.pkg"
+        tool(
+            "build",
+            *("--templates", templates, "--db", folder),
+            *("--target", f"sim-{target}", "--op", op, "-o", package),
+        )
+        return package
+
+    return build
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ import pytest
 from family import fp8_of, loaded, stored
 from simulated import AMD_TARGETS, LaunchError
 
-both_wave_sizes = pytest.mark.parametrize("target", ["gfx950", "gfx1201"])
+each_family = pytest.mark.parametrize("target", ["gfx950", "gfx1201", "sm_90a"])
 INT32 = np.iinfo(np.int32)
 
 
@@ -25,7 +25,7 @@ def assert_rows_close(result, expected):
 
 
 class Moe:
-    def __init__(self, ids, experts, hidden=40, inter=24):
+    def __init__(self, ids, experts, hidden=48, inter=24):
         rng = np.random.default_rng(3)
         self.ids = np.array(ids, np.int32)
         self.weights = rng.normal(size=self.ids.shape).astype(np.float32)
@@ -47,7 +47,7 @@ class Moe:
             "experts": experts,
             "topk": topk,
         }
-        device.launch(
+        self.selection = device.launch(
             "moe", [*inputs, self.ids, self.weights, y, None, None, self.mask], dirt=dirt, **fields
         )
         return loaded(y, "bf16")
@@ -69,28 +69,29 @@ class Moe:
         return result
 
 
-@pytest.mark.parametrize("target", AMD_TARGETS)
+@pytest.mark.parametrize("target", [*AMD_TARGETS, "sm_90a"])
 def test_all_tokens_on_one_expert_and_none_on_the_others(open_device, target):
     moe = Moe([[2, 2]] * 170, experts=5)
     moe.w1[[0, 1, 3, 4]] = np.nan
     moe.check(open_device(target))
+    assert (b".wgmma." in moe.selection.config) == (target == "sm_90a")
 
 
-@both_wave_sizes
+@each_family
 @pytest.mark.parametrize("counts", [[1, 0, 31, 32, 33, 0, 65], [0, 0, 1], [129, 1, 127, 128]])
 def test_row_counts_at_the_edges_of_tiles(open_device, target, counts):
     ids = np.random.default_rng(0).permutation(np.repeat(np.arange(len(counts)), counts))
     Moe(ids[:, None], experts=len(counts)).check(open_device(target))
 
 
-@both_wave_sizes
+@each_family
 def test_an_id_out_of_range_is_skipped_whatever_its_weight(open_device, target):
     moe = Moe([[0, -1], [INT32.max, 2], [3, INT32.min], [1, 1]], experts=3)
     moe.weights[(moe.ids < 0) | (moe.ids > 2)] = np.nan
     assert not moe.check(open_device(target))[2].any()
 
 
-@both_wave_sizes
+@each_family
 @pytest.mark.parametrize("ones", [[1, 4, 299], [0, 1], [0, 2, 3, 4, 299], []])
 def test_masked_experts_add_nothing_even_under_a_miscounted_mask(open_device, target, ones):
     moe = Moe(np.random.default_rng(1).choice([0, 1, 2, 3, 4, 299], (45, 3)), experts=3)
@@ -102,21 +103,22 @@ def test_without_a_mask_the_first_experts_are_held(open_device):
     Moe([[0, 5], [7, 1], [2, 3]], experts=2).check(open_device("gfx942"), global_experts=8)
 
 
-@both_wave_sizes
+@each_family
 @pytest.mark.parametrize("inter", [1, 7, 22, 72, 200])
 def test_an_intermediate_size_that_tensor_parallelism_left_ragged(open_device, target, inter):
     Moe([[0, 1], [1, 2], [2, 0]], experts=3, inter=inter).check(open_device(target))
 
 
-def test_a_split_batch_repeats_its_bits_and_keeps_a_nan_in_its_token(open_device):
-    device, moe = open_device("gfx942"), Moe([[0, 1], [1, 0], [1, 2]], 3, hidden=1024, inter=520)
+@pytest.mark.parametrize("target", ["gfx942", "sm_90a"])
+def test_a_split_batch_repeats_its_bits_and_keeps_a_nan_in_its_token(open_device, target):
+    device, moe = open_device(target), Moe([[0, 1], [1, 0], [1, 2]], 3, hidden=1024, inter=520)
     results = {moe.run(device, dirt).tobytes() for dirt in (0, 0x7F, 0xFF)}
     assert results == {moe.check(device).tobytes()}
     moe.x[1, -1] = np.nan
     assert np.isnan(moe.run(device)).any(axis=1).tolist() == [False, True, False]
 
 
-@pytest.mark.parametrize("target", ["gfx942", "gfx950"])
+@pytest.mark.parametrize("target", ["gfx942", "gfx950", "sm_90a"])
 def test_one_scale_for_h_ignores_the_rows_of_skipped_slots(open_device, target):
     def run(ids):
         x, y = stored(np.ones((1, 16)), "bf16"), np.empty((1, 16), np.uint16)
@@ -155,10 +157,10 @@ def test_every_configuration_equals_its_reference_with_no_bank_conflict(tool, si
     assert [result["config"] for result in report["results"] if result["lds_bank_conflicts"]] == []
 
 
-@both_wave_sizes
+@each_family
 @pytest.mark.parametrize("tokens", [3, 300])
 def test_gr_read_keeps_a_nan_in_its_row(open_device, target, tokens):
-    streams, hidden, rank = 4, 72, 40
+    streams, hidden, rank = 4, 64 if target == "sm_90a" else 72, 40
     rng = np.random.default_rng(tokens)
     x = bf16(rng.normal(size=(tokens, streams * hidden)))
     down, up = bf16(0.2 * rng.normal(size=(2, rank, streams * hidden)))

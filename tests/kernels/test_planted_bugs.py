@@ -25,6 +25,16 @@ FAULTS = {
     "short_wait": "missing wait: read of LDS byte 8192 ",
     "unfinished_copy": "missing wait: the wave ends",
 }
+HOPPER_FAULTS = {
+    "no_barrier_after_init": "is not set up, or a barrier is missing after init",
+    "early_load": "global read while the previous kernel may still run",
+    "too_many_bytes": "deadlock: .* 0 arrivals and 16 bytes due",
+    "uncounted_word": "LDS race: read of byte 8192,",
+    "unpublished_writes": "missing fence",
+    "wrong_parity": "deadlock|unwritten",
+    "early_release": "LDS race: write to byte 0,",
+    "no_release": "deadlock: .* 2 arrivals and 0 bytes due",
+}
 
 
 def errors_with(device, bug):
@@ -37,7 +47,7 @@ def errors_with(device, bug):
 
 @pytest.fixture
 def device(open_device, planted_package):
-    return open_device("gfx950", planted_package)
+    return open_device("gfx950", planted_package("planted", "gfx950"))
 
 
 @pytest.mark.parametrize("bug", FAULTS)
@@ -51,3 +61,28 @@ def test_a_fault_is_named_and_the_device_survives(device, bug):
 @pytest.mark.parametrize("bug", ["wrong_operand_layout", "wrong_result_layout"])
 def test_a_wrong_layout_gives_wrong_numbers(device, bug):
     assert errors_with(device, bug) > 29 * 32 // 2
+
+
+@pytest.fixture
+def hopper_errors_with(open_device, planted_package):
+    device = open_device("sm_90a", planted_package("planted_hopper", "sm_90a"))
+    a, b = np.split(np.random.default_rng(0).integers(-3, 4, (72, 192)), [64])
+
+    def count(bug):
+        c, scale = np.full((64, 8), np.nan, np.float32), np.full(1, 2, np.float32)
+        tensors = [numerics.to_bits(a, "bf16"), numerics.to_bits(b, "bf16"), scale, c]
+        device.launch("planted_hopper", tensors, k=192, bug=bug)
+        return np.count_nonzero(c != 2 * a @ b.T)
+
+    return count
+
+
+@pytest.mark.parametrize("bug", HOPPER_FAULTS)
+def test_a_fault_on_hopper_is_named_and_the_device_survives(hopper_errors_with, bug):
+    with pytest.raises(LaunchError, match=HOPPER_FAULTS[bug]):
+        hopper_errors_with(bug)
+    assert hopper_errors_with("none") == 0
+
+
+def test_sums_read_before_their_wait_are_wrong(hopper_errors_with):
+    assert hopper_errors_with("early_sums") > 64 * 8 // 2
