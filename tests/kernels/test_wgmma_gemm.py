@@ -11,7 +11,7 @@ every_gemm = pytest.mark.parametrize("op", TENSORS)
 
 @pytest.fixture
 def uses(open_device, every_config):
-    """Yields the device, and each wgmma configuration that takes a bias with each kind that it fits."""
+    """Yields the device, each wgmma configuration that takes a bias, and each kind it fits."""
 
     def of(op, **fields):
         device, found = open_device("sm_90a"), 0
