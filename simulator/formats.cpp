@@ -6,24 +6,6 @@
 
 namespace pyhip_aot::simulator {
 
-float fp16_value(uint16_t bits) {
-  const uint32_t exponent = bits >> 10 & 31;
-  const uint32_t fraction = bits & 1023;
-  const float magnitude =
-      exponent == 0
-          ? static_cast<float>(fraction) * 0x1p-24F
-          : std::bit_cast<float>((exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13);
-  return std::bit_cast<float>(std::bit_cast<uint32_t>(magnitude) | (bits & 0x8000U) << 16);
-}
-
-float e4m3_value(uint8_t byte, bool is_fnuz) {
-  if (is_fnuz ? byte == 0x80 : (byte & 0x7F) == 0x7F)
-    return std::numeric_limits<float>::quiet_NaN();
-  const int exponent = byte >> 3 & 15;
-  const int steps = exponent == 0 ? byte & 7 : (8 + (byte & 7)) << (exponent - 1);
-  return static_cast<float>(byte < 0x80 ? steps : -steps) * (is_fnuz ? 0x1p-10F : 0x1p-9F);
-}
-
 double e8m0_value(unsigned byte) {
   byte &= 255;
   if (byte == 255) return std::numeric_limits<double>::quiet_NaN();

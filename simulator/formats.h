@@ -3,11 +3,21 @@
 
 #include <bit>
 #include <cstdint>
+#include <limits>
 
 namespace pyhip_aot::simulator {
 
 inline float bf16_value(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
-float fp16_value(uint16_t bits);
+
+inline float fp16_value(uint16_t bits) {
+  const uint32_t exponent = bits >> 10 & 31;
+  const uint32_t fraction = bits & 1023;
+  const float magnitude =
+      exponent == 0
+          ? static_cast<float>(fraction) * 0x1p-24F
+          : std::bit_cast<float>((exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13);
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(magnitude) | (bits & 0x8000U) << 16);
+}
 
 inline float e2m1_value(unsigned code) {
   static constexpr float kValues[] = {0.0F,  0.5F,  1.0F,  1.5F,  2.0F,  3.0F,  4.0F,  6.0F,
@@ -15,7 +25,13 @@ inline float e2m1_value(unsigned code) {
   return kValues[code & 15];
 }
 
-float e4m3_value(uint8_t byte, bool is_fnuz);
+inline float e4m3_value(uint8_t byte, bool is_fnuz) {
+  if (is_fnuz ? byte == 0x80 : (byte & 0x7F) == 0x7F)
+    return std::numeric_limits<float>::quiet_NaN();
+  const int exponent = byte >> 3 & 15;
+  const int steps = exponent == 0 ? byte & 7 : (8 + (byte & 7)) << (exponent - 1);
+  return static_cast<float>(byte < 0x80 ? steps : -steps) * (is_fnuz ? 0x1p-10F : 0x1p-9F);
+}
 
 // A double, so that the product of two scales cannot overflow.
 double e8m0_value(unsigned byte);

@@ -2,16 +2,21 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "simulator/fault.h"
 
 namespace pyhip_aot::simulator {
 
 Lds::Lds(uint32_t bytes, const Ordering& ordering)
-    : ordering_(ordering), storage_(bytes / sizeof(Page) + 1), records_(bytes) {}
+    : ordering_(ordering),
+      size_(bytes),
+      storage_(bytes / sizeof(Page) + 1),
+      cells_(bytes / kCellBytes + 1) {}
 
 void Lds::start_block() {
-  std::ranges::fill(records_, Record{});
+  std::ranges::fill(cells_, Cell{});
+  split_cells_.clear();
   reads_.assign(1, {.stamp = {.thread = -1}});
 }
 
@@ -23,9 +28,9 @@ uint32_t Lds::offset_of(const void* address, uint32_t bytes) const {
 }
 
 void Lds::check_range(uint64_t offset, uint32_t bytes, uint32_t alignment) const {
-  if (offset >= records_.size() || offset + bytes > records_.size()) {
+  if (offset >= size_ || offset + bytes > size_) {
     fault("out-of-bounds LDS access of ", bytes, " bytes at byte ", static_cast<int64_t>(offset),
-          " of ", records_.size());
+          " of ", size_);
   }
   if ((offset & (alignment - 1)) != 0) {
     fault("misaligned LDS access of ", bytes, " bytes at byte ", offset);
@@ -72,17 +77,30 @@ void Lds::note_write(int thread, uint32_t offset, uint32_t bytes, const Record& 
   });
 }
 
-// The bytes of one access nearly always share a history, and then share the outcome.
+Lds::ByteRecords& Lds::split(Cell& cell) {
+  if (cell.bytes < 0) {
+    cell.bytes = static_cast<int32_t>(split_cells_.size());
+    split_cells_.emplace_back();
+  }
+  if (!std::exchange(cell.is_split, true)) split_cells_[cell.bytes].fill(cell.whole);
+  return split_cells_[cell.bytes];
+}
+
+// Neighbours that share a history share the outcome too.
 template <class Update>
 void Lds::update(uint32_t offset, uint32_t bytes, const Update& change) {
-  Record* records = &records_[offset];
-  if (std::memcmp(records, records + 1, (bytes - 1) * sizeof(Record)) == 0) {
-    Record changed = records[0];
-    change(changed, offset);
-    std::fill_n(records, bytes, changed);
-  } else {
-    for (uint32_t i = 0; i < bytes; ++i) change(records[i], offset + i);
+  Cell& cell = cells_[offset / kCellBytes];
+  if (bytes == kCellBytes && !cell.is_split) return change(cell.whole, offset);
+  Record* records = &split(cell)[offset % kCellBytes];
+  bool agree = true;
+  for (uint32_t i = 0; i < bytes;) {
+    const Record before = records[i];
+    Record after = before;
+    change(after, offset + i);
+    agree = agree && (i == 0 || after == records[0]);
+    while (i < bytes && records[i] == before) records[i++] = after;
   }
+  if (bytes == kCellBytes && agree) cell = {records[0], cell.bytes, false};
 }
 
 void Lds::read(int thread, uint32_t offset, uint32_t bytes) {
@@ -114,10 +132,13 @@ void Lds::start_copy(int thread, uint32_t offset, uint32_t bytes) {
 
 void Lds::land_copy(uint32_t offset, uint32_t bytes, const std::byte* data, uint32_t defined) {
   std::memcpy(base() + offset, data, defined);
-  const Stamp now = ordering_.now(records_[offset].written.thread);
-  for (uint32_t i = 0; i < bytes; ++i) {
-    records_[offset + i] = {now, 0, i < defined ? State::kWritten : State::kUnwritten};
-  }
+  const auto land = [this](State state) {
+    return [this, state](Record& record, uint32_t) {
+      record = {ordering_.now(record.written.thread), 0, state};
+    };
+  };
+  if (defined < bytes) update(offset, bytes, land(State::kUnwritten));
+  update(offset, defined, land(State::kWritten));
 }
 
 }  // namespace pyhip_aot::simulator

@@ -2,6 +2,7 @@
 // one of them a write, the later must see the earlier.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -18,7 +19,7 @@ class Lds {
 
   void start_block();
 
-  // These throw Fault.
+  // These throw Fault. An access is aligned to its width, which is at most 16 bytes.
   uint32_t offset_of(const void* address, uint32_t bytes) const;
   void check_range(uint64_t offset, uint32_t bytes, uint32_t alignment) const;
   void read(int thread, uint32_t offset, uint32_t bytes);
@@ -50,6 +51,18 @@ class Lds {
     Stamp written;
     uint32_t reads = 0;
     State state = State::kUnwritten;
+
+    bool operator==(const Record&) const = default;
+  };
+
+  // The bytes of a cell share one record for as long as they share a history.
+  static constexpr uint32_t kCellBytes = 16;
+  using ByteRecords = std::array<Record, kCellBytes>;
+
+  struct Cell {
+    Record whole;
+    int32_t bytes = -1;  // its place in split_cells_, once it has one
+    bool is_split = false;
   };
 
   struct alignas(1024) Page {
@@ -59,12 +72,15 @@ class Lds {
   void check_written(const Record& record, int thread, uint32_t offset, const char* access) const;
   void note_read(Record& record, int thread, uint32_t offset);
   void note_write(int thread, uint32_t offset, uint32_t bytes, const Record& result);
+  ByteRecords& split(Cell& cell);
   template <class Update>
   void update(uint32_t offset, uint32_t bytes, const Update& change);
 
   const Ordering& ordering_;
+  uint32_t size_;
   std::vector<Page> storage_;
-  std::vector<Record> records_;
+  std::vector<Cell> cells_;
+  std::vector<ByteRecords> split_cells_;
   std::vector<Read> reads_;
 };
 

@@ -70,3 +70,5 @@ foreach(file IN LISTS python_tests)
            COMMAND "${PYHIP_AOT_TEST_PYTHON}" -B -m pytest -q -p no:cacheprovider "tests/${file}")
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "PYHIP_AOT_BUILD=${PROJECT_BINARY_DIR}")
 endforeach()
+# The longest start first, so that no core idles at the end.
+set_tests_properties(kernels.counters kernels.layer_ops kernels.wgmma_gemm packaging.install PROPERTIES COST 100)

@@ -20,9 +20,9 @@ void encode_tensor_map(const runtime::TensorMapRequest& request, std::byte* map)
 
 // A piece of a copy, of which the first `bytes` lie in the tensor.
 struct BoxChunk {
-  uint32_t shared_offset;
-  std::byte* global;
-  uint32_t bytes;
+  uint32_t shared_offset = 0;
+  std::byte* global = nullptr;
+  uint32_t bytes = 0;
   uint32_t size = kChunkBytes;
 };
 

@@ -44,10 +44,10 @@ class WgmmaQueue {
   };
 
   struct Issued {
-    sim_abi::Wgmma form;  // lane 0's
-    std::array<std::array<uint32_t, 4>, kWarpSize> a_registers;
+    sim_abi::Wgmma form = {};  // lane 0's
+    std::array<std::array<uint32_t, 4>, kWarpSize> a_registers = {};
     std::list<Sums>::iterator sums;
-    int batch;
+    int batch = 0;
   };
 
   template <class Visit>
