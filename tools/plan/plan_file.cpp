@@ -49,7 +49,8 @@ std::string amd_flags(const std::string& processor, Recipe recipe, bool is_rtc) 
 }
 
 std::string nvidia_flags(const std::string& processor, bool is_rtc) {
-  if (is_rtc) return sprint("-std=c++20 -arch={} -DPYHIP_AOT_NVIDIA", processor);
+  // Without -default-device, NVRTC takes a generic lambda for host code.
+  if (is_rtc) return sprint("-std=c++20 -arch={} -default-device -DPYHIP_AOT_NVIDIA", processor);
   // The short -arch form adds a plain sm_90 pass, which rejects wgmma; and ccache takes -gencode
   // for -g, and then never hits from another folder.
   return sprint("-std=c++20 -O3 -cubin --generate-code=arch=compute_{},code={} -DPYHIP_AOT_NVIDIA",
