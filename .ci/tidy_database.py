@@ -13,7 +13,7 @@ from pathlib import Path
 Entry = dict[str, str | list[str]]
 
 # Between them, these reach every branch of the prelude.
-DEVICE_TARGETS = ("gfx950", "gfx1100", "sim-gfx942", "sm_90a")
+DEVICE_TARGETS = ("gfx950", "gfx1100", "sim-gfx942", "sm_90a", "sim-sm_90a")
 # Other ops' templates are read once, on the first target that has them.
 OPS_READ_ON_EVERY_TARGET = ("gemm", "gemm_fp8", "attention")
 

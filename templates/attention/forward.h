@@ -16,7 +16,7 @@ class Forward {
   using Tile = SequenceTile<Config::block_m>;
   using Key = Either<Config::multiplies_fp8 != 0, Stored, T>;
   // Keys that stay FP8 are loaded as if each two channels were one of 16 bits.
-  static constexpr i32 key_packing = sizeof(T) / sizeof(Key);
+  static constexpr i32 key_packing = values_in<T, Key>;
 
   template <i32 channels, class Piece>
   using Loader = Either<Config::async_copy != 0, CopyLoader<Config, channels, DenseRows<Stored>>,

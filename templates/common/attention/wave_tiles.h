@@ -164,7 +164,7 @@ class QueryTile : WaveLayout<Config> {
   using Cells = Vector<Chunk, Atom::lane_cells>;
   static constexpr i32 depth = chunk_values<Key> * Atom::depth_cells;
   static constexpr i32 steps = cdiv(Config::block_d / depth, Config::waves_d);
-  static constexpr i32 parts = sizeof(Factor) / sizeof(Key);  // that a cell of keys widens to
+  static constexpr i32 parts = values_in<Factor, Key>;  // that a cell of keys widens to
 
  public:
   template <class Stored>

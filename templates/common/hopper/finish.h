@@ -15,7 +15,7 @@ struct alignas(8) Term {
 };
 
 struct Finish {
-  Output c;
+  Output c = {};
   const f32* scales = nullptr;  // without them, every column takes `scale`
   i32 scale_stride = 0;
   f32 scale = 1;

@@ -19,7 +19,7 @@ struct OperandStage {
 // The rows of a matrix that a block multiplies.
 struct OperandRows {
   const TensorMap& map;
-  i32 first;
+  i32 first = 0;
   Sharers among = {};
 
   template <class Tile>

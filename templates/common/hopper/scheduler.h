@@ -13,8 +13,8 @@ struct Steps {
 
 // Where a block's tile of c starts, in one member of a batch.
 struct TileOfC {
-  i32 row;
-  i32 column;
+  i32 row = 0;
+  i32 column = 0;
   i32 member = 0;
 };
 

@@ -101,6 +101,7 @@ PYHIP_DEVICE void wgmma_wait() {
                         "n"(i32{B::transposed}), "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]))       \
   }
 
+// NOLINTBEGIN(bugprone-branch-clone): the branches differ in their assembly text
 PYHIP_WGMMA(8, 4, 5, 6, 7, 8, 9, 10, PYHIP_SUMS_4(0))
 PYHIP_WGMMA(16, 8, 9, 10, 11, 12, 13, 14, PYHIP_SUMS_4(0), PYHIP_SUMS_4(4))
 PYHIP_WGMMA(24, 12, 13, 14, 15, 16, 17, 18, PYHIP_SUMS_4(0), PYHIP_SUMS_4(4), PYHIP_SUMS_4(8))
@@ -117,5 +118,6 @@ PYHIP_WGMMA(176, 88, 89, 90, 91, 92, 93, 94, PYHIP_SUMS_64(0), PYHIP_SUMS_16(64)
 PYHIP_WGMMA(192, 96, 97, 98, 99, 100, 101, 102, PYHIP_SUMS_64(0), PYHIP_SUMS_16(64),
             PYHIP_SUMS_16(80))
 PYHIP_WGMMA(256, 128, 129, 130, 131, 132, 133, 134, PYHIP_SUMS_64(0), PYHIP_SUMS_64(64))
+// NOLINTEND(bugprone-branch-clone)
 
 }  // namespace pyhip_aot::device::hopper

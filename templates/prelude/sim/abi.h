@@ -114,7 +114,7 @@ enum class Operation : unsigned char {
 inline constexpr unsigned peer_shift = 24;
 
 struct Instruction {
-  Operation operation;
+  Operation operation = {};
   unsigned barrier = 0;
   unsigned shared = 0;
   const void* source = nullptr;

@@ -50,7 +50,8 @@ class HopperProduct {
 
   static PYHIP_DEVICE void consume(const Arguments& p, Shared& shared) {
     for (i32 i = thread_id(); i < 64 * steps; i += consumers) {
-      store_shared(shared.b.chunk_at(i / (8 * steps), i % (8 * steps)), load_global<Chunk>(p.b + i64{8} * i));
+      store_shared(shared.b.chunk_at(i / (8 * steps), i % (8 * steps)),
+                   load_global<Chunk>(p.b + i64{8} * i));
     }
     if (!has("unpublished_writes")) hopper::publish_shared_writes();
     hopper::meet_at(1, consumers);
@@ -64,7 +65,8 @@ class HopperProduct {
       const Stage& stage = shared.ring.wait_until_filled(awaited);
       hopper::wgmma_begin();
       for (i32 slice = 0; slice < 4; ++slice) {
-        hopper::wgmma<bf16>(sums, stage.a.operand(0, slice), shared.b.operand(0, 4 * step + slice), slice > 0);
+        hopper::wgmma<bf16>(sums, stage.a.operand(0, slice), shared.b.operand(0, 4 * step + slice),
+                            slice > 0);
       }
       hopper::wgmma_commit();
       const f32 scale = load_shared<f32>(&stage.scale);
