@@ -201,6 +201,8 @@ bool Runner::run_wave(Wave& wave) {
     }
     if (!run_lanes(wave)) return moved;
     if (std::ranges::count(wave.lanes, Lane::State::kWaiting, &Lane::state) == 0) perform(wave);
+    // The last to arrive yields too, so that waves leave a barrier in order.
+    if (wave.gate != nullptr) return true;
   }
 }
 

@@ -18,7 +18,7 @@ FAULTS = {
     "missing_barrier": "a barrier is missing",
     "missing_second_barrier": "LDS race",
     "early_overwrite": "LDS race: write .* read with no barrier",
-    "unwritten_lds": "read of unwritten LDS at byte (8192|12288)",
+    "unwritten_lds": "read of unwritten LDS at byte 8192",
     "divergent_lanes": r"lane 5\): divergent barrier",
     "divergent_waves": "divergent barrier: this wave has ended, and wave 2 is at a barrier",
     "missing_wait": "missing wait: read of LDS byte 0 ",
