@@ -5,7 +5,7 @@
 
 namespace pyhip_aot::device {
 
-inline constexpr f32 infinity = __builtin_huge_valf();
+inline constexpr f32 infinity = __builtin_bit_cast(f32, 0x7F800000U);
 inline constexpr f32 lowest_f32 = -0x1.FFFFFEp127F;
 
 // A Run, rounded to a 16-bit type.
@@ -20,7 +20,13 @@ struct Sum {
 
 // Passes over a NaN.
 struct Largest {
-  PYHIP_DEVICE f32 operator()(f32 a, f32 b) const { return __builtin_fmaxf(a, b); }
+  PYHIP_DEVICE f32 operator()(f32 a, f32 b) const {
+#ifdef __CUDACC_RTC__
+    return fmaxf(a, b);
+#else
+    return __builtin_fmaxf(a, b);
+#endif
+  }
 
   template <class T>
   PYHIP_DEVICE T operator()(T a, T b) const {

@@ -255,14 +255,17 @@ class TestRuntimeCompilers:
         log = axpy.error(*RTC_ALONE, target=target, env=environment)
         assert re.search(r"axpy.hip.*error.*misspelt", log)
 
-    def test_a_stock_gemm_kernel_builds(self, tool, rtc, tmp_path):
+    def test_a_kernel_of_each_stock_op_builds(self, tool, rtc, tmp_path):
         target, environment = rtc
-        where = ["--op=gemm", "--target", target, "--db", tmp_path, "-o", tmp_path]
+        where = ["--target", target, "--db", tmp_path, "-o", tmp_path]
         tool("plan", *RTC_ALONE, *where, env=environment)
-        plan = json.loads((tmp_path / target / "plan.json").read_text())
-        kernel = max(plan["ops"][0]["kernels"], key=lambda k: k["argument_bytes"])
-        subprocess.run(["ninja", "-C", tmp_path / target, kernel["object"]], check=True)
-        assert kernel["name"].encode() in (tmp_path / target / kernel["object"]).read_bytes()
+        folder = tmp_path / target
+        ops = json.loads((folder / "plan.json").read_text())["ops"]
+        kernels = [max(op["kernels"], key=lambda k: k["argument_bytes"]) for op in ops]
+        subprocess.run(["ninja", "-C", folder, *(k["object"] for k in kernels)], check=True)
+        assert len(kernels) > 20
+        for kernel in kernels:
+            assert kernel["name"].encode() in (folder / kernel["object"]).read_bytes()
 
 
 def test_the_example_selects_its_rows(build_dir):
