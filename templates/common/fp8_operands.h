@@ -32,39 +32,14 @@ struct ScaledTile {
   }
 };
 
-// One block deep. The scales travel with the codes, so the pipeline's waits cover both.
-template <i32 group, i32 rows, i32 threads, template <class, i32> class Reader>
-class ScaledLoader {
-  using Codes = PlainLoader<u8, rows, block_values, threads, Reader>;
-  using Scales = PlainLoader<f32, cdiv(rows, group), 1, threads, Reader, f32>;
-
- public:
-  using Source = ScaledMatrix<group>;
-  using Tile = ScaledTile<typename Codes::Tile, typename Scales::Tile, group>;
-  static constexpr i32 copies = Codes::copies + Scales::copies;
-
-  PYHIP_DEVICE explicit ScaledLoader(const Source& band)
-      : codes_(band.codes), scales_(band.scales) {}
-
-  PYHIP_DEVICE void fetch() {
-    codes_.fetch();
-    scales_.fetch();
-  }
-
-  PYHIP_DEVICE void store(Tile& tile) const {
-    codes_.store(tile.codes);
-    scales_.store(tile.scales);
-  }
-
-  PYHIP_DEVICE void copy(Tile& tile) {
-    codes_.copy(tile.codes);
-    scales_.copy(tile.scales);
-  }
-
- private:
-  Codes codes_;
-  Scales scales_;
-};
+// One block deep.
+template <i32 group, i32 rows, i32 threads, template <class, i32> class Reader,
+          class Codes = PlainLoader<u8, rows, block_values, threads, Reader>,
+          class Scales = PlainLoader<f32, cdiv(rows, group), 1, threads, Reader, f32>>
+using ScaledLoader =
+    CodesAndScalesLoader<ScaledMatrix<group>,
+                         ScaledTile<typename Codes::Tile, typename Scales::Tile, group>, Codes,
+                         Scales>;
 
 // sums += the block's product times both of its scales.
 template <class Sums, class CodesA, class ScalesA, class CodesB, class ScalesB>

@@ -52,4 +52,35 @@ class PlainLoader {
   typename Tile::Slot fetched_[Tile::rounds] = {};
 };
 
+// For a quantised operand. The scales travel with the codes, so the pipeline's waits cover both.
+template <class Quantised, class QuantisedTile, class Codes, class Scales>
+class CodesAndScalesLoader {
+ public:
+  using Source = Quantised;
+  using Tile = QuantisedTile;
+  static constexpr i32 copies = Codes::copies + Scales::copies;
+
+  PYHIP_DEVICE explicit CodesAndScalesLoader(const Source& band)
+      : codes_(band.codes), scales_(band.scales) {}
+
+  PYHIP_DEVICE void fetch() {
+    codes_.fetch();
+    scales_.fetch();
+  }
+
+  PYHIP_DEVICE void store(Tile& tile) const {
+    codes_.store(tile.codes);
+    scales_.store(tile.scales);
+  }
+
+  PYHIP_DEVICE void copy(Tile& tile) {
+    codes_.copy(tile.codes);
+    scales_.copy(tile.scales);
+  }
+
+ private:
+  Codes codes_;
+  Scales scales_;
+};
+
 }  // namespace pyhip_aot::device

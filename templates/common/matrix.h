@@ -40,9 +40,6 @@ struct Matrix {
   PYHIP_DEVICE T* at(Place place) const { return data + offset<i64>(place); }
 };
 
-template <class Cell, class T>
-inline constexpr i32 values_in = sizeof(Cell) / sizeof(T);  // NOLINT(bugprone-sizeof-expression)
-
 // A reader takes `width` columns at a time. read<Cell>(cells, place_of) fills cells[i] from
 // place_of(i), whose column counts cells, and moves on. Past the last column it gives 0. Past
 // the last row it gives 0 if it `zeroes_rows`; otherwise those results must never be stored.
@@ -155,11 +152,6 @@ class PointerReader {
 
   Matrix<const T> band_;
 };
-
-template <class T, i32 width>
-using UnalignedReader = PointerReader<T, width, false>;
-template <class T, i32 width>
-using RaggedReader = PointerReader<T, width, true>;
 
 template <bool is_aligned, bool is_ragged = true>
 struct ReaderFor {

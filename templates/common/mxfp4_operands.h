@@ -22,37 +22,10 @@ struct PackedTile {
 
 // Loads an operand that is already quantised.
 template <i32 rows, i32 width, i32 threads, template <class, i32> class Reader>
-class PackedLoader {
-  using Codes = PlainLoader<u8, rows, width / 2, threads, Reader>;
-  using Scales = PlainLoader<u8, rows, width / block_values, threads, Reader, u8>;
-
- public:
-  using Source = PackedMatrix;
-  using Tile = PackedTile<rows, width, threads>;
-  static constexpr i32 copies = Codes::copies + Scales::copies;
-
-  PYHIP_DEVICE explicit PackedLoader(const Source& band)
-      : codes_(band.codes), scales_(band.scales) {}
-
-  PYHIP_DEVICE void fetch() {
-    codes_.fetch();
-    scales_.fetch();
-  }
-
-  PYHIP_DEVICE void store(Tile& tile) const {
-    codes_.store(tile.codes);
-    scales_.store(tile.scales);
-  }
-
-  PYHIP_DEVICE void copy(Tile& tile) {
-    codes_.copy(tile.codes);
-    scales_.copy(tile.scales);
-  }
-
- private:
-  Codes codes_;
-  Scales scales_;
-};
+using PackedLoader =
+    CodesAndScalesLoader<PackedMatrix, PackedTile<rows, width, threads>,
+                         PlainLoader<u8, rows, width / 2, threads, Reader>,
+                         PlainLoader<u8, rows, width / block_values, threads, Reader, u8>>;
 
 struct Format {
   static constexpr i32 block_values = mxfp4::block_values;

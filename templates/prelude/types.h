@@ -109,6 +109,9 @@ struct NoShared {};
 template <class Shared>
 inline constexpr u32 shared_bytes_of = is_same<Shared, NoShared> ? 0 : sizeof(Shared);
 
+template <class Cell, class T>
+inline constexpr i32 values_in = sizeof(Cell) / sizeof(T);  // NOLINT(bugprone-sizeof-expression)
+
 template <class To, class From>
 PYHIP_HOST_DEVICE constexpr To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
