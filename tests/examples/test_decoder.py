@@ -24,7 +24,7 @@ def decoder(build_dir):
     return run
 
 
-@pytest.mark.parametrize("target", ["gfx942", "gfx950"])
+@pytest.mark.parametrize("target", ["gfx942", "gfx950", "sm_90a"])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_layer_agrees_with_plain_pytorch(
     decoder, config_of, sim_pkg, torch_python, root, tmp_path, family, target

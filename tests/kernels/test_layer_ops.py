@@ -14,8 +14,8 @@ from benchmarks.isa import MATRIX, read_kernel
 CASES = [
     *((target, "attention") for target in AMD_TARGETS),
     *((target, "paged_attention") for target in ("gfx950", "gfx1201")),
-    *((target, op) for op in ATTENTION_OPS[2:4] for target in ("gfx950", "sm_90a")),
-    *(("sm_90a", op) for op in ("attention", "paged_attention", "qsa_indexer")),
+    *(("gfx950", op) for op in ATTENTION_OPS[2:4]),
+    *(("sm_90a", op) for op in ATTENTION_OPS + SMALL_OPS),
     *((target, op) for op in ATTENTION_OPS[2:] + SMALL_OPS for target in ("gfx942", "gfx1100")),
 ]
 
