@@ -10,6 +10,7 @@ add_subdirectory(own_kernel)
 # It includes the typed headers of a dozen ops.
 if(NOT PYHIP_AOT_OPS)
   add_subdirectory(decoder)
+  target_compile_options(decoder PRIVATE $<$<CONFIG:Release>:-O1>)  # as for the tool
   list(GET stock_packages 0 package)
   target_link_libraries(decoder PRIVATE ${package}_headers)
 endif()

@@ -2,9 +2,16 @@
 find_package(Catch2 2 REQUIRED)
 set(here "${CMAKE_CURRENT_BINARY_DIR}")
 
-add_library(pyhip_aot_test_main STATIC test_main.cpp)
-target_link_libraries(pyhip_aot_test_main PUBLIC Catch2::Catch2)
-target_compile_options(pyhip_aot_test_main PUBLIC -O0)
+add_library(pyhip_aot_test_main INTERFACE)
+target_compile_options(pyhip_aot_test_main INTERFACE -O0)
+if(TARGET Catch2::Catch2WithMain)
+  target_link_libraries(pyhip_aot_test_main INTERFACE Catch2::Catch2WithMain)
+else()
+  add_library(catch_main STATIC test_main.cpp)
+  target_link_libraries(catch_main PUBLIC Catch2::Catch2)
+  target_compile_options(catch_main PRIVATE -O0)
+  target_link_libraries(pyhip_aot_test_main INTERFACE catch_main)
+endif()
 
 function(add_stand_in name folder file)
   add_library(${name} MODULE stand_ins/stand_in.cpp ${ARGN})
@@ -71,4 +78,5 @@ foreach(file IN LISTS python_tests)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "PYHIP_AOT_BUILD=${PROJECT_BINARY_DIR}")
 endforeach()
 # The longest start first, so that no core idles at the end.
-set_tests_properties(kernels.counters kernels.layer_ops kernels.wgmma_gemm packaging.install PROPERTIES COST 100)
+set_tests_properties(kernels.counters kernels.layer_ops kernels.left_out_targets kernels.moe kernels.stock_kernels
+                     kernels.wgmma_gemm own_kernels.own_kernels packaging.install PROPERTIES COST 100)

@@ -2,13 +2,16 @@
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+import quick
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("PYHIP_AOT_BUILD", ROOT / "build")).resolve()
+IS_QUICK = bool(os.environ.get("PYHIP_AOT_QUICK"))  # set by `./run test --quick`
 
 
 class Tool:
@@ -58,3 +61,30 @@ def kernels_pkg():
 @pytest.fixture(scope="session")
 def sim_pkg():
     return BUILD / "sim.pkg"
+
+
+@pytest.fixture(scope="session")
+def is_quick():
+    return IS_QUICK
+
+
+@pytest.fixture(scope="session")
+def nvcc_path():
+    return shutil.which("nvcc", path=os.environ["PATH"] + ":/usr/local/cuda/bin")
+
+
+@pytest.fixture(scope="session")
+def nvcc(nvcc_path):
+    return nvcc_path or pytest.skip("there is no nvcc")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not IS_QUICK:
+        return
+    built = {
+        fixture: Tool().json("info", BUILD / package)["targets"]
+        for fixture, package in [("kernels_pkg", "kernels.pkg"), ("sim_pkg", "sim.pkg")]
+    }
+    kept = quick.sample(items, built)
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = kept

@@ -73,5 +73,5 @@ def references(build_dir):
 
 
 @pytest.fixture(scope="session")
-def has_nvidia(tool, kernels_pkg):
-    return "sm_90a" in tool.json("info", kernels_pkg)["targets"]
+def has_nvidia(nvcc_path):
+    return nvcc_path is not None

@@ -133,10 +133,13 @@ def test_cmake_passes_the_compiler_choices_on(tool, root, tmp_path):
     assert command("plain").endswith("plain.pkg --hipcc /usual/hipcc --launcher ccache")
 
 
-def test_the_stock_package_holds_every_target(tool, kernels_pkg, has_nvidia):
-    amd = {"gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"}
+def test_the_stock_package_holds_every_target(tool, kernels_pkg, has_nvidia, is_quick):
+    wanted = {"gfx942", "gfx950"}
+    if not is_quick:
+        wanted |= {"gfx90a", "gfx1100", "gfx1201"}
+        wanted |= {"sm_90a", "sm_100a"} if has_nvidia else set()
     info = tool.json("info", kernels_pkg)
-    assert set(info["targets"]) == amd | ({"sm_90a", "sm_100a"} if has_nvidia else set())
+    assert set(info["targets"]) == wanted
     assert {"gemm", "gemm_mxfp4"} <= set(info["ops"])
     assert tool.json("verify", kernels_pkg)["kernels"] == info["kernels"]
 

@@ -11,6 +11,7 @@ def check(tool, sim_pkg):
     return lambda target, *words: tool.json("test", sim_pkg, "--device", f"sim:{target}", *words)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("target", AMD_TARGETS)
 @pytest.mark.parametrize("op", ["gemm", "gemm_mxfp4", "gemm_fp8", "gemm_nvfp4"])
 def test_every_configuration_passes_with_no_bank_conflict(check, target, op):

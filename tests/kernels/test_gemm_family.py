@@ -8,6 +8,7 @@ import pytest
 from family import TENSORS, Product, fits, fp8_of, kinds
 from simulated import AMD_TARGETS, LaunchError
 
+pytestmark = pytest.mark.sweep
 every_target = pytest.mark.parametrize("target", AMD_TARGETS)
 every_op = pytest.mark.parametrize("op", TENSORS)
 EXACT_MATCH, NEAREST_MATCH = 0, 1

@@ -1,5 +1,6 @@
 """What can be read from the AMD kernels' machine code, since none of it can be run here."""
 
+import functools
 import re
 
 import pytest
@@ -33,8 +34,9 @@ def is_packed_mxfp4(kernel):
 
 @pytest.fixture(scope="module")
 def kernels(extract):
-    found = {target: [read_kernel(path) for path in extract(target)] for target in AMD_TARGETS}
-    for target, listed in found.items():
+    @functools.cache
+    def of(target):
+        listed = [read_kernel(path) for path in extract(target)]
         for part in (
             "gemm_tiled",
             "gemm_general",
@@ -44,19 +46,21 @@ def kernels(extract):
             "nvfp4_tiled",
         ):
             assert any(part in kernel.name for kernel in listed), (target, part)
-    return found
+        return listed
+
+    return of
 
 
 @pytest.mark.parametrize("target", AMD_TARGETS)
 def test_nothing_spills(kernels, target):
-    for kernel in kernels[target]:
+    for kernel in kernels(target):
         for field in ("vgpr_spill_count", "sgpr_spill_count", "private_segment_fixed_size"):
             assert re.search(rf"\.{field}:\s+0$", kernel.notes, re.MULTILINE), (kernel.name, field)
 
 
 @pytest.mark.parametrize("target", AMD_TARGETS)
 def test_products_use_the_deepest_matrix_instruction(kernels, target):
-    for kernel in kernels[target]:
+    for kernel in kernels(target):
         used = [text for text in kernel.code.values() if MATRIX.match(text)]
         wanted = FP8.get(target, DENSE[target]) if "fp8" in kernel.name else DENSE[target]
         if target == "gfx950" and is_packed_mxfp4(kernel):
@@ -67,7 +71,7 @@ def test_products_use_the_deepest_matrix_instruction(kernels, target):
 
 @pytest.mark.parametrize("target", ["gfx942", "gfx950"])
 def test_main_loops_keep_wide_loads_in_flight(kernels, target):
-    for kernel in kernels[target]:
+    for kernel in kernels(target):
         if not multiplies(kernel) or "general" in kernel.name:
             continue
         loop = kernel.main_loop()
@@ -94,7 +98,7 @@ def test_no_stock_row_falls_to_a_general_kernel(target, op):
 @pytest.mark.parametrize("target", ["gfx942", "gfx950"])
 def test_no_wide_buffer_store_has_a_scalar_offset(kernels, target):
     hazard = re.compile(r"buffer_store_dwordx[34] .*s\[\d+:\d+\], s\d+")
-    for kernel in kernels[target]:
+    for kernel in kernels(target):
         assert not any(map(hazard.match, kernel.code.values())), kernel.name
 
 

@@ -27,6 +27,7 @@ def assert_clean(report):
     assert {config for config in conflicting if "qsa_attention.dense" not in config} == set()
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(("target", "op"), CASES)
 def test_every_configuration_passes_with_no_bank_conflict(tool, sim_pkg, target, op):
     assert_clean(tool.json("test", sim_pkg, "--device", f"sim:{target}", "--op", op))

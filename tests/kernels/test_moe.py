@@ -149,6 +149,7 @@ def test_illegal_problems_are_refused_by_name(open_device, fields, message):
         open_device("gfx942").select("moe", **sizes | fields)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("target", AMD_TARGETS)
 @pytest.mark.parametrize("op", ["moe", "gr_read", "mla_cache"])
 def test_every_configuration_equals_its_reference_with_no_bank_conflict(tool, sim_pkg, target, op):

@@ -5,6 +5,7 @@ import pytest
 from problems import OPS, Gemm, table_rows
 from simulated import AMD_TARGETS
 
+pytestmark = pytest.mark.sweep
 every_target = pytest.mark.parametrize("target", AMD_TARGETS)
 every_op = pytest.mark.parametrize(("op", "dtype"), OPS)
 EXACT_MATCH = 0

@@ -1,6 +1,5 @@
 """An op, axpy, whose one kernel a test may give as a source, as assembly or as ready code."""
 
-import os
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -84,12 +83,6 @@ def axpy(tool, tmp_path):
     (project.op / "axpy.hip").write_text(SOURCE)
     (project.op / "op.toml").write_text(MANIFEST)
     return project
-
-
-@pytest.fixture(scope="session")
-def nvcc():
-    path = shutil.which("nvcc", path=os.environ["PATH"] + ":/usr/local/cuda/bin")
-    return path or pytest.skip("there is no nvcc")
 
 
 @pytest.fixture(scope="session")
