@@ -70,8 +70,3 @@ def stand_in(build_dir):
 @pytest.fixture(scope="session")
 def references(build_dir):
     return ["--references", build_dir / "tests/references"]
-
-
-@pytest.fixture(scope="session")
-def has_nvidia(nvcc_path):
-    return nvcc_path is not None

@@ -26,9 +26,9 @@ def test_a_new_row_compiles_its_new_kernel_and_no_other(project):
 
 
 @pytest.mark.parametrize("target", ["gfx942", "sim-gfx942", "sm_90a"])
-def test_a_changed_template_rebuilds_only_its_users(project, target, has_nvidia):
-    if target == "sm_90a" and not has_nvidia:
-        pytest.skip("there is no nvcc")
+def test_a_changed_template_rebuilds_only_its_users(request, project, target):
+    if target == "sm_90a":
+        request.getfixturevalue("nvcc")
     other = project.folder / "templates/other"
     shutil.copytree(project.manifest.parent, other)
     project.replace(other / "op.toml", "scale/apply.h", "other/apply.h")
@@ -133,11 +133,11 @@ def test_cmake_passes_the_compiler_choices_on(tool, root, tmp_path):
     assert command("plain").endswith("plain.pkg --hipcc /usual/hipcc --launcher ccache")
 
 
-def test_the_stock_package_holds_every_target(tool, kernels_pkg, has_nvidia, is_quick):
+def test_the_stock_package_holds_every_target(tool, kernels_pkg, nvcc_path, is_quick):
     wanted = {"gfx942", "gfx950"}
     if not is_quick:
         wanted |= {"gfx90a", "gfx1100", "gfx1201"}
-        wanted |= {"sm_90a", "sm_100a"} if has_nvidia else set()
+        wanted |= {"sm_90a", "sm_100a"} if nvcc_path else set()
     info = tool.json("info", kernels_pkg)
     assert set(info["targets"]) == wanted
     assert {"gemm", "gemm_mxfp4"} <= set(info["ops"])
@@ -163,9 +163,9 @@ def test_the_offload_bundler_reads_what_extract_writes(tool, kernels_pkg, tmp_pa
 
 class TestGuardsAgainstABadLaunch:
     @pytest.fixture(params=["gfx942", "sim-gfx942", "sm_90a"])
-    def plan(self, request, project, has_nvidia):
-        if request.param == "sm_90a" and not has_nvidia:
-            pytest.skip("there is no nvcc")
+    def plan(self, request, project):
+        if request.param == "sm_90a":
+            request.getfixturevalue("nvcc")
         project.table.unlink()
         project.build(targets=[request.param])
         return project.work / request.param / "plan.json"

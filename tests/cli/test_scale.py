@@ -118,10 +118,12 @@ def test_a_shard_that_cannot_be_is_bad_usage(project, shard):
 
 @pytest.mark.parametrize("target", ["gfx942", "sim-gfx942", "sm_90a"])
 def test_any_folder_time_or_launcher_gives_the_same_bytes_and_ccache_hits(
-    project, target, has_nvidia, tmp_path
+    request, project, target, tmp_path
 ):
-    if not shutil.which("ccache") or (target == "sm_90a" and not has_nvidia):
-        pytest.skip("there is no ccache, or no nvcc")
+    if not shutil.which("ccache"):
+        pytest.skip("there is no ccache")
+    if target == "sm_90a":
+        request.getfixturevalue("nvcc")
     env = {"CCACHE_DIR": tmp_path / "cache"}
 
     def cache(*words):
