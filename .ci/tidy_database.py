@@ -6,6 +6,7 @@ It holds the host sources, and for device code one generated source for each ker
 import json
 import re
 import shlex
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -34,12 +35,19 @@ def host_entries(build: Path) -> Iterator[Entry]:
         }
 
 
+def cuda_toolkit(nvcc: str) -> Path:
+    """Asks nvcc where it is, since the one on the PATH may be a script that calls it."""
+    command = [nvcc, "--dryrun", "-E", "-x", "cu", "/dev/null"]
+    settings = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+    return Path(re.findall(r"_HERE_=(.+)", settings)[0]).parent
+
+
 def device_entries(plan_file: Path, read: set[str]) -> Iterator[Entry]:
     plan = json.loads(plan_file.read_text())
     recipe = plan["recipes"]["compile"]
     flags = recipe["flags"]
     if plan["toolchain"] == "nvidia":
-        toolkit = Path(recipe["compiler"]).resolve().parent.parent
+        toolkit = cuda_toolkit(recipe["compiler"])
         flags = [flag for flag in flags if flag.startswith(("-D", "-std"))]
         flags += ["-xcuda", "--cuda-device-only", f"--cuda-gpu-arch={plan['target']}"]
         flags += [f"--cuda-path={toolkit}", "-nocudalib", "-Wno-unknown-cuda-version"]

@@ -224,7 +224,10 @@ def rtc(request):
     """A target, and the environment in which the tool finds its runtime's compiler."""
     environment = {}
     if request.param == "sm_90a":
-        toolkit = Path(request.getfixturevalue("nvcc")).resolve().parent.parent
+        # The nvcc on the PATH may be a script that calls the toolkit's.
+        dry_run = [request.getfixturevalue("nvcc"), "--dryrun", "-E", "-x", "cu", os.devnull]
+        settings = subprocess.check_output(dry_run, stderr=subprocess.STDOUT, text=True)
+        toolkit = Path(re.search(r"_HERE_=(.+)", settings)[1]).parent
         if not (toolkit / "lib64/libnvrtc.so").exists():
             pytest.skip("there is no NVRTC")
         environment["CUDA_HOME"] = toolkit
