@@ -12,6 +12,7 @@ class Accumulator {
   static_assert(rows % (waves_m * Atom::size) == 0 && columns % (waves_n * Atom::size) == 0);
   static constexpr i32 atoms_m = rows / waves_m / Atom::size;
   static constexpr i32 atoms_n = columns / waves_n / Atom::size;
+  static constexpr i32 lane_runs = atoms_m * atoms_n * Atom::runs;
 
   // Where the calling lane's cell of an atom lies in a tile of a or b, `depth` atoms along k.
   static PYHIP_DEVICE Place a_place(i32 atom, i32 depth, i32 cell) {
@@ -86,7 +87,7 @@ class Accumulator {
     }
   }
 
-  // Sets each run to combine(place, run, the other's run there).
+  // Sets each run to combine(place, run, the other's run there), in for_each_run's order.
   template <class Combine>
   PYHIP_DEVICE void update_runs(const Accumulator& other, const Combine& combine) {
     PYHIP_UNROLL

@@ -62,13 +62,20 @@ struct Up : Projection<Config> {
     for (i64 stream = 0; stream < p.streams; ++stream) {
       const Matrix<const bf16> weights{p.w_up + stream * p.hidden * p.rank, p.rank, p.hidden,
                                        p.rank};
-      const auto logits = Gemm::sum_tile(shared, {low, weights, {}, {}}, row, column, 0, p.rank);
       const auto x = Matrix<const bf16>{p.x + stream * p.hidden, p.ldx, p.tokens, p.hidden}.block(
           row, column, Config::block_m, Config::block_n);
-      mean.update_runs(logits, [&](Place place, Run sums, const Run& gates) {
-        const Run values = load_run(x, place);
+      // Asked for first, x arrives during the product.
+      StoredRun x_runs[Gemm::Sums::lane_runs] = {};
+      StoredRun* next = x_runs;
+      mean.for_each_run([&](Place place, const Run& /*sums*/) { *next++ = load_run(x, place); });
+      keep_order();
+      const auto logits = Gemm::sum_tile(shared, {low, weights, {}, {}}, row, column, 0, p.rank);
+      next = x_runs;
+      mean.update_runs(logits, [&](Place /*place*/, Run sums, const Run& gates) {
+        const StoredRun values = *next++;
         PYHIP_UNROLL
-        for (i32 i = 0; i < Run::size; ++i) sums[i] += sigmoid(gates[i]) * share * values[i];
+        for (i32 i = 0; i < Run::size; ++i)
+          sums[i] += sigmoid(gates[i]) * share * to_f32(values[i]);
         return sums;
       });
     }
@@ -78,11 +85,13 @@ struct Up : Projection<Config> {
   }
 
  private:
+  using StoredRun = Vector<bf16, Run::size>;
+
   // What lies outside is never stored.
-  static PYHIP_DEVICE Run load_run(const Matrix<const bf16>& x, Place place) {
-    Vector<bf16, Run::size> values{};
+  static PYHIP_DEVICE StoredRun load_run(const Matrix<const bf16>& x, Place place) {
+    StoredRun values{};
     if constexpr (Config::aligned != 0) {
-      values = AlignedReader<bf16, Config::block_n>(x).template load<decltype(values)>(
+      values = AlignedReader<bf16, Config::block_n>(x).template load<StoredRun>(
           {place.row, place.column / Run::size});
     } else {
       PYHIP_UNROLL
@@ -91,7 +100,7 @@ struct Up : Projection<Config> {
             x.at({min<u32>(place.row, x.rows - 1), min<u32>(place.column + i, x.columns - 1)}));
       }
     }
-    return {{to_f32(values[0]), to_f32(values[1]), to_f32(values[2]), to_f32(values[3])}};
+    return values;
   }
 };
 
