@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,16 +35,23 @@ class Kernel:
 
     def main_loop(self) -> list[str]:
         """All that the backward branches around matrix instructions span."""
+        ends = [end for span in self._product_loops() for end in span]
+        return self._between(min(ends), max(ends)) if ends else []
+
+    def innermost_loop(self) -> list[str]:
+        """The shortest of those spans, for a kernel that runs one product after another."""
+        return self._between(*min(self._product_loops(), key=lambda span: span[1] - span[0]))
+
+    def _between(self, first: int, last: int) -> list[str]:
+        return [text for address, text in self.code.items() if first <= address <= last]
+
+    def _product_loops(self) -> Iterator[tuple[int, int]]:
         products = [address for address, text in self.code.items() if MATRIX.match(text)]
-        ends = []
         for address, text in self.code.items():
             if re.match("s_c?branch", text) and (words := int(text.split()[1])) >= 2**15:
                 start = address + 4 + 4 * (words - 2**16)
                 if any(start <= product <= address for product in products):
-                    ends += [start, address]
-        if not ends:
-            return []
-        return [text for address, text in self.code.items() if min(ends) <= address <= max(ends)]
+                    yield start, address
 
 
 def find_llvm(tool: str) -> str:

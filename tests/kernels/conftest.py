@@ -5,7 +5,7 @@ import functools
 from pathlib import Path
 
 import pytest
-from family import TENSORS, fits
+from family import fits
 from layer_ops import Op
 from problems import Config
 from simulated import Device
@@ -91,10 +91,9 @@ def planted_package(tool, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def extract(tool, kernels_pkg, tmp_path_factory):
-    def code_objects(target):
+    def code_objects(target, ops=()):
         folder = tmp_path_factory.mktemp(target)
-        ops = [f"--op={op}" for op in [*TENSORS, "quantize"]]
-        tool("extract", kernels_pkg, "--target", target, *ops, "-o", folder)
+        tool("extract", kernels_pkg, "--target", target, *(f"--op={o}" for o in ops), "-o", folder)
         return sorted(path for path in folder.rglob("*") if path.is_file())
 
     return code_objects

@@ -4,6 +4,7 @@ import functools
 import re
 
 import pytest
+from family import TENSORS
 from problems import ROOT, table_rows
 from simulated import AMD_TARGETS
 
@@ -36,7 +37,7 @@ def is_packed_mxfp4(kernel):
 def kernels(extract):
     @functools.cache
     def of(target):
-        listed = [read_kernel(path) for path in extract(target)]
+        listed = [read_kernel(path) for path in extract(target, [*TENSORS, "quantize"])]
         for part in (
             "gemm_tiled",
             "gemm_general",
@@ -96,9 +97,11 @@ def test_no_stock_row_falls_to_a_general_kernel(target, op):
 
 
 @pytest.mark.parametrize("target", ["gfx942", "gfx950"])
-def test_no_wide_buffer_store_has_a_scalar_offset(kernels, target):
+def test_no_wide_buffer_store_has_a_scalar_offset(extract, target):
     hazard = re.compile(r"buffer_store_dwordx[34] .*s\[\d+:\d+\], s\d+")
-    for kernel in kernels(target):
+    every_kernel = [read_kernel(path) for path in extract(target)]
+    assert any("moe" in kernel.name for kernel in every_kernel)
+    for kernel in every_kernel:
         assert not any(map(hazard.match, kernel.code.values())), kernel.name
 
 

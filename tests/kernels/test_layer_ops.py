@@ -45,18 +45,10 @@ def test_a_causal_mask_saves_half_and_heads_share_their_keys(tool, sim_pkg):
     assert whole["global_bytes_read"] == (2 + 2 * tiles) * 256 * 64 * 2 + sinks
 
 
-def test_no_kernel_of_any_target_spills(tool, kernels_pkg):
-    kernels = [k for k in tool.json("list", kernels_pkg) if k["op"] in ATTENTION_OPS + SMALL_OPS]
-    assert {kernel["op"] for kernel in kernels} == {*ATTENTION_OPS, *SMALL_OPS}
-    assert [(k["target"], k["kernel"]) for k in kernels if k["spills"] or k["scratch_bytes"]] == []
-
-
 @pytest.mark.parametrize("target", ["gfx942", "gfx950"])
-def test_main_loops_keep_wide_loads_in_flight(tool, kernels_pkg, tmp_path, target):
-    ops = [f"--op={op}" for op in ATTENTION_OPS]
-    tool("extract", kernels_pkg, "--target", target, *ops, "-o", tmp_path)
+def test_main_loops_keep_wide_loads_in_flight(extract, target):
     fast = r"(forward|decode).*_ta0|sparse|score_tt"
-    paths = [path for path in tmp_path.rglob("*") if re.search(fast, path.name)]
+    paths = [path for path in extract(target, ATTENTION_OPS) if re.search(fast, path.name)]
     assert len(paths) >= 16
     for kernel in map(read_kernel, paths):
         loop = kernel.main_loop()

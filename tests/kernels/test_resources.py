@@ -1,4 +1,4 @@
-"""The GEMM family's AMD kernels against their recorded registers, LDS and occupancy.
+"""The gfx942 and gfx950 kernels against their recorded registers, LDS and occupancy.
 
 After a deliberate change, record them again with PYHIP_AOT_RECORD=1.
 """
@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 
 import pytest
-from family import TENSORS
+from problems import ROOT
 
 RECORD = Path(__file__).with_name("resources.csv")
 RECORDED_WITH = "clang 22."
@@ -30,7 +30,14 @@ def regressions(kernel, recorded):
 @pytest.fixture(scope="module")
 def kernels(tool, kernels_pkg):
     listed = tool.json("list", kernels_pkg, "--target", "gfx942", "--target", "gfx950")
-    return {(k["target"], k["kernel"]): k for k in listed if k["op"] in [*TENSORS, "quantize"]}
+    return {(k["target"], k["kernel"]): k for k in listed}
+
+
+def test_no_kernel_of_any_target_spills(tool, kernels_pkg):
+    kernels = tool.json("list", kernels_pkg)
+    stock_ops = {manifest.parent.name for manifest in ROOT.glob("templates/*/op.toml")}
+    assert {kernel["op"] for kernel in kernels} == stock_ops
+    assert [(k["target"], k["kernel"]) for k in kernels if k["spills"] or k["scratch_bytes"]] == []
 
 
 def test_no_kernel_has_grown(tool, kernels_pkg, kernels):
