@@ -10,6 +10,8 @@ from layer_ops import Op
 from problems import Config
 from simulated import Device
 
+from benchmarks.isa import read_kernel
+
 
 @pytest.fixture(scope="session")
 def runtime(build_dir):
@@ -90,10 +92,17 @@ def planted_package(tool, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def extract(tool, kernels_pkg, tmp_path_factory):
-    def code_objects(target, ops=()):
+def machine_code(tool, kernels_pkg, tmp_path_factory):
+    """The disassembled kernels of an AMD target, for some ops or for all."""
+    read = functools.cache(read_kernel)
+
+    @functools.cache
+    def code_objects(target):
         folder = tmp_path_factory.mktemp(target)
-        tool("extract", kernels_pkg, "--target", target, *(f"--op={o}" for o in ops), "-o", folder)
+        tool("extract", kernels_pkg, "--target", target, "-o", folder)
         return sorted(path for path in folder.rglob("*") if path.is_file())
 
-    return code_objects
+    def of(target, ops=()):
+        return [read(path) for path in code_objects(target) if not ops or path.parent.name in ops]
+
+    return of

@@ -1,6 +1,5 @@
 """What can be read from the AMD kernels' machine code, since none of it can be run here."""
 
-import functools
 import re
 
 import pytest
@@ -8,7 +7,7 @@ from family import TENSORS
 from problems import ROOT, table_rows
 from simulated import AMD_TARGETS
 
-from benchmarks.isa import MATRIX, read_kernel
+from benchmarks.isa import MATRIX
 
 DENSE = {
     "gfx90a": r"v_mfma_f32_(16x16x16|32x32x8)b?f16",
@@ -33,11 +32,16 @@ def is_packed_mxfp4(kernel):
     return "gemm_mxfp4" in kernel.name and "unquantised" not in kernel.name
 
 
+def assert_loads(kernel, loop, instructions, to_lds):
+    loads = [text for text in loop if re.match("(buffer|global|flat)_load", text)]
+    assert {text.split()[0] for text in loads} == instructions, kernel.name
+    assert all(text.endswith(" lds") == to_lds for text in loads), kernel.name
+
+
 @pytest.fixture(scope="module")
-def kernels(extract):
-    @functools.cache
+def kernels(machine_code):
     def of(target):
-        listed = [read_kernel(path) for path in extract(target, [*TENSORS, "quantize"])]
+        listed = machine_code(target, [*TENSORS, "quantize"])
         for part in (
             "gemm_tiled",
             "gemm_general",
@@ -76,14 +80,10 @@ def test_main_loops_keep_wide_loads_in_flight(kernels, target):
         if not multiplies(kernel) or "general" in kernel.name:
             continue
         loop = kernel.main_loop()
-        loads = [text for text in loop if re.match("(buffer|global|flat)_load", text)]
-        widths = {text.split()[0] for text in loads}
         scales = {"buffer_load_ubyte"} if "fp4" in kernel.name else set()
         scales |= {"buffer_load_dword"} if "_blocks_" in kernel.name else set()
-        assert widths == {"buffer_load_dwordx4"} | scales, kernel.name
-
         copies = "_ac1" in kernel.name
-        assert all(text.endswith(" lds") == copies for text in loads), kernel.name
+        assert_loads(kernel, loop, {"buffer_load_dwordx4"} | scales, to_lds=copies)
         assert copies or target != "gfx950" or "fp4" in kernel.name, kernel.name
         # One stage filled by copies has nothing to overlap: the tables give it all of k at once.
         if not (copies and "_s1_" in kernel.name):
@@ -97,9 +97,9 @@ def test_no_stock_row_falls_to_a_general_kernel(target, op):
 
 
 @pytest.mark.parametrize("target", ["gfx942", "gfx950"])
-def test_no_wide_buffer_store_has_a_scalar_offset(extract, target):
+def test_no_wide_buffer_store_has_a_scalar_offset(machine_code, target):
     hazard = re.compile(r"buffer_store_dwordx[34] .*s\[\d+:\d+\], s\d+")
-    every_kernel = [read_kernel(path) for path in extract(target)]
+    every_kernel = machine_code(target)
     assert any("moe" in kernel.name for kernel in every_kernel)
     for kernel in every_kernel:
         assert not any(map(hazard.match, kernel.code.values())), kernel.name

@@ -6,9 +6,9 @@ import pytest
 from layer_ops import ATTENTION_OPS, SMALL_OPS
 from problems import table_rows
 from simulated import AMD_TARGETS
-from test_isa import DENSE, FP8
+from test_isa import DENSE, FP8, assert_loads
 
-from benchmarks.isa import MATRIX, read_kernel
+from benchmarks.isa import MATRIX
 
 # attention meets every target's atom and LDS. The others meet both sizes of wave.
 CASES = [
@@ -46,25 +46,23 @@ def test_a_causal_mask_saves_half_and_heads_share_their_keys(tool, sim_pkg):
 
 
 @pytest.mark.parametrize("target", ["gfx942", "gfx950"])
-def test_main_loops_keep_wide_loads_in_flight(extract, target):
+def test_main_loops_keep_wide_loads_in_flight(machine_code, target):
     fast = r"(forward|decode).*_ta0|sparse|score_tt"
-    paths = [path for path in extract(target, ATTENTION_OPS) if re.search(fast, path.name)]
-    assert len(paths) >= 16
-    for kernel in map(read_kernel, paths):
+    kernels = [k for k in machine_code(target, ATTENTION_OPS) if re.search(fast, k.name)]
+    assert len(kernels) >= 16
+    for kernel in kernels:
         loop = kernel.main_loop()
         wanted = {DENSE[target]} | ({FP8[target]} if "_mf1" in kernel.name else set())
         products = [text for text in loop if MATRIX.match(text)]
         assert all(any(re.match(kind, text) for kind in wanted) for text in products), kernel.name
         assert all(any(re.match(kind, text) for text in products) for kind in wanted), kernel.name
-        loads = [text for text in loop if re.match("(buffer|global|flat)_load", text)]
         copies = "_ac1" in kernel.name
         is_paged = re.search("decode|score", kernel.name)
         page_ids = {"global_load_dword"} if is_paged and not copies else set()
         wide = "buffer_load_dwordx4" if copies else "global_load_dwordx4"
-        assert {text.split()[0] for text in loads} == {wide} | page_ids, kernel.name
-        assert all(text.endswith(" lds") == copies for text in loads), kernel.name
+        assert_loads(kernel, loop, {wide} | page_ids, to_lds=copies)
         assert not any("vmcnt(0)" in text for text in loop), kernel.name
-    assert any("_mf1" in path.name for path in paths)
+    assert any("_mf1" in kernel.name for kernel in kernels)
 
 
 @pytest.mark.parametrize("op", ATTENTION_OPS[:4])

@@ -1,14 +1,13 @@
 """The AMD machine code of moe and gr_read, held to the same standard as the GEMMs'."""
 
-import functools
 import re
 
 import pytest
 from problems import table_rows
 from simulated import AMD_TARGETS
-from test_isa import DENSE, FP8, SCALED_FP4
+from test_isa import DENSE, FP8, SCALED_FP4, assert_loads
 
-from benchmarks.isa import MATRIX, read_kernel
+from benchmarks.isa import MATRIX
 
 PRODUCTS = {
     *(f"grouped_{kind}" for kind in ("dense", "outer", "blocks", "mxfp4", "unquantised")),
@@ -25,15 +24,10 @@ def is_aligned(kernel):
     return kernel.name.endswith("_a1")
 
 
-def loads_in(code):
-    return [text for text in code if re.match("(buffer|global|flat)_load", text)]
-
-
 @pytest.fixture(scope="module")
-def products(extract):
-    @functools.cache
+def products(machine_code):
     def of(target):
-        kernels = map(read_kernel, extract(target, ["moe", "gr_read"]))
+        kernels = machine_code(target, ["moe", "gr_read"])
         found = [kernel for kernel in kernels if kind_of(kernel) in PRODUCTS]
         assert set(map(kind_of, found)) == PRODUCTS
         return found
@@ -79,11 +73,9 @@ def test_main_loops_keep_wide_loads_in_flight(products, target):
     assert set(map(kind_of, aligned)) == PRODUCTS
     for kernel in aligned:
         loop = kernel.innermost_loop() if kind_of(kernel) == "read_up" else kernel.main_loop()
-        loads = loads_in(loop)
         wanted = {"buffer_load_dwordx4"} | scale_loads.get(kind_of(kernel), set())
-        assert {text.split()[0] for text in loads} == wanted, kernel.name
         copies = target == "gfx950" and kind_of(kernel) != "grouped_unquantised"
-        assert all(text.endswith(" lds") == copies for text in loads), kernel.name
+        assert_loads(kernel, loop, wanted, to_lds=copies)
         assert not any("vmcnt(0)" in text for text in loop), kernel.name
 
 
