@@ -51,7 +51,7 @@ class WgmmaForward {
   };
 
   static PYHIP_DEVICE void run(const Arguments& p, Shared& shared) {
-    const i32 warp = wave_id();
+    const i32 warp = hopper::uniform_wave_id();
     if (warp == Loop::warps && hopper::elect_one()) {
       hopper::prefetch_descriptor(p.q);
       hopper::prefetch_descriptor(p.k);

@@ -39,7 +39,7 @@ class PersistentGemm {
   };
 
   static PYHIP_DEVICE void run(const Arguments& arguments, Shared& shared) {
-    const i32 warp = wave_id();
+    const i32 warp = uniform_wave_id();
     if (warp == 0 && elect_one()) {
       shared.ring.init(1 + helper_warps * wave_size, consumer_warps);
       publish_barriers();

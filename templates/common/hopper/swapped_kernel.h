@@ -33,7 +33,7 @@ class SwappedKernel {
   };
 
   static PYHIP_DEVICE void run(const Arguments& arguments, Shared& shared) {
-    const i32 warp = wave_id();
+    const i32 warp = uniform_wave_id();
     const auto tile = Product::tile(arguments);
     if (Product::is_empty(tile)) return;
     const Steps steps = split_steps<Config::split_k>(cdiv(arguments.k, Product::depth));

@@ -6,6 +6,9 @@
 
 namespace pyhip_aot::device::hopper {
 
+// wave_id(), by a shuffle that tells the compiler that it is the same in every lane.
+PYHIP_DEVICE i32 uniform_wave_id() { return static_cast<i32>(shuffle(wave_id(), 0)); }
+
 // True in one lane, always the same. The compiler then knows that TMA's operands are uniform.
 PYHIP_DEVICE bool elect_one() {
   u32 elected;

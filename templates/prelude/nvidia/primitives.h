@@ -9,6 +9,7 @@ namespace pyhip_aot::device {
 
 PYHIP_DEVICE i32 thread_id() { return static_cast<i32>(threadIdx.x); }
 PYHIP_DEVICE i32 lane_id() { return static_cast<i32>(threadIdx.x % wave_size); }
+PYHIP_DEVICE i32 wave_id() { return static_cast<i32>(threadIdx.x / wave_size); }
 PYHIP_DEVICE i32 block_x() { return static_cast<i32>(blockIdx.x); }
 PYHIP_DEVICE i32 block_y() { return static_cast<i32>(blockIdx.y); }
 PYHIP_DEVICE i32 block_z() { return static_cast<i32>(blockIdx.z); }
@@ -19,9 +20,6 @@ template <i32 mask>
 PYHIP_DEVICE u32 shuffle_xor(u32 value) {
   return __shfl_xor_sync(~0U, value, mask);
 }
-
-// The shuffle tells the compiler that the result is the same in every lane.
-PYHIP_DEVICE i32 wave_id() { return static_cast<i32>(shuffle(threadIdx.x / wave_size, 0)); }
 
 PYHIP_DEVICE void barrier() { __syncthreads(); }
 PYHIP_DEVICE void global_barrier() { __syncthreads(); }

@@ -106,7 +106,14 @@ inline void arrive_after_copies(MBarrier& landed) {
   execute({Operation::kArriveAfterCopies, landed.address()});
 }
 
-inline bool elect_one() { return lane_id() == 0; }
+// A GPU hangs unless the whole warp comes to these, which the shuffles check.
+inline i32 uniform_wave_id(i32 line = __builtin_LINE()) {
+  return static_cast<i32>(shuffle(wave_id(), 0, line));
+}
+inline bool elect_one(i32 line = __builtin_LINE()) {
+  return shuffle(thread_id(), 0, line) == static_cast<u32>(thread_id());
+}
+
 inline void sync_warp(i32 line = __builtin_LINE()) { wave_barrier(line); }
 
 inline void meet_at(i32 number, i32 threads, i32 line = __builtin_LINE()) {
