@@ -14,6 +14,7 @@ struct WgmmaOperands : hopper::PlainOperands<Config, e4m3fn, hopper::fp8_step> {
   template <class Left, class Right>
   using Stage = hopper::Fp8Stage<Left, Right, Config::block_m, Config::block_n>;
   static constexpr bool is_plain = false, has_helper = true, sums_twice = true;
+  static constexpr bool has_column_blocks = true;
 
   // Rows past the end have zeros for codes and are not stored, so the last row's scales will do.
   template <class Ring>

@@ -2,10 +2,12 @@
 //
 //   Tile<rows, sharers>, Stage<Left, Right>    what a step holds in shared memory
 //   rows_of_a(), rows_of_b()                   where TMA finds it
-//   has_helper, help()                         another warp that copies the rest, with wave_size
-//   arrivals multiply()                                 a warpgroup's main loop is_plain, finish()
-//   whether c has no options, and else what they are has_batch, sums_twice                      the
-//   latter if the loop keeps two sets of sums
+//   has_helper, help()                         another warp that copies the rest
+//   multiply()                                 a warpgroup's main loop
+//   sums_twice                                 whether that keeps two sets of sums
+//   is_plain, finish()                         whether c has no options, and else what they are
+//   has_batch
+//   has_column_blocks                          whether a tile must start on a multiple of its width
 #pragma once
 
 #include "common/hopper/main_loop.h"
@@ -21,6 +23,7 @@ struct PlainOperands {
   template <class Left, class Right>
   using Stage = OperandStage<Left, Right>;
   static constexpr bool is_plain = true, has_helper = false, has_batch = false, sums_twice = false;
+  static constexpr bool has_column_blocks = false;
 
   static PYHIP_DEVICE OperandRows rows_of_a(const Arguments& p, TileOfC tile, Sharers among) {
     return {p.a, tile.row, among};
