@@ -34,6 +34,7 @@ class Kernel(TypedDict):
     image: str
     threads: int
     blocks_per_cu: int
+    waits_at_entry: bool
     static_shared_bytes: int
     dynamic_shared_bytes: int
     argument_bytes: int

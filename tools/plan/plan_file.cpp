@@ -135,6 +135,7 @@ Json describe_kernel(const KernelInstance& kernel, const std::string& op, const 
                {"image", target.toolchain == Toolchain::kSimulator ? op + ".so" : object.string()},
                {"threads", kernel.threads},
                {"blocks_per_cu", kernel.blocks_per_cu},
+               {"waits_at_entry", kernel.waits_at_entry},
                {"static_shared_bytes", is_static ? kernel.shared_bytes : 0},
                {"dynamic_shared_bytes", is_static ? 0 : kernel.shared_bytes},
                {"argument_bytes", spec.argument_bytes},

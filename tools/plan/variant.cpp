@@ -65,7 +65,7 @@ std::unique_ptr<format::StepT> describe_step(const StepNodes& nodes, ProgramWrit
   step->dispatch = std::make_unique<format::DispatchT>();
   step->dispatch->grid = describe_extent(nodes.grid, write);
   step->dispatch->cluster = describe_extent(nodes.cluster, write);
-  step->dispatch->overlaps_previous = nodes.spec->overlaps_previous;
+  step->dispatch->overlaps_previous = nodes.spec->overlaps_previous || nodes.waits_at_entry;
   for (const ArgumentNodes& argument : nodes.arguments)
     describe_argument(argument, write, *step->dispatch);
   return step;
@@ -130,7 +130,8 @@ KernelInstance Variant::instantiate(const StepNodes& step, const Values& values)
                            .constants = {},
                            .threads = values[step.threads],
                            .shared_bytes = values[step.shared_bytes],
-                           .blocks_per_cu = values[step.blocks_per_cu]};
+                           .blocks_per_cu = values[step.blocks_per_cu],
+                           .waits_at_entry = step.waits_at_entry};
   for (size_t i = 0; i < step.constants.size(); ++i) {
     const int64_t value = values[step.constants[i]];
     kernel.constants.push_back({nodes_.graph.spell(value), value});

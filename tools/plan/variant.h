@@ -46,6 +46,7 @@ struct StepNodes {
   const KernelSpec* kernel;  // null for a fill
   Node is_built;             // static: false where the configuration can never run the step
   Node active;
+  bool waits_at_entry;  // see KernelInstance
   SliceNodes filled;
   std::vector<Node> constants;
   Node threads;
@@ -83,6 +84,7 @@ struct KernelInstance {
   int64_t threads;
   int64_t shared_bytes;
   int64_t blocks_per_cu;
+  bool waits_at_entry;  // the generator adds the wait that lets its launch overlap the last kernel
 };
 
 class Variant;

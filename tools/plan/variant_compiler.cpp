@@ -148,6 +148,8 @@ class VariantCompiler {
     }
     step.kernel = &catalog_.kernel(manifest_, spec.kernel);
     step.active = when;
+    step.waits_at_entry = !spec.overlaps_previous && step.kernel->form == KernelForm::kTemplate &&
+                          target_.facts.contains("overlaps_launches");
     compile_kernel(step);
     compile_grid(step);
     for (const Binding& binding : spec.arguments) {

@@ -1,0 +1,24 @@
+// Lets any kernel be launched while the one before it still runs, which hides the launch.
+#pragma once
+
+#if defined(PYHIP_AOT_SIM)
+#include "prelude/hopper.h"
+#else
+#include "prelude/hopper/overlap.h"
+#endif
+
+namespace pyhip_aot::device {
+
+template <class Kernel>
+struct AfterPrevious {
+  using Shared = typename Kernel::Shared;
+
+  template <class Arguments>
+  static PYHIP_DEVICE void run(const Arguments& arguments, Shared& shared) {
+    hopper::wait_for_previous_kernel();
+    hopper::let_next_kernel_start();
+    Kernel::run(arguments, shared);
+  }
+};
+
+}  // namespace pyhip_aot::device
