@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <random>
 #include <span>
 
 #include "gpu.h"
@@ -65,7 +66,7 @@ class Memory {
   void append(const std::string& name, std::span<const std::byte> bytes) const;
 
   Gpu& gpu_;
-  uint64_t state_;
+  std::mt19937_64 seeds_;
   std::filesystem::path folder_;
 };
 
