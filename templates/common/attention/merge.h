@@ -1,5 +1,5 @@
-// Joins the results of a split context, in a fixed order. A block takes 64 channels of one query:
-// each of 16 teams merges every 16th split, and the first team then merges the teams.
+// Joins the results of a split context, in a fixed order. A team takes a panel, 64 channels of one
+// query. With many splits, `sharers` teams divide them, and the first then merges the others.
 #pragma once
 
 #include "common/attention/exponentials.h"
@@ -23,34 +23,35 @@ class Merge {
 
   static PYHIP_DEVICE void run(const typename Config::Arguments& p, Shared& shared) {
     const u32 panels = p.dv / panel_channels;
-    const u32 query = block_number() / panels;
-    if (query >= static_cast<u32>(p.queries)) return;
     const i32 team = thread_id() / team_size;
     const i32 member = thread_id() % team_size;
-    const u32 channel = block_number() % panels * panel_channels + member * Run::size;
+    const i32 share = team % p.sharers;
+    const u32 panel = block_number() * (teams / p.sharers) + team / p.sharers;
+    const u32 query = min<u32>(panel / panels, p.queries - 1);
+    const u32 channel = panel % panels * panel_channels + member * Run::size;
 
     constexpr i32 batch = 4;  // loads in flight together
     Mixture own;
-    for (i32 first = team; first < p.splits; first += batch * teams) {
+    for (i32 first = share; first < p.splits; first += batch * p.sharers) {
       Run parts[batch];
       f32 logs[batch];
       PYHIP_UNROLL
       for (i32 i = 0; i < batch; ++i) {
-        const i64 row = min(first + i * teams, p.splits - 1) * i64{p.queries} + query;
+        const i64 row = min(first + i * p.sharers, p.splits - 1) * i64{p.queries} + query;
         parts[i] = load_global<Run>(p.partial_o + row * p.dv + channel);
         logs[i] = load_global<f32>(p.partial_lse + row);
       }
       PYHIP_UNROLL
       for (i32 i = 0; i < batch; ++i) {
-        if (first + i * teams < p.splits) own.add(parts[i], {in_log2_units(logs[i]), 1});
+        if (first + i * p.sharers < p.splits) own.add(parts[i], {in_log2_units(logs[i]), 1});
       }
     }
     store_shared(&shared.sums[team][member], own.sums);
     if (member == 0) store_shared(&shared.totals[team], own.total);
     barrier();
-    if (team != 0) return;
+    if (share != 0 || query != panel / panels) return;
 
-    for (i32 other = 1; other < min(teams, p.splits); ++other) {
+    for (i32 other = team + 1; other < team + min(p.sharers, p.splits); ++other) {
       own.add(load_shared<Run>(&shared.sums[other][member]),
               load_shared<Exponentials>(&shared.totals[other]));
     }
