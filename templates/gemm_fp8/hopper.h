@@ -32,7 +32,8 @@ struct WgmmaOperands : hopper::PlainOperands<Config, e4m3fn, hopper::fp8_step> {
   static PYHIP_DEVICE void multiply(const Arguments& p, typename Loop::Ring& ring,
                                     typename Loop::Cursor& at, i32 warp, hopper::Steps steps,
                                     hopper::Accumulator<width>& sums, Meanwhile /*meanwhile*/) {
-    hopper::multiply_fp8<is_swapped>(ring, at, warp, steps, has_blocks(p), sums);
+    constexpr i32 in_turn = is_swapped ? 1 : Config::block_m / hopper::wgmma_rows;
+    hopper::multiply_fp8<is_swapped, in_turn>(ring, at, warp, steps, has_blocks(p), sums);
   }
 
   static PYHIP_DEVICE hopper::Finish finish(const Arguments& p, i32 /*member*/) {

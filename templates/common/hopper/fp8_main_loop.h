@@ -63,24 +63,55 @@ PYHIP_DEVICE f32 weight_scale(const Stage& stage, bool has_blocks, i32 row) {
   return has_blocks ? load_shared<f32>(&stage.b_scales[row / 8]) : 1.0F;
 }
 
-// With `a` on the left. A tile goes 128 columns at a time, which share one of b's scales.
-template <class Stage, i32 width>
+// Has two warpgroups start their products in turn, so that one adds while the other multiplies.
+// Left alone, they wake together and then both add.
+template <i32 warpgroups>
+class Turns {
+ public:
+  PYHIP_DEVICE explicit Turns(i32 warp) : is_second_(warp >= warpgroup_warps) {
+    if (is_second_) pass();
+  }
+
+  PYHIP_DEVICE void take() const {
+    if constexpr (warpgroups == 2) meet_at(is_second_ ? 3 : 2, threads);
+  }
+
+  PYHIP_DEVICE void pass(bool was_last = false) const {
+    if (warpgroups == 2 && !(was_last && is_second_)) arrive_at(is_second_ ? 2 : 3, threads);
+  }
+
+ private:
+  static constexpr i32 threads = 2 * warpgroup_warps * wave_size;
+
+  bool is_second_;
+};
+
+// With `a` on the left. The widest tile has registers for half of a step's product at a time.
+template <class Stage, i32 width, i32 warpgroups>
 PYHIP_DEVICE void add_fp8_step(const Stage& stage, i32 warp, bool has_blocks,
-                               Accumulator<width>& total) {
-  constexpr i32 part = min(width, 128);
+                               Turns<warpgroups> turns, bool is_last, Accumulator<width>& total) {
+  constexpr i32 part = width > 192 ? width / 2 : width;
+  // A tile starts on a multiple of its width, so this many columns share one of b's scales.
+  constexpr i32 span = min(width & -width, 128);
   const i32 row = 16 * warp + lane_id() / 4;
+  const f32 of_a[2] = {load_shared<f32>(&stage.a_scales[row]),
+                       load_shared<f32>(&stage.a_scales[row + 8])};
+  f32 of_b[width / span];
+  PYHIP_UNROLL
+  for (i32 i = 0; i < width / span; ++i) of_b[i] = weight_scale(stage, has_blocks, i * span);
+
   Accumulator<part> block;  // NOLINT(*-member-init): wgmma overwrites it
   PYHIP_UNROLL
   for (i32 first = 0; first < width; first += part) {
+    turns.take();
     start_fp8_block(stage, warp, first, block);
-    const f32 of_b = weight_scale(stage, has_blocks, first);
-    const f32 scales[2] = {load_shared<f32>(&stage.a_scales[row]) * of_b,
-                           load_shared<f32>(&stage.a_scales[row + 8]) * of_b};
+    turns.pass(is_last && first + part == width);
     wgmma_wait<0>();
     pin(block);
     PYHIP_UNROLL
-    for (i32 i = 0; i < part / 2; ++i)
-      total.sums[first / 2 + i] += block.sums[i] * scales[i / 2 % 2];
+    for (i32 i = 0; i < part / 2; ++i) {
+      total.sums[first / 2 + i] += block.sums[i] * (of_a[i / 2 % 2] * of_b[(first + 2 * i) / span]);
+    }
   }
 }
 
@@ -105,16 +136,18 @@ PYHIP_DEVICE void add_swapped_fp8_step(const Stage& stage, i32 warp, bool has_bl
 
 // For a warpgroup: overwrites `total` with the product over `steps`. It waits for each of its
 // batches, and counts on another warpgroup or on memory's pace to hide that.
-template <bool is_swapped, class Ring, i32 width>
+template <bool is_swapped, i32 warpgroups_in_turn = 1, class Ring, i32 width>
 PYHIP_DEVICE void multiply_fp8(Ring& ring, typename Ring::Cursor& at, i32 warp, Steps steps,
                                bool has_blocks, Accumulator<width>& total) {
   total = {};
+  const Turns<warpgroups_in_turn> turns(warp);
   PYHIP_NO_UNROLL
   for (i32 step = steps.first; step < steps.end; ++step, at.advance()) {
+    const auto& stage = ring.wait_until_filled(at);
     if constexpr (is_swapped) {
-      add_swapped_fp8_step(ring.wait_until_filled(at), warp, has_blocks, total);
+      add_swapped_fp8_step(stage, warp, has_blocks, total);
     } else {
-      add_fp8_step(ring.wait_until_filled(at), warp, has_blocks, total);
+      add_fp8_step(stage, warp, has_blocks, turns, step + 1 == steps.end, total);
     }
     sync_warp();  // one lane releases the scales that all have read
     ring.release(at);

@@ -46,9 +46,8 @@ class FinishingWriter {
   using Arguments = typename Config::Arguments;
   static constexpr i32 width = Config::block_n, warps = Config::block_m / 16;
   static constexpr bool defers = !Operands::sums_twice;
-  using Epilogue = TmaEpilogue<width, defers ? 2 : width / 64, DeepCorner<1>>;
+  using Epilogue = TmaEpilogue<width, defers ? 2 : width / box_columns_for(width), DeepCorner<1>>;
   using Terms = ColumnTerms<width, warps * wave_size>;
-  static_assert(defers || width % 64 == 0);
 
  public:
   struct Shared {

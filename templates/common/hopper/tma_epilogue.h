@@ -8,11 +8,15 @@
 
 namespace pyhip_aot::device::hopper {
 
+PYHIP_DEVICE constexpr i32 box_columns_for(i32 width) {
+  return width % 64 == 0 ? 64 : width % 32 == 0 ? 32 : 16;
+}
+
 // For a whole warp. The tensor map has a box of `box_columns` by 16 rows, and a swizzle as wide as
 // the box.
 template <i32 width, i32 in_flight = 2, class At = Corner>
 class TmaEpilogue {
-  static constexpr i32 box_columns = width % 64 == 0 ? 64 : width % 32 == 0 ? 32 : 16;
+  static constexpr i32 box_columns = box_columns_for(width);
   static constexpr i32 boxes = width / box_columns;
   static constexpr i32 row_bytes = 2 * box_columns;
   static_assert(width % 16 == 0);
