@@ -84,7 +84,8 @@ struct Product : hopper::TilesOfGrid<Config> {
     lower.request();
 
     hopper::Accumulator<block_m> accumulator{};
-    hopper::multiply_mxfp4(ring, row, upper, lower, steps.end - steps.first, accumulator);
+    typename Ring::Cursor at;
+    hopper::multiply_mxfp4(ring, at, row, upper, lower, steps.end - steps.first, accumulator);
     store(accumulator, output);
   }
 

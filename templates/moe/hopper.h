@@ -25,6 +25,7 @@ class ExpertProduct {
 
  public:
   using Ring = hopper::Pipeline<typename Stages::Stage, Config::stages>;
+  using Cursor = typename Ring::Cursor;
   using Terms = hopper::SharedTerms<block_n>;
   static constexpr i32 depth = Config::block_k;
   static constexpr i32 helper_warps = gatherers + (is_fp8 ? 1 : 0);
@@ -56,8 +57,30 @@ class ExpertProduct {
   template <class Store>
   static PYHIP_DEVICE void consume(const Arguments& p, Ring& ring, Terms& terms,
                                    const RowTile& tile, Steps steps, i32 warp, const Store& store) {
-    const auto output = output_of(p, tile, terms);
-    typename Ring::Cursor at;
+    Cursor at;
+    for_each_column(p, [&](i32 column) {
+      const auto output = output_of(p, tile, column, terms);
+      store(multiply(p, ring, at, tile, column, steps, warp), output);
+      if constexpr (!is_up) hopper::ColumnTerms<block_n, 2 * block_n>::meet();
+    });
+  }
+
+ private:
+  // Going down, k is often too short to pay for a block, so one takes several tiles of columns.
+  template <class Visit>
+  static PYHIP_DEVICE void for_each_column(const Arguments& p, const Visit& visit) {
+    if constexpr (is_up) {
+      visit(block_x() / Config::split_k * block_n);
+    } else {
+      const i32 first = block_x() * p.column_tiles * block_n;
+      const i32 end = min(first + p.column_tiles * block_n, p.n);
+      PYHIP_NO_UNROLL
+      for (i32 column = first; column < end; column += block_n) visit(column);
+    }
+  }
+
+  static PYHIP_DEVICE auto multiply(const Arguments& p, Ring& ring, Cursor& at, const RowTile& tile,
+                                    i32 column, Steps steps, i32 warp) {
     hopper::Accumulator<block_m> sums{};
     if constexpr (is_dense) {
       using Loop = hopper::MainLoop<typename Stages::Stage, Config::stages>;
@@ -66,20 +89,17 @@ class ExpertProduct {
       hopper::multiply_fp8<true>(ring, at, warp, steps, has_blocks(p), sums);
     } else {
       const i32 row = 16 * warp + lane_id() / 4;
-      hopper::ScaleStream upper = fp4_scales(p, tile, row, steps);
-      hopper::ScaleStream lower = fp4_scales(p, tile, row + 8, steps);
-      hopper::multiply_mxfp4(ring, row, upper, lower, steps.end - steps.first, sums);
+      hopper::ScaleStream upper = fp4_scales(p, tile, column + row, steps);
+      hopper::ScaleStream lower = fp4_scales(p, tile, column + row + 8, steps);
+      hopper::multiply_mxfp4(ring, at, row, upper, lower, steps.end - steps.first, sums);
     }
-    store(sums, output);
+    return sums;
   }
 
- private:
-  static PYHIP_DEVICE i32 first_column() { return block_x() / Config::split_k * block_n; }
   static PYHIP_DEVICE bool has_blocks(const Arguments& p) { return p.quant == symbol("fp8_block"); }
 
-  // The expert's row at a row of the block's tile. Going up, eight gates and their ups take turns.
-  static PYHIP_DEVICE i32 weight_row(const Arguments& p, i32 tile_row) {
-    const i32 at = first_column() + tile_row;
+  // The expert's row for a column of the product. Going up, eight gates and their ups take turns.
+  static PYHIP_DEVICE i32 weight_row(const Arguments& p, i32 at) {
     return min(is_up ? at / 16 * 8 + at / 8 % 2 * (p.n / 2) + at % 8 : at, p.n - 1);
   }
 
@@ -91,11 +111,13 @@ class ExpertProduct {
   // The tensor map's axes are k, eight rows, the two halves of 16, the groups of 16, and the
   // experts.
   static PYHIP_DEVICE void load(const Arguments& p, Ring& ring, const RowTile& tile, Steps steps) {
-    typename Ring::Cursor at;
-    for (i32 step = steps.first; step < steps.end; ++step, at.advance()) {
-      const hopper::DeepCorner<3> corner{0, step * depth, {0, first_column() / 16, tile.expert}};
-      Stages::load(ring.wait_until_free(at), p.w, corner, ring.filled(at));
-    }
+    Cursor at;
+    for_each_column(p, [&](i32 column) {
+      for (i32 step = steps.first; step < steps.end; ++step, at.advance()) {
+        const hopper::DeepCorner<3> corner{0, step * depth, {0, column / 16, tile.expert}};
+        Stages::load(ring.wait_until_free(at), p.w, corner, ring.filled(at));
+      }
+    });
     hopper::let_next_kernel_start();
   }
 
@@ -109,23 +131,25 @@ class ExpertProduct {
     PYHIP_UNROLL
     for (i32 i = 0; i < rounds; ++i) sources[i] = source_row(p, tile, first_row + i * round_rows);
 
-    typename Ring::Cursor at;
-    PYHIP_NO_UNROLL
-    for (i32 step = steps.first; step < steps.end; ++step, at.advance()) {
-      auto& to = Stages::activations(ring.wait_until_free(at));
-      PYHIP_UNROLL
-      for (i32 line = 0; line < Stages::activation_bytes / 128; ++line) {
-        const i32 chunk = 8 * line + lane_id() % 8;
-        const i32 byte = step * Stages::activation_bytes + chunk * chunk_bytes;
+    Cursor at;
+    for_each_column(p, [&](i32 /*column*/) {
+      PYHIP_NO_UNROLL
+      for (i32 step = steps.first; step < steps.end; ++step, at.advance()) {
+        auto& to = Stages::activations(ring.wait_until_free(at));
         PYHIP_UNROLL
-        for (i32 i = 0; i < rounds; ++i) {
-          const i32 row = first_row + i * round_rows;
-          hopper::copy_chunk(to.chunk_at(row, chunk), rows + sources[i] * p.a_stride + byte,
-                             row < tile.rows && byte < p.a_row_bytes);
+        for (i32 line = 0; line < Stages::activation_bytes / 128; ++line) {
+          const i32 chunk = 8 * line + lane_id() % 8;
+          const i32 byte = step * Stages::activation_bytes + chunk * chunk_bytes;
+          PYHIP_UNROLL
+          for (i32 i = 0; i < rounds; ++i) {
+            const i32 row = first_row + i * round_rows;
+            hopper::copy_chunk(to.chunk_at(row, chunk), rows + sources[i] * p.a_stride + byte,
+                               row < tile.rows && byte < p.a_row_bytes);
+          }
         }
+        hopper::arrive_after_copies(ring.filled(at));
       }
-      hopper::arrive_after_copies(ring.filled(at));
-    }
+    });
   }
 
   static PYHIP_DEVICE void copy_scales(const Arguments& p, Ring& ring, const RowTile& tile,
@@ -134,24 +158,29 @@ class ExpertProduct {
     const i64 row_scales = has_blocks(p) ? blocks : p.quant == symbol("fp8_row") ? 1 : 0;
     const f32* of_expert =
         static_cast<const f32*>(p.w_scale) + tile.expert * blocks * cdiv(p.n, 128);
-    typename Ring::Cursor at;
-    hopper::copy_fp8_scales<block_m, block_n>(
-        ring, at, steps, has_blocks(p), has_blocks(p) ? 1 : 0,
-        [&](i32 row) { return p.a_scale + source_row(p, tile, row) * row_scales; },
-        [&](i32 eighth) { return of_expert + weight_row(p, 8 * eighth) / 128 * blocks; });
+    Cursor at;
+    for_each_column(p, [&](i32 column) {
+      hopper::copy_fp8_scales<block_m, block_n>(
+          ring, at, steps, has_blocks(p), has_blocks(p) ? 1 : 0,
+          [&](i32 row) { return p.a_scale + source_row(p, tile, row) * row_scales; },
+          [&](i32 eighth) {
+            return of_expert + weight_row(p, column + 8 * eighth) / 128 * blocks;
+          });
+    });
   }
 
   static PYHIP_DEVICE hopper::ScaleStream fp4_scales(const Arguments& p, const RowTile& tile,
-                                                     i32 tile_row, Steps steps) {
+                                                     i32 column, Steps steps) {
     const i32 blocks = p.k / mxfp4::block_values;
-    const i64 row = i64{tile.expert} * p.n + weight_row(p, tile_row);
+    const i64 row = i64{tile.expert} * p.n + weight_row(p, column);
     hopper::ScaleStream stream(static_cast<const u8*>(p.w_scale) + row * blocks, blocks, steps);
     stream.prefetch();
     stream.request();
     return stream;
   }
 
-  static PYHIP_DEVICE auto output_of(const Arguments& p, const RowTile& tile, Terms& terms) {
+  static PYHIP_DEVICE auto output_of(const Arguments& p, const RowTile& tile, i32 column,
+                                     Terms& terms) {
     constexpr i32 dtype = symbol(is_up ? "bf16" : "f32");
     const Output all = plain_output(p.results, p.result_stride, tile.rows, p.n, dtype);
     hopper::Finish finish{all.moved(tile.first_row * p.result_stride, 0)};
@@ -164,14 +193,14 @@ class ExpertProduct {
       finish.c.bias = p.b1 != nullptr ? p.b1 + i64{tile.expert} * p.n : nullptr;
       finish.c.bias_dtype = symbol("bf16");
       hopper::ColumnTerms<block_n, 2 * block_n>([&](i32 i) {
-        return finish.term(weight_row(p, i));
+        return finish.term(weight_row(p, column + i));
       }).share(terms);
       Output h = finish.c;
       h.columns = p.n / 2;
       h.activation = p.activation;
-      return GatedOutput<block_n>{h.block(0, first_column() / 2, block_m, block_n / 2), terms};
+      return GatedOutput<block_n>{h.block(0, column / 2, block_m, block_n / 2), terms};
     } else {
-      return hopper::FinishingOutput<block_n>(finish, {0, first_column()}, terms);
+      return hopper::FinishingOutput<block_n>(finish, {0, column}, terms);
     }
   }
 };

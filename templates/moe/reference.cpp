@@ -68,11 +68,14 @@ class Projection {
     for (uint16_t& bits : pool)
       bits = is_wide ? kBf16.encode(size * random.normal())
                      : quantisation_.fp8.encode(random.normal());
-    for (size_t i = 0; i < wide_.size(); ++i) {
-      const uint16_t bits = pool[random.bits() % pool.size()];
-      if (is_wide) wide_[i] = bits;
-      if (!is_wide) narrow_[i] = bits;
-    }
+    const auto draw = [&](auto weights) {
+      uint64_t bits = 0;
+      for (size_t i = 0; i < weights.size(); ++i, bits >>= 8) {
+        if (i % 8 == 0) bits = random.bits();
+        weights[i] = pool[bits % pool.size()];
+      }
+    };
+    is_wide ? draw(wide_) : draw(narrow_);
     for (float& scale : scales_)
       scale = static_cast<float>(size * static_cast<double>(random.between(500, 1500)) / 1000);
   }

@@ -24,6 +24,8 @@ template <class Config>
 class Route {
   using Arguments = typename Config::Arguments;
   static constexpr i32 threads = Config::threads, waves = threads / wave_size;
+  static constexpr i32 in_flight = 16, round_slots = in_flight * threads;
+  using Ids = Vector<i32, in_flight>;
 
  public:
   struct Shared {
@@ -32,21 +34,15 @@ class Route {
 
   static PYHIP_DEVICE void run(const Arguments& p, Shared& shared) {
     const i32 id = block_x();
-    u32 own_lower = 0;
-    u32 own_equal = 0;
-    PYHIP_UNROLL_BY_8
-    for (i32 slot = thread_id(); slot < p.slots; slot += threads) {
-      const i32 other = load_global<i32>(p.topk_ids + slot);
-      own_equal += other == id ? 1 : 0;
-      own_lower += other >= 0 && other < id && is_held(p, other) ? 1 : 0;
-    }
+    const Tally own = p.expert_mask != nullptr ? tally<true>(p, id) : tally<false>(p, id);
     const i32 expert = held_before(p, shared, id);
-    const i32 first_row = scan(shared, own_lower).total;
-    const Scan equal = scan(shared, own_equal);
+    const i32 first_row = scan(shared, own.lower).total;
+    const Scan equal = scan(shared, own.equal);
     const bool has_rows = is_held(p, id);
     // A mask with too many ones leaves its last experts out.
     const bool has_weights = has_rows && expert < p.experts;
-    place_rows(p, id, has_rows ? first_row + equal.before : -1, has_weights ? expert : -1);
+    place_rows(p, id, own.rounds, has_rows ? first_row + equal.before : -1,
+               has_weights ? expert : -1);
 
     const i32 end_row = first_row + (has_rows ? equal.total : 0);
     const bool is_last = id + 1 == p.global_experts;
@@ -71,6 +67,50 @@ class Route {
     i32 total;
   };
 
+  // Of a thread's slots.
+  struct Tally {
+    u32 lower = 0;
+    u32 equal = 0;
+    u32 rounds = 0;  // bit r: some round r, r + 32, ... has a slot for this block to place
+  };
+
+  static PYHIP_DEVICE i32 slot_of(i32 round, i32 i) {
+    return round * round_slots + i * threads + thread_id();
+  }
+
+  static PYHIP_DEVICE Ids ids_of(const Arguments& p, i32 round) {
+    Ids ids{};
+    PYHIP_UNROLL
+    for (i32 i = 0; i < in_flight; ++i)
+      ids[i] = load_global<i32>(p.topk_ids + min(slot_of(round, i), p.slots - 1));
+    return ids;
+  }
+
+  // The first block takes the slots whose ids are out of range.
+  static PYHIP_DEVICE bool is_stray(const Arguments& p, i32 id, u32 other) {
+    return id == 0 && other >= static_cast<u32>(p.global_experts);
+  }
+
+  template <bool has_mask>
+  static PYHIP_DEVICE Tally tally(const Arguments& p, i32 id) {
+    Tally own;
+    PYHIP_NO_UNROLL
+    for (i32 round = 0; slot_of(round, 0) < p.slots; ++round) {
+      const Ids ids = ids_of(p, round);
+      bool has_own = false;
+      PYHIP_UNROLL
+      for (i32 i = 0; i < in_flight; ++i) {
+        const u32 other = slot_of(round, i) < p.slots ? ids[i] : id + 1;
+        const bool counts = !has_mask || load_global<i32>(p.expert_mask + min<u32>(other, id)) != 0;
+        own.lower += other < static_cast<u32>(id) && counts ? 1 : 0;
+        own.equal += other == static_cast<u32>(id) ? 1 : 0;
+        has_own |= other == static_cast<u32>(id) || is_stray(p, id, other);
+      }
+      own.rounds |= u32{has_own} << round % 32;
+    }
+    return own;
+  }
+
   static PYHIP_DEVICE bool is_held(const Arguments& p, i32 id) {
     return p.expert_mask == nullptr || load_global<i32>(p.expert_mask + id) != 0;
   }
@@ -88,18 +128,19 @@ class Route {
   }
 
   // `row` is the thread's first, or -1 if the expert is elsewhere.
-  static PYHIP_DEVICE void place_rows(const Arguments& p, i32 id, i32 row, i32 expert) {
-    PYHIP_UNROLL_BY_8
-    for (i32 slot = thread_id(); slot < p.slots; slot += threads) {
-      const i32 other = load_global<i32>(p.topk_ids + slot);
-      if (other == id) {
-        store_global(p.row_of_slot + slot, expert < 0 ? -1 : row);
-        if (row >= 0) {
-          store_global(static_cast<RowOwner*>(p.owners) + row++,
-                       RowOwner{expert, expert < 0 ? -1 : slot / p.topk});
-        }
-      } else if (id == 0 && (other < 0 || other >= p.global_experts)) {
-        store_global(p.row_of_slot + slot, -1);
+  static PYHIP_DEVICE void place_rows(const Arguments& p, i32 id, u32 rounds, i32 row, i32 expert) {
+    PYHIP_NO_UNROLL
+    for (i32 round = 0; slot_of(round, 0) < p.slots; ++round) {
+      if ((rounds >> round % 32 & 1) == 0) continue;
+      const Ids ids = ids_of(p, round);
+      PYHIP_UNROLL
+      for (i32 i = 0; i < in_flight; ++i) {
+        const i32 slot = slot_of(round, i);
+        if (slot >= p.slots || (ids[i] != id && !is_stray(p, id, ids[i]))) continue;
+        store_global(p.row_of_slot + slot, ids[i] != id || expert < 0 ? -1 : row);
+        if (ids[i] != id || row < 0) continue;
+        store_global(static_cast<RowOwner*>(p.owners) + row++,
+                     RowOwner{expert, expert < 0 ? -1 : slot / p.topk});
       }
     }
   }

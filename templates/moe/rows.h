@@ -4,6 +4,7 @@
 #include "common/long_grid.h"
 #include "common/output.h"
 #include "common/splits.h"
+#include "common/units.h"
 #include "moe/route.h"
 
 namespace pyhip_aot::device::moe {
@@ -92,27 +93,57 @@ struct Activate {
 
 // y from the sums of the second product, in the order of the slots.
 template <class Config>
-struct Combine {
+class Combine {
+  using Arguments = typename Config::Arguments;
+  static constexpr i32 together = 8;  // slots whose loads are in flight at once
+
+ public:
   using Shared = NoShared;
 
-  static PYHIP_DEVICE void run(const typename Config::Arguments& p, Shared& /*shared*/) {
+  static PYHIP_DEVICE void run(const Arguments& p, Shared& /*shared*/) {
     const Place place = run_in_rows<Config::threads>(block_number(), p.hidden);
     if (place.row >= static_cast<u32>(p.tokens)) return;
     Run total{};
-    for (u32 slot = place.row * p.topk; slot < (place.row + 1) * p.topk; ++slot) {
-      const i32 row = load_global<i32>(p.row_of_slot + slot);
-      if (row < 0) continue;
-      Run run = sum_of_splits(p.sums + row * p.sums_stride + place.column, p.slots * p.sums_stride,
-                              p.splits);
-      if (p.b2 != nullptr) {
-        add_bias(run, p.b2, i64{owner_of(p.owners, row).expert} * p.hidden + place.column,
-                 p.hidden - place.column);
-      }
-      const f32 weight = load_global<f32>(p.topk_weight + slot);
+    const u32 end = (place.row + 1) * p.topk;
+    PYHIP_NO_UNROLL
+    for (u32 first = place.row * p.topk; first < end; first += together) {
+      i32 rows[together];
+      f32 weights[together];
       PYHIP_UNROLL
-      for (i32 i = 0; i < Run::size; ++i) total[i] += weight * run[i];
+      for (i32 i = 0; i < together; ++i) {
+        rows[i] = load_global<i32>(p.row_of_slot + min(first + i, end - 1));
+        weights[i] = load_global<f32>(p.topk_weight + min(first + i, end - 1));
+      }
+      const auto runs = projected(p, rows, place.column);
+      PYHIP_UNROLL
+      for (i32 i = 0; i < together; ++i) {
+        const bool counts = first + i < end && rows[i] >= 0;
+        total = each([&](f32 sum, f32 value) { return counts ? sum + weights[i] * value : sum; },
+                     total, runs[i]);
+      }
     }
     plain_output(p.y, p.ldy, p.tokens, p.hidden, symbol("bf16")).take(place, total);
+  }
+
+ private:
+  // A slot with no row reads the first, where a branch would make each load wait for the last.
+  static PYHIP_DEVICE Vector<Run, together> projected(const Arguments& p,
+                                                      const i32 (&rows)[together], u32 column) {
+    Vector<Run, together> runs{};
+    PYHIP_NO_UNROLL
+    for (i32 split = 0; split < p.splits; ++split) {
+      const f32* first = p.sums + split * p.sums_stride * p.slots + column;
+      PYHIP_UNROLL
+      for (i32 i = 0; i < together; ++i)
+        runs[i] = each(Sum{}, runs[i], load_global<Run>(first + max(rows[i], 0) * p.sums_stride));
+    }
+    if (p.b2 == nullptr) return runs;
+    PYHIP_UNROLL
+    for (i32 i = 0; i < together; ++i) {
+      const i64 expert = max(owner_of(p.owners, max(rows[i], 0)).expert, 0);
+      add_bias(runs[i], p.b2, expert * p.hidden + column, p.hidden - column);
+    }
+    return runs;
   }
 };
 

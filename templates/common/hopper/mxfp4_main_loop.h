@@ -89,11 +89,10 @@ PYHIP_DEVICE void multiply_word(const ScaledCodes& upper, const ScaledCodes& low
 // The lane's rows of the tile are `row` and `row + 8`, whose streams have their first batch
 // requested.
 template <class Ring, i32 width>
-PYHIP_DEVICE void multiply_mxfp4(Ring& ring, i32 row, ScaleStream& upper_scales,
-                                 ScaleStream& lower_scales, i32 steps,
+PYHIP_DEVICE void multiply_mxfp4(Ring& ring, typename Ring::Cursor& at, i32 row,
+                                 ScaleStream& upper_scales, ScaleStream& lower_scales, i32 steps,
                                  Accumulator<width>& accumulator) {
-  typename Ring::Cursor at;
-  typename Ring::Cursor previous;
+  typename Ring::Cursor previous = at;
   pin(accumulator);
   for (i32 batch = 0; batch < steps; batch += ScaleStream::batch_steps) {
     upper_scales.next_batch();
@@ -115,6 +114,7 @@ PYHIP_DEVICE void multiply_mxfp4(Ring& ring, i32 row, ScaleStream& upper_scales,
   }
   wgmma_wait<0>();
   pin(accumulator);
+  ring.release(previous);
 }
 
 }  // namespace pyhip_aot::device::hopper
