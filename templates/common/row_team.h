@@ -14,20 +14,21 @@ class RowTeam {
   static constexpr i32 width = unit_width<Config, T>, held = Config::held;
   using Values = Vector<f32, width>;
 
-  // A thread's part of a row. Unless `is_kept`, it is loaded as a pass comes to it.
-  template <bool is_kept>
+  // A thread's part of a row. A pass loads it `batch` units at a time, unless that is `kept`.
+  static constexpr i32 kept = 0;
+  template <i32 batch>
   struct Part {
     const T* row;
     Unit<T, width> units[held] = {};
   };
 
   // A team past the last row visits nothing, but takes part in the reductions.
-  PYHIP_DEVICE RowTeam(i32 rows, i32 columns, u32 team)
-      : team_(team), member_(thread_id() & (team - 1)), last_unit_(columns / width - 1) {
-    const u32 row = block_number() * (Config::threads / team) + thread_id() / team;
-    row_ = min<u32>(row, rows - 1);
-    units_ = row == row_ ? last_unit_ + 1 : 0;
-  }
+  PYHIP_DEVICE RowTeam(i32 rows, i32 columns, u32 row, u32 team, u32 member)
+      : team_(team),
+        member_(member),
+        last_unit_(columns / width - 1),
+        row_(min<u32>(row, rows - 1)),
+        units_(row == row_ ? last_unit_ + 1 : 0) {}
 
   PYHIP_DEVICE const T* row_of(const void* matrix, i64 stride) const {
     return static_cast<const T*>(matrix) + row_ * stride;
@@ -37,12 +38,17 @@ class RowTeam {
   }
 
   // A row for several passes.
-  PYHIP_DEVICE auto keep(const void* row) const { return open<Config::streams == 0>(row); }
+  PYHIP_DEVICE auto keep(const void* row) const {
+    return open<(Config::streams == 0 ? kept : usual_batch)>(row);
+  }
 
   // A row for one pass. Its loads start now if there are registers to spare.
   PYHIP_DEVICE auto borrow(const void* row) const {
-    return open < Config::streams == 0 && held == batch > (row);
+    return open<(Config::streams == 0 && held == usual_batch ? kept : usual_batch)>(row);
   }
+
+  // The same, for a pass with too many rows to spare any.
+  PYHIP_DEVICE auto borrow_late(const void* row) const { return open<2>(row); }
 
   // Calls visit(first column, the parts' units...) for each of the thread's units.
   template <class Visit, class... Parts>
@@ -53,7 +59,7 @@ class RowTeam {
     do {
       PYHIP_UNROLL
       for (i32 i = 0; i < held; ++i) {
-        if (i % batch == 0) (load_batch(parts, first, i), ...);
+        (load_batch(parts, first, i), ...);
         (parts.units[i].pin_words(), ...);
         const u32 unit = first + i * team_;
         if (unit < units_) visit(unit * width, parts.units[i]...);
@@ -62,8 +68,8 @@ class RowTeam {
     } while (Config::streams != 0 && first < units_);
   }
 
-  template <class Visit, bool is_kept>
-  PYHIP_DEVICE void for_each_value(const Visit& visit, Part<is_kept>& part) const {
+  template <class Visit, i32 batch>
+  PYHIP_DEVICE void for_each_value(const Visit& visit, Part<batch>& part) const {
     for_each(
         [&](u32 /*column*/, const Unit<T, width>& unit) {
           const Values values = unit.values();
@@ -78,21 +84,23 @@ class RowTeam {
   }
 
  private:
-  static constexpr i32 batch = held <= 4 ? held : 2;  // units of a part in flight together
+  static constexpr i32 usual_batch = held <= 4 ? held : 2;
 
-  template <bool is_kept>
-  PYHIP_DEVICE Part<is_kept> open(const void* row) const {
-    Part<is_kept> part{static_cast<const T*>(row)};
+  template <i32 batch>
+  PYHIP_DEVICE Part<batch> open(const void* row) const {
+    Part<batch> part{static_cast<const T*>(row)};
     PYHIP_UNROLL
-    for (i32 i = 0; is_kept && i < held; ++i) part.units[i] = load(part.row, member_ + i * team_);
+    for (i32 i = 0; batch == kept && i < held; ++i)
+      part.units[i] = load(part.row, member_ + i * team_);
     return part;
   }
 
-  template <bool is_kept>
-  PYHIP_DEVICE void load_batch(Part<is_kept>& part, u32 first, i32 start) const {
-    PYHIP_UNROLL
-    for (i32 i = start; !is_kept && i < start + batch; ++i) {
-      part.units[i] = load(part.row, first + i * team_);
+  template <i32 batch>
+  PYHIP_DEVICE void load_batch(Part<batch>& part, u32 first, i32 start) const {
+    if constexpr (batch != kept) {
+      if (start % batch != 0) return;
+      PYHIP_UNROLL
+      for (i32 i = start; i < start + batch; ++i) part.units[i] = load(part.row, first + i * team_);
     }
   }
 
@@ -104,21 +112,25 @@ class RowTeam {
   u32 team_;
   u32 member_;
   u32 last_unit_;
-  u32 row_ = 0;
-  u32 units_ = 0;
+  u32 row_;
+  u32 units_;
 };
 
-// Op::process(arguments, team, shared) is the op. Each reduction takes slots of its own.
+// Op::process(arguments, team, shared) is the op. Its first reduction takes slots number 0, and
+// any second one number 1.
 template <class Config, class Op>
 struct RowKernel {
   struct Shared {
     f32 singles[2][Config::threads / wave_size];
-    Vector<f32, 2> pairs[Config::threads / wave_size];
+    Vector<f32, 2> pairs[2][Config::threads / wave_size];
   };
 
   static PYHIP_DEVICE void run(const typename Config::Arguments& p, Shared& shared) {
+    const u32 team = p.team;
+    const u32 row = block_number() * (Config::threads / team) + thread_id() / team;
     with_real_type(p.dtype, [&]<class T>(T) {
-      Op::process(p, RowTeam<Config, T>(p.rows, p.cols, p.team), shared);
+      Op::process(p, RowTeam<Config, T>(p.rows, p.cols, row, team, thread_id() & (team - 1)),
+                  shared);
     });
   }
 };
