@@ -40,9 +40,9 @@ struct Neighbour {
 
 // The nearest rows that name different configurations, nearest first.
 struct Neighbours {  // NOLINT(*-member-init): rows is filled as far as count
-  // How many a selection weighs at first, and how many if its favourite does not fit.
+  // How many a selection weighs at first, and how many if its favourite is slow or does not fit.
   static constexpr uint32_t kFew = 4;
-  static constexpr uint32_t kMany = 12;
+  static constexpr uint32_t kMany = 24;
 
   std::array<Neighbour, kMany> rows;
   uint32_t count = 0;

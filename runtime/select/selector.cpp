@@ -12,6 +12,9 @@ namespace {
 // more of what the model cannot see.
 constexpr float kDoubtADoubling = 0.03F;
 
+// A kernel that takes this long hides the time to weigh more rows, and has more to gain from it.
+constexpr float kWorthWideningNs = 5000;
+
 // How far a row is that differs only in minor options.
 constexpr int32_t kOtherOptions = 2;
 
@@ -52,7 +55,9 @@ class Selector::Contest {
     }
     if (!wants_more()) return;
     for (Entry& entry : entries()) score(entry);
-    enter_favourite();
+    const bool is_slow = std::ranges::all_of(
+        entries(), [](const Entry& entry) { return entry.score >= kWorthWideningNs; });
+    if (!is_slow) enter_favourite();
     // What kept the favourite out, such as a split that does not divide, often keeps out its like.
     if (!winner_ && are_there_more) widen();
     while (wants_more() && enter_favourite()) {

@@ -67,7 +67,8 @@ bool select_command(const SelectOptions& options) {
     report.add(
         "rule",
         sprint("the exact row; else the fastest by the cost model of the {} nearest configurations "
-               "({} if that one does not fit) with the same options, within {} doublings; else a "
+               "({} if that one is slow or does not fit) with the same options, within {} "
+               "doublings; else a "
                "general entry",
                runtime::Neighbours::kFew, runtime::Neighbours::kMany,
                runtime::kNearEnough / runtime::kDoubling));
