@@ -71,9 +71,8 @@ class DepthwiseTiles {
                                         i32 column) {
     const bool exists = z >= 0 && z < p.depth && row >= 0 && row < p.height;
     const u32 at = ((static_cast<u32>(z) * p.height + row) * p.width + column) * sizeof(T);
-    return {load_if<Middle>(exists, x, at),
-            load_if<Side>(exists && column > 0, x, at - sizeof(Side)),
-            load_if<Side>(exists && column + columns < p.width, x, at + sizeof(Middle))};
+    return {load_if<Middle>(exists, x, at), load_if<Side>(exists && column > 0, x - side, at),
+            load_if<Side>(exists && column + columns < p.width, x + columns, at)};
   }
 
   static PYHIP_DEVICE void add_slice(typename Middle::Values (&sums)[rows],

@@ -73,12 +73,25 @@ Job job_for_problem(const CompiledOp& op, const TuneOptions& options,
   return known != in_table.end() ? *known : Job{&op, {key, cus}};
 }
 
-Listing list_contenders(const std::vector<Job>& jobs, size_t count) {
+std::string parameters_text(const Config& config) {
+  std::vector<std::string> words;
+  for (const auto& [name, value] : config.variant->spell_parameters(config.parameters))
+    words.push_back(sprint("{}={}", name, value));
+  return join(words, " ");
+}
+
+// JSON also spells each candidate as a row would.
+Listing list_contenders(const std::vector<Job>& jobs, size_t count, Format format) {
   Listing listing = {{"op", "problem", "config", "predicted_us"}};
+  if (format == Format::kJson)
+    listing.columns.insert(listing.columns.end(), {"variant", "parameters"});
   for (const auto& [op, row] : jobs) {
     for (const Contender& contender : choose_contenders(*op, row, count)) {
       listing.rows.push_back({op->name(), op->to_text(row.key), contender.config.name,
                               static_cast<double>(contender.predicted_ns) / 1000});
+      if (format != Format::kJson) continue;
+      listing.rows.back().emplace_back(contender.config.variant->spec().name);
+      listing.rows.back().emplace_back(parameters_text(contender.config));
     }
   }
   return listing;
@@ -111,7 +124,7 @@ bool tune_command(const TuneOptions& options) {
   size_t candidates = options.candidates > 0 ? options.candidates : kDefaultCandidates;
   if (options.exhaustive) candidates = SIZE_MAX;
   if (options.dry_run) {
-    print_line(list_contenders(jobs, candidates).render(options.format));
+    print_line(list_contenders(jobs, candidates, options.format).render(options.format));
     return true;
   }
 
