@@ -73,6 +73,8 @@ const MBarrier* Unit::execute(int thread, const sim_abi::Instruction& instructio
            instruction);
       break;
     case Operation::kSend:
+      // An H100 takes it for an illegal instruction.
+      if (memory_.blocks == 1) fault("a send to a peer in a launch without clusters");
       if (shared.rank != barrier.rank) fault("data sent to a peer counts on that peer's mbarrier");
       land(thread, chunks_of_run(shared.offset, instruction.source, kChunkBytes), barrier);
       barrier_at(thread, barrier).count_bytes(kChunkBytes);

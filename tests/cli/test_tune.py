@@ -230,3 +230,13 @@ def test_the_cost_model_prunes_the_search(tool, tmp_path):
     few, everything = tool.json(*words, "--candidates=4"), tool.json(*words, "--exhaustive")
     assert 4 <= len(few) <= 5 < len(everything)
     assert min(everything, key=lambda candidate: candidate["predicted_us"]) in few
+
+
+def test_a_listed_candidate_can_be_written_as_a_row(tool, tmp_path):
+    words = ["tune", "--db", tmp_path, "--dry-run", "--target=gfx942", "softmax", "rows=9 cols=64"]
+    last = tool.json(*words)[-1]
+    row = dict(word.split("=") for word in f"{last['problem']} {last['parameters']}".split())
+    row["variant"] = last["variant"]
+    (tmp_path / "softmax").mkdir()
+    (tmp_path / "softmax/gfx942.csv").write_text(f"{','.join(row)}\n{','.join(row.values())}\n")
+    assert tool.json(*words)[0]["config"] == last["config"]

@@ -84,6 +84,22 @@ def test_row_counts_at_the_edges_of_tiles(open_device, target, counts):
     Moe(ids[:, None], experts=len(counts)).check(open_device(target))
 
 
+def test_more_slots_than_the_sort_reads_at_once(open_device):
+    ids = np.random.default_rng(0).integers(0, 40, (1050, 4))
+    ids[-1] = [-1, 40, 39, 0]
+    moe = Moe(ids, experts=3, hidden=16, inter=8)
+    moe.mask = np.isin(np.arange(40), [0, 7, 39]).astype(np.int32)
+    moe.check(open_device("sm_90a"))
+
+
+@pytest.mark.parametrize("quant", ["none", "fp8_row", "fp8_block", "mxfp4"])
+def test_a_down_block_that_takes_several_tiles(tool, sim_pkg, quant):
+    problem = f"tokens=9 hidden=736 inter=160 experts=3 topk=2 {quant=!s}"
+    report = tool.json("test", sim_pkg, "--device=sim:sm_90a", "--cus=1", "moe", problem)
+    assert report["passed"] > report["failed"] == 0
+    assert all(".wgmma." in result["config"] for result in report["results"])
+
+
 @each_family
 def test_an_id_out_of_range_is_skipped_whatever_its_weight(open_device, target):
     moe = Moe([[0, -1], [INT32.max, 2], [3, INT32.min], [1, 1]], experts=3)

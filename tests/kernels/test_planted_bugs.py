@@ -34,6 +34,8 @@ HOPPER_FAULTS = {
     "wrong_parity": "deadlock|unwritten",
     "early_release": "LDS race: write to byte 0,",
     "no_release": "deadlock: .* 2 arrivals and 0 bytes due",
+    "lone_lane": "divergent",
+    "no_cluster": "a send to a peer in a launch without clusters",
 }
 
 

@@ -17,9 +17,15 @@ def assert_near(y, exact, dtype="bf16", label=""):
     assert (errors <= LIMITS[dtype] * np.linalg.norm(np.nan_to_num(exact), axis=-1)).all(), label
 
 
-@pytest.mark.parametrize("cols", [1, 77, 4104, 2**18])
-def test_rms_norm_adds_the_residual_in_place(open_op, cols):
-    op, rows = open_op("gfx942", "rms_norm"), 3 if cols < 2**18 else 1
+def with_clusters(target, *widths):
+    """Adds a row that takes a cluster of blocks."""
+    cases = [(target, cols) for cols in widths] + [("sm_90a", 20008)]
+    return pytest.mark.parametrize(("target", "cols"), cases)
+
+
+@with_clusters("gfx942", 1, 77, 4104, 2**18)
+def test_rms_norm_adds_the_residual_in_place(open_op, target, cols):
+    op, rows = open_op(target, "rms_norm"), 3 if cols < 2**18 else 1
     x, residual, weight = normal(rows, cols), normal(rows, cols, seed=1), normal(cols)
     z = stored(real(x) + real(residual))
     exact = real(z) / np.sqrt((real(z) ** 2).mean(1, keepdims=True) + 1e-5) * (1 + real(weight))
@@ -32,9 +38,9 @@ def test_rms_norm_adds_the_residual_in_place(open_op, cols):
         assert_near(y, exact, label=config)
 
 
-@pytest.mark.parametrize("cols", [1, 1000, 2**18])
-def test_layer_norm_keeps_a_small_variance_under_a_large_mean(open_op, cols):
-    op = open_op("gfx1100", "layer_norm")
+@with_clusters("gfx1100", 1, 1000, 2**18)
+def test_layer_norm_keeps_a_small_variance_under_a_large_mean(open_op, target, cols):
+    op = open_op(target, "layer_norm")
     x, weight = normal(1, cols, dtype="f32", deviation=0.05) + 3e4, normal(cols, dtype="f32")
     exact = (real(x, "f32") - real(x, "f32").mean()) / np.sqrt(real(x, "f32").var() + 1e-5) * weight
     for config in op.configs_for(rows=1, cols=cols, dtype="f32"):
@@ -43,10 +49,27 @@ def test_layer_norm_keeps_a_small_variance_under_a_large_mean(open_op, cols):
         assert_near(y, exact, "f32", config)
 
 
+@with_clusters("gfx950", 64, 4096)
+def test_layer_norm_of_rows_with_and_without_a_mean(open_op, target, cols):
+    op, means = open_op(target, "layer_norm"), np.float32([[0], [0.9], [1.1], [-30], [0], [1e3]])
+    x, weight = normal(6, cols, dtype="f32") + means, normal(cols, dtype="f32")
+    wide = real(x, "f32")
+    exact = (wide - wide.mean(1, keepdims=True)) / np.sqrt(wide.var(1, keepdims=True) + 1e-5)
+    for config in op.configs_for(rows=6, cols=cols, dtype="f32"):
+        y = blank(6, cols, dtype="f32")
+        op.run({"x": x, "y": y, "weight": weight}, config, rows=6, cols=cols, dtype="f32")
+        assert_near(y, exact * weight, "f32", config)
+
+
+@pytest.mark.parametrize("op", ["rms_norm", "layer_norm", "softmax"])
+def test_a_long_row_takes_a_cluster_on_hopper(open_device, op):
+    assert b".cluster." in open_device("sm_90a").select(op, rows=2, cols=20008).config
+
+
 @pytest.mark.parametrize("dtype", LIMITS)
-@pytest.mark.parametrize("cols", [1, 24, 4099])
-def test_softmax_of_infinities_and_nan(open_op, dtype, cols):
-    op, values = open_op("gfx950", "softmax"), real(normal(5, cols))
+@with_clusters("gfx950", 1, 24, 4099)
+def test_softmax_of_infinities_and_nan(open_op, dtype, target, cols):
+    op, values = open_op(target, "softmax"), real(normal(5, cols))
     values[0], values[1, -1], values[2, 0], values[3, 1:] = -np.inf, np.nan, np.inf, -np.inf
     values[4, -1] = 6e4
     exact = np.zeros((5, cols))

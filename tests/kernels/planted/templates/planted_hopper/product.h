@@ -30,11 +30,18 @@ class HopperProduct {
     if (thread_id() == 0) shared.ring.init(2, 4);
     if (!has("no_barrier_after_init")) barrier();
     if (!has("early_load")) hopper::wait_for_previous_kernel();
+    if (has("lone_lane") && lane_id() == 31) hopper::uniform_wave_id();
+    if (has("no_cluster")) send_to_self(shared);
     if (thread_id() < consumers) consume(p, shared);
     if (thread_id() == consumers) produce(p, shared.ring);
   }
 
  private:
+  static PYHIP_DEVICE void send_to_self(Shared& shared) {
+    hopper::send_to_peer(hopper::peer_address(&shared.b, 0), {},
+                         hopper::peer_address(&shared.ring.filled({}), 0));
+  }
+
   static PYHIP_DEVICE void produce(const Arguments& p, Ring& ring) {
     typename Ring::Cursor at;
     for (i32 step = 0; step < steps; ++step, at.advance()) {
