@@ -125,18 +125,31 @@ def test_the_most_called_shapes_come_first(tune):
     ]
 
 
-def test_the_budget_covers_the_reference(tune, project, root):
-    tune.want("1,64,9", "2,64,1")
-    tune("scale", "rows=3 cols=64")  # builds the candidates
+def slow_the_reference_of_128_values(tune, root, seconds):
+    project = tune.project
     reference = project.folder / "scale.so"
     source = project.folder / "templates/scale/reference.cpp"
+    wait = f"if (x_.size() == 128) sleep({seconds});"
     project.replace(source, "#include", "#include <unistd.h>\n#include")
-    project.replace(source, "for (float& x", "if (x_.size() == 128) sleep(600);\nfor (float& x")
+    project.replace(source, "for (float& x", f"{wait}\nfor (float& x")
     include = root / "include"
     subprocess.check_call(
         ["c++", "-std=c++20", "-shared", "-fPIC", "-I", include, source, "-o", reference]
     )
     tune.words[-1] = reference
+
+
+def test_a_slow_reference_does_not_use_up_the_time_of_the_candidates(tune, project, root):
+    project.table.write_text("rows,cols,variant,lanes\n2,64,any,64\n")
+    slow_the_reference_of_128_values(tune, root, seconds=8)
+    (result,) = tune()["results"]
+    assert result["tried"] > 1 and result["us"] < 30
+
+
+def test_the_budget_covers_the_reference(tune, root):
+    tune.want("1,64,9", "2,64,1")
+    tune("scale", "rows=3 cols=64")  # builds the candidates
+    slow_the_reference_of_128_values(tune, root, seconds=600)
     start = time.monotonic()
     report = tune("--budget=3s")
     assert time.monotonic() - start < 60

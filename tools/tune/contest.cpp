@@ -32,13 +32,8 @@ class Contest {
       : lab_(lab), journal_(journal), built_(built), experiment_(experiment), rules_(rules) {}
 
   ContestResult run(const std::vector<Contender>& contenders) {
-    // Only the heats that give a time count, so that a hang does not cost the others their turn.
-    Clock::duration spent = {};
     for (const Contender& contender : contenders) {
-      const Clock::time_point start = Clock::now();
-      const size_t timed_before = timed_.size();
-      if ((!rules_.tries_all && spent >= kTimeForHeats) || !run_heat(contender)) break;
-      if (timed_.size() > timed_before) spent += Clock::now() - start;
+      if ((!rules_.tries_all && spent_on_heats_ >= kTimeForHeats) || !run_heat(contender)) break;
     }
     if (!result_.ran_out_of_time) run_final();
     if (result_.ran_out_of_time || timed_.empty()) return result_;
@@ -81,9 +76,12 @@ class Contest {
     std::optional<Finding> finding = rules_.trusts_journal ? journal_.recall(key) : std::nullopt;
     if (!finding) {
       if (!is_ready()) return false;
+      const Clock::time_point start = Clock::now();
       finding = key.digest.empty()
                     ? Finding{Finding::Outcome::kFaulted, "it does not compile", key.config}
                     : check_and_time(contender, kHeatReplays);
+      // Neither a slow reference nor a hang may cost the others their turn.
+      if (finding->passed()) spent_on_heats_ += Clock::now() - start;
       journal_.record(key, *finding, contender.predicted_ns);
     }
     ++result_.tried;
@@ -132,6 +130,7 @@ class Contest {
   const Experiment& experiment_;
   const ContestRules& rules_;
   std::vector<Timed> timed_;
+  Clock::duration spent_on_heats_ = {};
   ContestResult result_;
 };
 
