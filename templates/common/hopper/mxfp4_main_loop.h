@@ -85,8 +85,8 @@ PYHIP_DEVICE void multiply_word(const ScaledCodes& upper, const ScaledCodes& low
   wgmma_wait<2>();
 }
 
-// For a warpgroup: overwrites the accumulator with the product over `steps` steps, at least one.
-// The lane's rows of the tile are `row` and `row + 8`, whose streams have their first batch
+// For a warpgroup: overwrites the accumulator with the product over `steps` steps, if there are
+// any. The lane's rows of the tile are `row` and `row + 8`, whose streams have their first batch
 // requested.
 template <class Ring, i32 width>
 PYHIP_DEVICE void multiply_mxfp4(Ring& ring, typename Ring::Cursor& at, i32 row,
