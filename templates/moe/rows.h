@@ -91,7 +91,7 @@ struct Activate {
   }
 };
 
-// y from the sums of the second product, in the order of the slots.
+// y from the sums of the second product, always in the same order.
 template <class Config>
 class Combine {
   using Arguments = typename Config::Arguments;
@@ -114,36 +114,34 @@ class Combine {
         rows[i] = load_global<i32>(p.row_of_slot + min(first + i, end - 1));
         weights[i] = load_global<f32>(p.topk_weight + min(first + i, end - 1));
       }
-      const auto runs = projected(p, rows, place.column);
-      PYHIP_UNROLL
-      for (i32 i = 0; i < together; ++i) {
-        const bool counts = first + i < end && rows[i] >= 0;
-        total = each([&](f32 sum, f32 value) { return counts ? sum + weights[i] * value : sum; },
-                     total, runs[i]);
+      // A slot with no row reads the first, where a branch would make each load wait for the last.
+      const auto add_weighted = [&](const auto& term_of_row) {
+        Run terms[together];
+        PYHIP_UNROLL
+        for (i32 i = 0; i < together; ++i) terms[i] = term_of_row(max(rows[i], 0));
+        PYHIP_UNROLL
+        for (i32 i = 0; i < together; ++i) {
+          const bool counts = first + i < end && rows[i] >= 0;
+          total = each([&](f32 sum, f32 term) { return counts ? sum + weights[i] * term : sum; },
+                       total, terms[i]);
+        }
+      };
+      PYHIP_NO_UNROLL
+      for (i32 split = 0; split < p.splits; ++split) {
+        const f32* sums = p.sums + split * p.sums_stride * p.slots + place.column;
+        add_weighted([&](i32 row) { return load_global<Run>(sums + row * p.sums_stride); });
       }
+      if (p.b2 != nullptr) add_weighted([&](i32 row) { return bias_of(p, row, place.column); });
     }
     plain_output(p.y, p.ldy, p.tokens, p.hidden, symbol("bf16")).take(place, total);
   }
 
  private:
-  // A slot with no row reads the first, where a branch would make each load wait for the last.
-  static PYHIP_DEVICE Vector<Run, together> projected(const Arguments& p,
-                                                      const i32 (&rows)[together], u32 column) {
-    Vector<Run, together> runs{};
-    PYHIP_NO_UNROLL
-    for (i32 split = 0; split < p.splits; ++split) {
-      const f32* first = p.sums + split * p.sums_stride * p.slots + column;
-      PYHIP_UNROLL
-      for (i32 i = 0; i < together; ++i)
-        runs[i] = each(Sum{}, runs[i], load_global<Run>(first + max(rows[i], 0) * p.sums_stride));
-    }
-    if (p.b2 == nullptr) return runs;
-    PYHIP_UNROLL
-    for (i32 i = 0; i < together; ++i) {
-      const i64 expert = max(owner_of(p.owners, max(rows[i], 0)).expert, 0);
-      add_bias(runs[i], p.b2, expert * p.hidden + column, p.hidden - column);
-    }
-    return runs;
+  static PYHIP_DEVICE Run bias_of(const Arguments& p, i32 row, u32 column) {
+    const i64 expert = max(owner_of(p.owners, row).expert, 0);
+    Run bias{};
+    add_bias(bias, p.b2, expert * p.hidden + column, p.hidden - column);
+    return bias;
   }
 };
 
