@@ -16,6 +16,7 @@ struct AnyOperands : hopper::PlainOperands<Config, bf16> {
   template <i32 rows, i32 sharers>
   using Tile = hopper::EitherTile<rows, Config::block_k, sharers>;
   static constexpr bool is_plain = false, has_batch = true;
+  static constexpr i32 row_alignment = 8;  // m may be a's contiguous axis
 
   // A matrix that the batch shares has a tensor map of one member.
   static PYHIP_DEVICE hopper::EitherRows rows_of_a(const Arguments& p, hopper::TileOfC tile,

@@ -8,6 +8,7 @@
 //   is_plain, finish()                         whether c has no options, and else what they are
 //   has_batch
 //   has_column_blocks                          whether a tile must start on a multiple of its width
+//   row_alignment                              of a tile's first row
 #pragma once
 
 #include "common/hopper/main_loop.h"
@@ -24,6 +25,7 @@ struct PlainOperands {
   using Stage = OperandStage<Left, Right>;
   static constexpr bool is_plain = true, has_helper = false, has_batch = false, sums_twice = false;
   static constexpr bool has_column_blocks = false;
+  static constexpr i32 row_alignment = 1;
 
   static PYHIP_DEVICE OperandRows rows_of_a(const Arguments& p, TileOfC tile, Sharers among) {
     return {p.a, tile.row, among};

@@ -131,16 +131,16 @@ class PersistentGemm {
     TileOfC tile{cluster.row + rank_m() * block_m, cluster.column + rank_n() * block_n};
     if constexpr (Operands::has_batch)
       tile = {tile.row % member_rows(arguments), tile.column, tile.row / member_rows(arguments)};
-    tile.row = moved_inside(tile.row, block_m, arguments.m);
+    tile.row = moved_inside(tile.row, block_m, arguments.m, Operands::row_alignment);
     if constexpr (!Operands::has_column_blocks)
-      tile.column = moved_inside(tile.column, block_n, arguments.n);
+      tile.column = moved_inside(tile.column, block_n, arguments.n, 8);
     return tile;
   }
 
   // TMA fills what lies outside a tensor more slowly than it loads. So the last tile overlaps its
   // neighbour instead, and both store the same bits there. A box must start on 16 bytes.
-  static PYHIP_DEVICE i32 moved_inside(i32 first, i32 size, i32 extent) {
-    return min(first, max(extent - size + 7, 0) & -8);
+  static PYHIP_DEVICE i32 moved_inside(i32 first, i32 size, i32 extent, i32 alignment) {
+    return min(first, max(extent - size + alignment - 1, 0) & -alignment);
   }
 
   // Ranks run down m first.
