@@ -23,6 +23,8 @@ float predict_step_ns(const format::Work& work, const Values& values,
   const float grid = value(work.grid_blocks());
   const float occupancy = value(work.occupancy());
   if (value(work.cluster_blocks()) > 2) cus *= machine.large_cluster_share();
+  // A cluster lies within a group of 16 or 18 CUs, where seven blocks take the room of eight.
+  if (value(work.cluster_blocks()) == 7) cus *= 7.0F / 8;
 
   // The busiest CU decides, which is what makes a partly filled last wave cost a whole one.
   float cu_blocks = ceiling(grid, cus);
