@@ -245,6 +245,12 @@ def test_the_cost_model_prunes_the_search(tool, tmp_path):
     assert min(everything, key=lambda candidate: candidate["predicted_us"]) in few
 
 
+def test_the_search_has_short_tiles_for_an_m_just_past_a_tile(tool, tmp_path):
+    words = ["tune", "--db", tmp_path, "--dry-run", "--target=sm_90a", "gemm"]
+    configs = [candidate["config"] for candidate in tool.json(*words, "m=130 n=2432 k=1472")]
+    assert any("persistent.bf16.bm64.bn64" in config for config in configs)
+
+
 def test_a_listed_candidate_can_be_written_as_a_row(tool, tmp_path):
     words = ["tune", "--db", tmp_path, "--dry-run", "--target=gfx942", "softmax", "rows=9 cols=64"]
     last = tool.json(*words)[-1]

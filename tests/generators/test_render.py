@@ -22,6 +22,7 @@ def kernel(name):
         "image": "demo.so",
         "threads": 64,
         "blocks_per_cu": 2,
+        "waits_at_entry": False,
         "static_shared_bytes": 256,
         "dynamic_shared_bytes": 0,
         "argument_bytes": 16,
@@ -82,6 +83,13 @@ def test_a_source_states_the_config_and_asserts_the_plan(plan, tmp_path):
         "shared_bytes_of<Kernel::Shared> == 256",
     ):
         assert line in source
+
+
+def test_only_a_kernel_that_waits_at_entry_is_wrapped(plan, tmp_path):
+    plan["ops"][0]["kernels"][1]["waits_at_entry"] = True
+    render(plan, tmp_path)
+    assert "AfterPrevious" not in (tmp_path / "demo/demo_a.cpp").read_text()
+    assert "AfterPrevious<demo::Copy<Config>>" in (tmp_path / "demo/demo_b.cpp").read_text()
 
 
 def test_only_what_changed_is_written(plan, tmp_path):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from layer_ops import assert_attended, attend, blank, normal, real, starts
 
-DENSE = "qsa_attention.dense.bm128.bn80.s2.qs1.o1.tt1.p1"
+DENSE = "qsa_attention.dense.bm128.bn80.s2.qs1.o1.tt0.p1"
 
 
 def checked(tool, package, *words):
