@@ -137,8 +137,8 @@ class PersistentGemm {
     return tile;
   }
 
-  // TMA fills what lies outside a tensor more slowly than it loads. So the last tile overlaps its
-  // neighbour instead, and both store the same bits there. A box must start on 16 bytes.
+  // To spare TMA from filling what lies outside a tensor, the last tile overlaps its neighbour,
+  // and both store the same bits there. A box must start on 16 bytes.
   static PYHIP_DEVICE i32 moved_inside(i32 first, i32 size, i32 extent, i32 alignment) {
     return min(first, max(extent - size + alignment - 1, 0) & -alignment);
   }
