@@ -17,6 +17,8 @@ from typing import Any
 Problem = tuple[str, str]  # the op, and its fields
 Times = dict[tuple[str, str, str], float]  # by op, fields and configuration
 
+OPS = ("gemm", "gemm_mxfp4", "gemm", "gemm_fp8", "gemm", "gemm_mxfp4")  # drawn in turn
+
 
 class Tool:
     def __init__(self, program: Path) -> None:
@@ -28,13 +30,16 @@ class Tool:
 
 
 def draw_shapes(seed: int, count: int) -> Iterator[Problem]:
-    """Every third is MXFP4. m runs from 1 to 4096, and n and k over layers' usual sizes."""
+    """m runs from 1 to 4096, and n and k over layers' usual sizes."""
     generator = random.Random(seed)
     for index in range(count):
         m = round(2 ** generator.uniform(0, 12))
         n, k = (64 * round(2 ** generator.uniform(3, 8)) for _ in range(2))
-        fields = f"m={m} n={n} k={k}"
-        yield ("gemm_mxfp4", fields) if index % 3 == 2 else ("gemm", f"{fields} dtype=bf16")
+        op = OPS[index % len(OPS)]
+        if op == "gemm_fp8":
+            yield op, f"m={m} n={n} k={k + k % 128} scaling=block"
+        else:
+            yield op, f"m={m} n={n} k={k}"
 
 
 def write_tables(db: Path, target: str, rows: dict[Problem, dict[str, object]]) -> None:
@@ -63,16 +68,16 @@ def read_times(journal: Path) -> Times:
 
 def key_of(op: str, fields: str) -> Problem:
     """The tool spells a problem out with every option's default."""
-    words = [word for word in fields.split() if word.split("=")[0] in ("m", "n", "k", "dtype")]
+    words = [word for word in fields.split() if word.split("=")[0] in ("m", "n", "k", "scaling")]
     return op, " ".join(words)
 
 
 def print_summary(name: str, shares: Sequence[float]) -> None:
     mean = statistics.geometric_mean(shares)
-    low = sum(share < 0.7 for share in shares)
+    close, low = sum(share >= 0.97 for share in shares), sum(share < 0.7 for share in shares)
     print(
-        f"{name}: {mean:.1%} of the best in the geometric mean, {min(shares):.1%} at worst, "
-        f"{low} of {len(shares)} under 70%"
+        f"{name}: {mean:.1%} of the best in the geometric mean, {min(shares):.1%} at worst; "
+        f"of {len(shares)}, {close} within 3% and {low} under 70%"
     )
 
 
@@ -116,6 +121,7 @@ def judge_on_gpu(tool: Tool, db: Path, target: str, selected: dict[Problem, Any]
     for name, values in shares.items():
         print_summary(name, values)
     seconds = [row["seconds"] for row in tuned.values()]
+    print(f"exhaustive: {len(times) / len(selected):.0f} candidates a shape")
     print(f"tune: {statistics.mean(seconds):.1f} s a shape, {max(seconds):.1f} s at most")
 
 

@@ -10,9 +10,18 @@
 
 namespace pyhip_aot::runtime {
 
+// A cluster lies within one group of CUs. Three groups in four have 16 of them, and the rest 18.
+inline float usable_cus(float cus, int64_t cluster_blocks, const format::Machine& machine) {
+  if (cluster_blocks <= 2) return cus;
+  const int64_t in_four_groups = (3 * (16 / cluster_blocks)) + (18 / cluster_blocks);
+  const auto clusters = static_cast<int64_t>(cus * machine.large_cluster_share() *
+                                             static_cast<float>(in_four_groups) / 64);
+  return static_cast<float>(clusters * cluster_blocks);
+}
+
 // `values` gives a register's value by its number.
 template <class Values>
-float predict_step_ns(const format::Work& work, const Values& values,
+float predict_step_ns(const format::Work& work, format::Start start, const Values& values,
                       const format::Machine& machine, float cus, float problem_bytes) {
   const auto value = [&](uint16_t reg) { return static_cast<float>(values[reg]); };
   const auto ceiling = [](float a, float b) {  // std::ceil is a library call on plain x86-64
@@ -22,22 +31,24 @@ float predict_step_ns(const format::Work& work, const Values& values,
   };
   const float grid = value(work.grid_blocks());
   const float occupancy = value(work.occupancy());
-  if (value(work.cluster_blocks()) > 2) cus *= machine.large_cluster_share();
-  // A cluster lies within a group of 16 or 18 CUs, where seven blocks take the room of eight.
-  if (value(work.cluster_blocks()) == 7) cus *= 7.0F / 8;
+  cus = usable_cus(cus, values[work.cluster_blocks()], machine);
 
   // The busiest CU decides, which is what makes a partly filled last wave cost a whole one.
   float cu_blocks = ceiling(grid, cus);
   const float waves = ceiling(cu_blocks, occupancy);
   const float tiles_each = ceiling(value(work.blocks()), grid);
-  const bool has_room = occupancy > cu_blocks;
-  // Blocks that start while another step still runs crowd on to the CUs that are free first.
-  if (work.start() == format::Start::DuringStep && has_room && 2 * grid > cus) ++cu_blocks;
+  // Blocks that start while another kernel still runs crowd on to the CUs that are free first.
+  if (start != format::Start::AfterPrevious && occupancy > cu_blocks && 2 * grid > cus) {
+    const float behind_step = start == format::Start::DuringStep ? 1 : 0;
+    cu_blocks = std::min(occupancy, (cu_blocks * (occupancy + 1) / 3) + behind_step);
+  }
 
   const float cu_tiles = cu_blocks * tiles_each;
+  // The cache is shared, so the busiest CU gains half of what the others leave unused.
+  const float cache_tiles = (cu_tiles + (value(work.blocks()) / std::max(cus, 1.0F))) / 2;
   const std::array<float, 4> limits = {
       cu_tiles * value(work.flops()) * 100 / (machine.cu_gflops() * value(work.rate_percent())),
-      cu_tiles * value(work.bytes()) / machine.cu_gbps(),
+      cache_tiles * value(work.bytes()) / machine.cu_gbps(),
       std::min(problem_bytes, value(work.blocks()) * value(work.bytes())) / machine.memory_gbps(),
       waves * tiles_each * value(work.round_trips()) / value(work.in_flight()) *
           machine.round_trip_ns()};
@@ -51,7 +62,9 @@ float predict_step_ns(const format::Work& work, const Values& values,
   const float busy_ns = greatest * (1 + (others * (0.22F - (0.028F * others))));
 
   float start_ns = machine.launch_ns();
-  if (work.start() != format::Start::AfterPrevious) start_ns = has_room ? 0 : machine.tile_ns();
+  // An overlapped launch is free only where the whole grid fits beside another of its size.
+  if (start != format::Start::AfterPrevious)
+    start_ns = 2 * grid <= cus * occupancy ? 0 : 2 * machine.tile_ns();
   return start_ns + busy_ns +
          (waves * (value(work.overhead_ns()) + (tiles_each * machine.tile_ns())));
 }
@@ -62,8 +75,11 @@ float predict_ns(std::span<const format::Work> steps, const Values& values,
   float total = 0;
   for (const format::Work& work : steps) {
     if (!holds(values[work.active()])) continue;
-    total += predict_step_ns(work, values, machine, static_cast<float>(cus),
-                             std::abs(static_cast<float>(problem_bytes)));
+    // The steps before it may all have been skipped.
+    const bool leads = total == 0 && work.start() == format::Start::DuringStep;
+    total +=
+        predict_step_ns(work, leads ? format::Start::DuringCall : work.start(), values, machine,
+                        static_cast<float>(cus), std::abs(static_cast<float>(problem_bytes)));
   }
   return total >= 0 ? total : INFINITY;  // as it is not, where some work is undefined
 }

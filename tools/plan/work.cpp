@@ -1,7 +1,5 @@
 #include "tools/plan/work.h"
 
-#include <algorithm>
-
 #include "tools/plan/variant.h"
 #include "tools/support/text.h"
 
@@ -11,14 +9,14 @@ namespace {
 using enum format::Opcode;
 
 // The keys of a step's `work`, with their defaults.
-const Lets kWork = {{"blocks", {"grid_blocks"}}, {"flops", {"0"}},     {"bytes", {"0"}},
-                    {"round_trips", {"1"}},      {"in_flight", {"1"}}, {"rate_percent", {"100"}},
-                    {"overhead_ns", {"0"}}};
+const Lets kWork = {{"blocks", {"grid_blocks"}}, {"flops", {"0"}},        {"bytes", {"0"}},
+                    {"round_trips", {"1"}},      {"in_flight", {"1"}},    {"rate_percent", {"100"}},
+                    {"overhead_ns", {"0"}},      {"waves_per_cu", {"16"}}};
 
-// Registers are not known until a kernel is compiled, so 512 threads are taken to use them all.
+// Registers are not known until a kernel is compiled, so `work` says how many waves they allow.
 const Expression kOccupancy = {
-    "max(1, min(shared_per_cu / (shared_bytes + 1024), max(blocks_per_cu, 16 * wave_size / "
-    "threads)))"};
+    "max(1, min(shared_per_cu / (shared_bytes + 1024), max(blocks_per_cu, waves_per_cu * "
+    "wave_size / threads)))"};
 
 Node product(Graph& graph, const std::vector<Node>& axes) {
   Node result = graph.literal(1);
@@ -57,10 +55,10 @@ WorkNodes compile_work(const StepNodes& step, bool is_first, Scope& variant_scop
   scope.define("grid_blocks", product(graph, step.grid));
 
   WorkNodes work = {{step.active, scope.lookup("grid_blocks"), product(graph, step.cluster),
-                     scope.compile(kOccupancy)},
+                     scope.compile(kOccupancy), scope.lookup("blocks"), scope.lookup("flops"),
+                     scope.lookup("bytes"), scope.lookup("round_trips"), scope.lookup("in_flight"),
+                     scope.lookup("rate_percent"), scope.lookup("overhead_ns")},
                     format::Start::AfterPrevious};
-  std::ranges::transform(kWork, work.nodes.end() - std::ssize(kWork),
-                         [&](const NamedExpression& key) { return scope.lookup(key.name); });
   if (step.spec->overlaps_previous)
     work.start = is_first ? format::Start::DuringCall : format::Start::DuringStep;
   return work;
