@@ -93,6 +93,18 @@ def test_the_fastest_candidates_are_broken_and_none_wins(tune):
     assert [row["variant"] for row in tune.rows()] == ["any"]
 
 
+def test_a_lucky_heat_does_not_keep_the_fastest_out_of_the_final(tune, project):
+    tune.want()
+    tune("scale", "rows=3 cols=512")
+    journal = project.work / "candidates.csv"
+    lucky, heats = re.subn(r"(\.l128,.*),20\.000,", r"\1,2.000,", journal.read_text())
+    assert heats == 1
+    journal.write_text(lucky)
+    tune.want()
+    (result,) = tune("scale", "rows=3 cols=512")["results"]
+    assert (result["config"], result["us"]) == ("scale.wide.l256", 10)
+
+
 def test_a_long_hang_does_not_use_up_the_time_of_the_candidates_after_it(tune, project):
     keep_habits(project, "hangs")
     overrate_the_cost_of_sound_kernels(project, 1000)

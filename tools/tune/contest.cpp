@@ -35,7 +35,7 @@ class Contest {
     for (const Contender& contender : contenders) {
       if ((!rules_.tries_all && spent_on_heats_ >= kTimeForHeats) || !run_heat(contender)) break;
     }
-    if (!result_.ran_out_of_time) run_final();
+    if (!result_.ran_out_of_time) run_finals();
     if (result_.ran_out_of_time || timed_.empty()) return result_;
 
     const Timed* winner = &*std::ranges::min_element(timed_, {}, &Timed::us);
@@ -93,24 +93,34 @@ class Contest {
     return true;
   }
 
-  // In turns, so that a drifting clock favours none; and checked again, which a race may not
-  // survive.
-  void run_final() {
+  // A heat can be lucky, so finals go on while any other heat was faster than their winner.
+  void run_finals() {
     std::ranges::stable_sort(timed_, {}, &Timed::us);
-    std::vector<Timed> waiting = std::exchange(timed_, {});
-    for (auto next = waiting.begin(); timed_.empty() && next != waiting.end();) {
+    const std::vector<Timed> waiting = std::exchange(timed_, {});
+    const auto could_win = [&](const Timed& heat) {
+      return std::ranges::all_of(timed_, [&](const Timed& t) { return heat.us() < t.us(); });
+    };
+    for (auto next = waiting.begin(); next != waiting.end() && could_win(*next);) {
+      std::vector<Timed> finalists;
       const double limit = next->us() * kFinalistMargin;
-      for (; next != waiting.end() && timed_.size() < kFinalists && next->us() <= limit; ++next) {
-        timed_.push_back({next->contender, {}});
-      }
-      for (int round = 0; round < kFinalRounds; ++round) {
-        for (auto finalist = timed_.begin(); finalist != timed_.end();) {
-          if (!is_ready()) return;
-          finalist =
-              retime(*finalist, /*checks=*/round == 0) ? finalist + 1 : timed_.erase(finalist);
-        }
+      for (; next != waiting.end() && finalists.size() < kFinalists && next->us() <= limit; ++next)
+        finalists.push_back({next->contender, {}});
+      if (!run_final(finalists)) return;
+      timed_.insert(timed_.end(), finalists.begin(), finalists.end());
+    }
+  }
+
+  // In turns, so that a drifting clock favours none; and checked again, which a race may not
+  // survive. Returns whether there was time.
+  bool run_final(std::vector<Timed>& finalists) {
+    for (int round = 0; round < kFinalRounds; ++round) {
+      for (auto finalist = finalists.begin(); finalist != finalists.end();) {
+        if (!is_ready()) return false;
+        finalist =
+            retime(*finalist, /*checks=*/round == 0) ? finalist + 1 : finalists.erase(finalist);
       }
     }
+    return true;
   }
 
   bool retime(Timed& finalist, bool checks) {
