@@ -29,17 +29,18 @@ class Tool:
         return json.loads(subprocess.check_output(command))
 
 
-def draw_shapes(seed: int, count: int) -> Iterator[Problem]:
+def draw_shapes(seed: int, count: int, target: str) -> Iterator[Problem]:
     """m runs from 1 to 4096, and n and k over layers' usual sizes."""
     generator = random.Random(seed)
+    fp8 = "e4m3fnuz" if target == "gfx942" else "e4m3fn"
     for index in range(count):
         m = round(2 ** generator.uniform(0, 12))
         n, k = (64 * round(2 ** generator.uniform(3, 8)) for _ in range(2))
         op = OPS[index % len(OPS)]
         if op == "gemm_fp8":
-            yield op, f"m={m} n={n} k={k + k % 128} scaling=block"
+            yield op, f"m={m} n={n} k={k + k % 128} dtype={fp8} scaling=block"
         else:
-            yield op, f"m={m} n={n} k={k}"
+            yield op, f"m={m} n={n} k={k}" + (" dtype=bf16" if op == "gemm" else "")
 
 
 def write_tables(db: Path, target: str, rows: dict[Problem, dict[str, object]]) -> None:
@@ -68,8 +69,8 @@ def read_times(journal: Path) -> Times:
 
 def key_of(op: str, fields: str) -> Problem:
     """The tool spells a problem out with every option's default."""
-    words = [word for word in fields.split() if word.split("=")[0] in ("m", "n", "k", "scaling")]
-    return op, " ".join(words)
+    drawn = ("m", "n", "k", "dtype", "scaling")
+    return op, " ".join(word for word in fields.split() if word.split("=")[0] in drawn)
 
 
 def print_summary(name: str, shares: Sequence[float]) -> None:
@@ -138,7 +139,7 @@ def main() -> None:
     tool, target, db = Tool(arguments.tool), arguments.target, arguments.work_dir / "tuning_db"
     selected = {
         problem: tool("select", arguments.package, "--target", target, *problem, "--explain")
-        for problem in draw_shapes(arguments.seed, arguments.shapes)
+        for problem in draw_shapes(arguments.seed, arguments.shapes, target)
     }
     selected = {problem: s for problem, s in selected.items() if s["match"] != "exact"}
     write_tables(db, target, {problem: {} for problem in selected})

@@ -263,6 +263,49 @@ def test_the_search_has_short_tiles_for_an_m_just_past_a_tile(tool, tmp_path):
     assert any("persistent.bf16.bm64.bn64" in config for config in configs)
 
 
+def predicted_us(tool, db, op, problem):
+    words = ["tune", "--db", db, "--dry-run", "--exhaustive", "--target=sm_90a", op, problem]
+    return {c["config"].removeprefix(f"{op}."): c["predicted_us"] for c in tool.json(*words)}
+
+
+@pytest.mark.parametrize(
+    ("op", "problem", "winner"),
+    [
+        ("gemm", "m=567 n=640 k=11328", "wgmma_swapped.bf16.bm128.bn128.bk64.s4.sk4"),
+        ("gemm", "m=52 n=2560 k=1216", "wgmma_persistent.bf16.bm64.bn48.bk128.s7.cm1.cn1"),
+        ("gemm_mxfp4", "m=95 n=4736 k=1024", "wgmma_prepared.bm96.bn64.s6.sk1"),
+    ],
+)
+def test_the_default_search_holds_what_won_on_an_h100(tool, tmp_path, op, problem, winner):
+    words = ["tune", "--db", tmp_path, "--dry-run", "--target=sm_90a", op, problem]
+    configs = [candidate["config"] for candidate in tool.json(*words)]
+    assert f"{op}.{winner}" in configs
+    assert all(".wgmma_" in config for config in configs[:-1])  # the last may be a general entry
+
+
+@pytest.mark.parametrize(("split_k", "clusters"), [(3, 39), (4, 30), (6, 17), (7, 15), (8, 15)])
+def test_the_model_knows_how_many_clusters_an_h100_holds(tool, tmp_path, split_k, clusters):
+    config = f"wgmma_fused.bm16.bn64.s8.sk{split_k}.q8"
+    fewer, full, over = (
+        predicted_us(tool, tmp_path, "gemm_mxfp4", f"m=16 n={64 * tiles} k=4096")[config]
+        for tiles in (clusters - 1, clusters, clusters + 1)
+    )
+    assert full < 1.1 * fewer
+    assert over > 1.5 * full
+
+
+def test_a_kernel_that_leaves_room_for_fewer_waves_is_predicted_slower(tune, project):
+    def staged_us():
+        listed = tune("--dry-run", "--exhaustive", "--target=gfx942", "scale", "rows=4864 cols=8")
+        return next(c["predicted_us"] for c in listed if c["variant"] == "staged")
+
+    tune.want()
+    roomy = staged_us()
+    text = project.manifest.read_text().replace("work = {", "work = { waves_per_cu = 1,")
+    project.manifest.write_text(text)
+    assert staged_us() > 3 * roomy
+
+
 def test_a_listed_candidate_can_be_written_as_a_row(tool, tmp_path):
     words = ["tune", "--db", tmp_path, "--dry-run", "--target=gfx942", "softmax", "rows=9 cols=64"]
     last = tool.json(*words)[-1]

@@ -149,7 +149,7 @@ void add_tune_command(CommandLine& line) {
   tune.add("--budget", own.budget, "Stop after this long, such as 90s, 10m or 2h");
   tune.add("--candidates", own.candidates,
            sprint("How many of the model's favourites to try [{}]", kDefaultCandidates));
-  tune.add("--exhaustive", own.exhaustive, "Try the whole search space");
+  tune.add("--exhaustive", own.exhaustive, "Try every candidate, whatever the model predicts");
   tune.add("--max-kernels", own.max_kernels,
            "Then move rows to runners-up until a table needs no more");
   tune.add("--retune", own.retune, "Measure rows again even if they are up to date");
