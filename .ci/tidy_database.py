@@ -26,8 +26,8 @@ def host_entries(build: Path) -> Iterator[Entry]:
         if source in seen or (source.is_relative_to(build) and source.parent.name != "Unity"):
             continue
         seen.add(source)
-        # clang cannot read GCC's precompiled headers, and warns of libstdc++ 12's stable_sort.
-        command = re.sub(r" -Winvalid-pch -include \S+", "", entry["command"])
+        # clang cannot use GCC's precompiled headers or parameters, and warns of its stable_sort.
+        command = re.sub(r" -Winvalid-pch -include \S+| --param=\S+", "", entry["command"])
         yield {
             "directory": entry["directory"],
             "file": str(source),

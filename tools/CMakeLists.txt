@@ -20,6 +20,8 @@ foreach(source IN LISTS sources)
   set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
 endforeach()
 target_compile_options(pyhip_aot_tools PUBLIC $<$<CONFIG:Release>:-O1>)
+# GCC would spend a tenth of its time on these collecting garbage. This lets it grow to 1 GiB first.
+target_compile_options(pyhip_aot_tools PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=1048576>)
 target_precompile_headers(pyhip_aot_tools PRIVATE
   <algorithm> <filesystem> <functional> <list> <map> <set> <variant> <fmt/core.h> <format_generated.h>)
 
@@ -31,6 +33,15 @@ set_target_properties(pyhip_aot_tool PROPERTIES
 add_dependencies(pyhip_aot_tool pyhip_aot_sim)
 pyhip_aot_add_references(pyhip_aot_tool "${PROJECT_SOURCE_DIR}/templates"
                          "${PROJECT_BINARY_DIR}/lib/pyhip_aot/references")
+# The stock references spend a third of their compile time in one header, so they share it precompiled.
+get_directory_property(references BUILDSYSTEM_TARGETS)
+list(FILTER references INCLUDE REGEX "^pyhip_aot_tool_reference_")
+set_target_properties(${references} PROPERTIES DEFINE_SYMBOL "")
+list(POP_FRONT references first_reference)
+target_precompile_headers(${first_reference} PRIVATE <pyhip_aot/reference_tensor.hpp>)
+foreach(reference IN LISTS references)
+  target_precompile_headers(${reference} REUSE_FROM ${first_reference})
+endforeach()
 
 # The tool finds its data under ../share, in the build tree as in an installed one.
 set(share "${PROJECT_BINARY_DIR}/share/pyhip_aot")
