@@ -243,29 +243,31 @@ def test_a_logged_view_is_tuned_by_its_shape(tune, project):
     assert [r["problem"] for r in tune()["results"]] == ["rows=8 cols=64 sign=plus"]
 
 
+@pytest.fixture
+def candidates(tool, tmp_path):
+    """Lists what tune would try for a stock op, with the tables in tmp_path."""
+    return lambda target, *words: tool.json(
+        "tune", "--db", tmp_path, "--dry-run", "--target", target, *words
+    )
+
+
 @pytest.mark.parametrize("target", ["gfx942", "gfx950", "sm_90a"])
-def test_the_default_search_includes_split_k(tool, tmp_path, target):
-    words = ["tune", "--db", tmp_path, "--dry-run", "--target", target, "gemm", "m=1 n=128 k=2880"]
-    splits = [re.search(r"\.sk(\d+)", candidate["config"]) for candidate in tool.json(*words)]
+def test_the_default_search_includes_split_k(candidates, target):
+    listed = candidates(target, "gemm", "m=1 n=128 k=2880")
+    splits = [re.search(r"\.sk(\d+)", candidate["config"]) for candidate in listed]
     assert any(split and int(split[1]) > 1 for split in splits)
 
 
-def test_the_cost_model_prunes_the_search(tool, tmp_path):
-    words = ["tune", "--db", tmp_path, "--dry-run", "--target=gfx942", "gemm", "m=64 n=4096 k=4096"]
-    few, everything = tool.json(*words, "--candidates=4"), tool.json(*words, "--exhaustive")
+def test_the_cost_model_prunes_the_search(candidates):
+    words = ["gfx942", "gemm", "m=64 n=4096 k=4096"]
+    few, everything = candidates(*words, "--candidates=4"), candidates(*words, "--exhaustive")
     assert 4 <= len(few) <= 5 < len(everything)
     assert min(everything, key=lambda candidate: candidate["predicted_us"]) in few
 
 
-def test_the_search_has_short_tiles_for_an_m_just_past_a_tile(tool, tmp_path):
-    words = ["tune", "--db", tmp_path, "--dry-run", "--target=sm_90a", "gemm"]
-    configs = [candidate["config"] for candidate in tool.json(*words, "m=130 n=2432 k=1472")]
+def test_the_search_has_short_tiles_for_an_m_just_past_a_tile(candidates):
+    configs = [c["config"] for c in candidates("sm_90a", "gemm", "m=130 n=2432 k=1472")]
     assert any("persistent.bf16.bm64.bn64" in config for config in configs)
-
-
-def predicted_us(tool, db, op, problem):
-    words = ["tune", "--db", db, "--dry-run", "--exhaustive", "--target=sm_90a", op, problem]
-    return {c["config"].removeprefix(f"{op}."): c["predicted_us"] for c in tool.json(*words)}
 
 
 @pytest.mark.parametrize(
@@ -276,20 +278,20 @@ def predicted_us(tool, db, op, problem):
         ("gemm_mxfp4", "m=95 n=4736 k=1024", "wgmma_prepared.bm96.bn64.s6.sk1"),
     ],
 )
-def test_the_default_search_holds_what_won_on_an_h100(tool, tmp_path, op, problem, winner):
-    words = ["tune", "--db", tmp_path, "--dry-run", "--target=sm_90a", op, problem]
-    configs = [candidate["config"] for candidate in tool.json(*words)]
+def test_the_default_search_holds_what_won_on_an_h100(candidates, op, problem, winner):
+    configs = [candidate["config"] for candidate in candidates("sm_90a", op, problem)]
     assert f"{op}.{winner}" in configs
     assert all(".wgmma_" in config for config in configs[:-1])  # the last may be a general entry
 
 
 @pytest.mark.parametrize(("split_k", "clusters"), [(3, 39), (4, 30), (6, 17), (7, 15), (8, 15)])
-def test_the_model_knows_how_many_clusters_an_h100_holds(tool, tmp_path, split_k, clusters):
-    config = f"wgmma_fused.bm16.bn64.s8.sk{split_k}.q8"
-    fewer, full, over = (
-        predicted_us(tool, tmp_path, "gemm_mxfp4", f"m=16 n={64 * tiles} k=4096")[config]
-        for tiles in (clusters - 1, clusters, clusters + 1)
-    )
+def test_the_model_knows_how_many_clusters_an_h100_holds(candidates, split_k, clusters):
+    def predicted_us(tiles):
+        config = f"gemm_mxfp4.wgmma_fused.bm16.bn64.s8.sk{split_k}.q8"
+        listed = candidates("sm_90a", "gemm_mxfp4", f"m=16 n={64 * tiles} k=4096", "--exhaustive")
+        return next(c["predicted_us"] for c in listed if c["config"] == config)
+
+    fewer, full, over = (predicted_us(tiles) for tiles in (clusters - 1, clusters, clusters + 1))
     assert full < 1.1 * fewer
     assert over > 1.5 * full
 
@@ -306,11 +308,11 @@ def test_a_kernel_that_leaves_room_for_fewer_waves_is_predicted_slower(tune, pro
     assert staged_us() > 3 * roomy
 
 
-def test_a_listed_candidate_can_be_written_as_a_row(tool, tmp_path):
-    words = ["tune", "--db", tmp_path, "--dry-run", "--target=gfx942", "softmax", "rows=9 cols=64"]
-    last = tool.json(*words)[-1]
+def test_a_listed_candidate_can_be_written_as_a_row(candidates, tmp_path):
+    words = ["gfx942", "softmax", "rows=9 cols=64"]
+    last = candidates(*words)[-1]
     row = dict(word.split("=") for word in f"{last['problem']} {last['parameters']}".split())
     row["variant"] = last["variant"]
     (tmp_path / "softmax").mkdir()
     (tmp_path / "softmax/gfx942.csv").write_text(f"{','.join(row)}\n{','.join(row.values())}\n")
-    assert tool.json(*words)[0]["config"] == last["config"]
+    assert candidates(*words)[0]["config"] == last["config"]
