@@ -11,12 +11,19 @@
 namespace pyhip_aot::runtime {
 
 // A cluster lies within one group of CUs. Three groups in four have 16 of them, and the rest 18.
-inline float usable_cus(float cus, int64_t cluster_blocks, const format::Machine& machine) {
+inline float usable_cus(float cus, float grid, int64_t cluster_blocks, int64_t occupancy,
+                        const format::Machine& machine) {
   if (cluster_blocks <= 2) return cus;
-  const int64_t in_four_groups = (3 * (16 / cluster_blocks)) + (18 / cluster_blocks);
-  const auto clusters = static_cast<int64_t>(cus * machine.large_cluster_share() *
-                                             static_cast<float>(in_four_groups) / 64);
-  return static_cast<float>(clusters * cluster_blocks);
+  const auto filled_by = [&](int64_t blocks_a_cu) {
+    const int64_t in_four_groups =
+        (3 * (16 * blocks_a_cu / cluster_blocks)) + (18 * blocks_a_cu / cluster_blocks);
+    const auto clusters = static_cast<int64_t>(cus * machine.large_cluster_share() *
+                                               static_cast<float>(in_four_groups) / 64);
+    return static_cast<float>(clusters * cluster_blocks) / static_cast<float>(blocks_a_cu);
+  };
+  // Once CUs hold several blocks, clusters also straddle those that a group had left over.
+  const float singly = filled_by(1);
+  return grid <= singly || occupancy <= 1 ? singly : filled_by(occupancy);
 }
 
 // `values` gives a register's value by its number.
@@ -31,7 +38,7 @@ float predict_step_ns(const format::Work& work, format::Start start, const Value
   };
   const float grid = value(work.grid_blocks());
   const float occupancy = value(work.occupancy());
-  cus = usable_cus(cus, values[work.cluster_blocks()], machine);
+  cus = usable_cus(cus, grid, values[work.cluster_blocks()], values[work.occupancy()], machine);
 
   // The busiest CU decides, which is what makes a partly filled last wave cost a whole one.
   float cu_blocks = ceiling(grid, cus);
