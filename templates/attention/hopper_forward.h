@@ -108,7 +108,7 @@ class WgmmaForward {
   static PYHIP_DEVICE void consume(const Arguments& p, Shared& shared, i32 warp) {
     typename Loop::Consumer consumer(shared.rings, warp / hopper::warpgroup_warps);
     const u32 row = 16 * warp + lane_id() / 4;
-    for (typename Jobs::Cursor at;; shared.jobs.release(at), at.advance()) {
+    for (typename Jobs::Cursor at;; at.advance()) {
       const auto& announced = shared.jobs.wait_until_filled(at);
       const Job job = Job::read(announced);
       if (job.is_the_end != 0) break;
@@ -120,6 +120,8 @@ class WgmmaForward {
       typename Loop::Sums sums{};
       if (range.first < range.end) consumer.attend(mask, range, softmax, sums);
       store(p, Job::read(announced), row, softmax, sums);  // read again, to spare registers
+      hopper::sync_warp();  // one lane releases the job that all have read
+      shared.jobs.release(at);
     }
     consumer.finish();
   }
