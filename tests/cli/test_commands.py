@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 
-def test_bad_usage_exits_with_2_and_bad_data_with_1(tool, kernels_pkg):
+def test_bad_usage_exits_with_2_and_bad_data_with_1(tool, kernels_pkg, sim_pkg):
     select = ["select", kernels_pkg, "--target", "gfx942"]
     for words in (
         [],
@@ -22,6 +22,8 @@ def test_bad_usage_exits_with_2_and_bad_data_with_1(tool, kernels_pkg):
         [*select, "gemm", "m"],
     ):
         assert tool.error(*words, status=2)
+    two_ops = ["test", sim_pkg, "--op", "gemm", "softmax"]
+    assert "separate several ops with commas" in tool.error(*two_ops, status=2)
     assert "k=33 is not a multiple of 32" in tool.error(*select, "gemm_mxfp4", "m=1", "n=1", "k=33")
     assert "no op conv" in tool.error(*select, "conv", "m=1")
     assert "no op conv" in tool.error("describe", kernels_pkg, "conv")

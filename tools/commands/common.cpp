@@ -66,7 +66,9 @@ std::vector<std::string> chosen_ops(const Options& options, const std::vector<st
     throw UsageError(
         sprint("a problem starts with its op, as in: gemm {}", join(options.words, " ")));
   if (!options.ops.empty() && !contains(options.ops, op)) {
-    throw UsageError(sprint("the problem is for {}, but --op says {}", op, join(options.ops)));
+    const bool is_only_a_name = options.words.size() == 1;
+    throw UsageError(sprint("the problem is for {}, but --op says {}{}", op, join(options.ops),
+                            is_only_a_name ? "; separate several ops with commas" : ""));
   }
   return {op};
 }
