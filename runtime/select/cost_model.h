@@ -23,7 +23,8 @@ inline float usable_cus(float cus, float grid, int64_t cluster_blocks, int64_t o
   };
   // Once CUs hold several blocks, clusters also straddle those that a group had left over.
   const float singly = filled_by(1);
-  return grid <= singly || occupancy <= 1 ? singly : filled_by(occupancy);
+  constexpr int64_t kMostBlocksACu = 32;  // a damaged package may claim any number
+  return grid <= singly ? singly : filled_by(std::clamp<int64_t>(occupancy, 1, kMostBlocksACu));
 }
 
 // `values` gives a register's value by its number.
