@@ -12,6 +12,7 @@ set(PYHIP_AOT_TUNING_DB "${PROJECT_SOURCE_DIR}/tuning_db" CACHE PATH "The tuning
 option(PYHIP_AOT_RUNTIME_ONLY "Build the libraries alone, with no Python and no GPU compiler" OFF)
 option(PYHIP_AOT_STOCK "Build the stock packages, kernels.pkg and sim.pkg" ${PROJECT_IS_TOP_LEVEL})
 option(PYHIP_AOT_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(PYHIP_AOT_UNITY "Compile each folder of the tool as one file" ON)
 option(PYHIP_AOT_TESTS "Build the tests, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

@@ -11,9 +11,11 @@ target_link_libraries(pyhip_aot_tools PUBLIC pyhip_aot pyhip_aot_internals Threa
 target_include_directories(pyhip_aot_tools SYSTEM PUBLIC
   "${PYHIP_AOT_CLI11_INCLUDE}" "${PYHIP_AOT_FMT_INCLUDE}" "${PYHIP_AOT_JSON_INCLUDE}"
   "${PYHIP_AOT_TOML_INCLUDE}")
-# These quarter the time that the tool takes to build, and it is no slower to speak of. Each folder
-# is compiled as one file, so its private names must differ.
-set_target_properties(pyhip_aot_tools PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+target_precompile_headers(pyhip_aot_tools PRIVATE
+  <algorithm> <filesystem> <functional> <list> <map> <set> <variant> <fmt/core.h> <format_generated.h>)
+# Compiling each folder as one file quarters the time of a first build, and slows every later one.
+# A folder's private names must therefore differ.
+set_target_properties(pyhip_aot_tools PROPERTIES UNITY_BUILD ${PYHIP_AOT_UNITY} UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS sources)
   cmake_path(GET source PARENT_PATH folder)
   cmake_path(GET folder FILENAME group)
@@ -22,8 +24,6 @@ endforeach()
 target_compile_options(pyhip_aot_tools PUBLIC $<$<CONFIG:Release>:-O1>)
 # GCC would spend a tenth of its time on these collecting garbage. This lets it grow to 1 GiB first.
 target_compile_options(pyhip_aot_tools PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=1048576>)
-target_precompile_headers(pyhip_aot_tools PRIVATE
-  <algorithm> <filesystem> <functional> <list> <map> <set> <variant> <fmt/core.h> <format_generated.h>)
 
 add_executable(pyhip_aot_tool main.cpp)
 add_executable(pyhip_aot::tool ALIAS pyhip_aot_tool)
