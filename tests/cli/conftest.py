@@ -1,5 +1,7 @@
 """A private copy of the test op, which a test may edit, build and tune."""
 
+import csv
+import json
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,3 +72,45 @@ def stand_in(build_dir):
 @pytest.fixture(scope="session")
 def references(build_dir):
     return ["--references", build_dir / "tests/references"]
+
+
+class Importer:
+    """Writes files into a folder, imports them there, and reads back the tables."""
+
+    def __init__(self, tool, folder):
+        self.tool = tool
+        self.folder = folder
+        self.db = folder / "tuning_db"
+
+    def write(self, name, contents):
+        if isinstance(contents, dict):
+            contents = json.dumps(contents, indent=2)
+        data = contents if isinstance(contents, bytes) else contents.encode()
+        (self.folder / name).write_bytes(data)
+        return name
+
+    def __call__(self, name, contents, *words, target="gfx942"):
+        words = [*words, "--target", target] if target else words
+        return self.tool.json("db", "import", self.write(name, contents), *words, cwd=self.folder)
+
+    def error(self, name, contents, *words, status=1):
+        file = self.write(name, contents)
+        return self.tool.error("db", "import", file, *words, status=status, cwd=self.folder)
+
+    def rows(self, op="gemm", target="gfx942"):
+        with (self.db / op / f"{target}.csv").open() as file:
+            return list(csv.DictReader(file))
+
+    def shapes(self, op="gemm", target="gfx942"):
+        return {(int(r["m"]), int(r["n"]), int(r["k"])) for r in self.rows(op, target)}
+
+    def weights(self, op="gemm"):
+        return {(n, k) for _, n, k in self.shapes(op)}
+
+    def snapshot(self):
+        return {file: file.read_bytes() for file in self.db.glob("*/*")}
+
+
+@pytest.fixture
+def imports(tool, tmp_path):
+    return Importer(tool, tmp_path)

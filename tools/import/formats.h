@@ -25,6 +25,8 @@ bool read_tunableop_csv(Source& source);
 bool read_miss_log(Source& source);
 bool read_shape_sheet(Source& source);  // AITER's tables, and any other with a header
 bool read_bare_list(Source& source);
+// The file's name holds the shape, and the keys of its JSON object the token counts.
+void read_vllm_tiles(const std::vector<std::string>& keys, Source& source);
 
 // Our name for the many spellings of a type: "bf16", "fp16", "f32", "fp8", "fp4", or else the
 // spelling itself in lower case.
