@@ -1,5 +1,7 @@
 """`db import` of a model's config.json."""
 
+import pytest
+
 DENSE = {
     "model_type": "llama",
     "torch_dtype": "bfloat16",
