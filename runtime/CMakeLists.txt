@@ -40,6 +40,8 @@ add_library(pyhip_aot_objects OBJECT
   package/index_faults.cpp
   package/package.cpp
   package/section.cpp
+  package/storage.cpp
+  select/miss_log.cpp
   select/miss_reporter.cpp
   select/row_tree.cpp
   select/selector.cpp
@@ -51,7 +53,8 @@ target_compile_options(pyhip_aot_objects PRIVATE -ffunction-sections -fdata-sect
 
 # These run once for a package or a device, so their size matters more than their speed.
 set_source_files_properties(describe.cpp device.cpp drivers/driver.cpp drivers/library.cpp
-  package/package.cpp select/miss_reporter.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+  package/package.cpp package/storage.cpp select/miss_log.cpp select/miss_reporter.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 add_library(pyhip_aot STATIC $<TARGET_OBJECTS:pyhip_aot_objects>)
 add_library(pyhip_aot_shared SHARED $<TARGET_OBJECTS:pyhip_aot_objects>)

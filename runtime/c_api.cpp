@@ -166,7 +166,8 @@ pyhip_aot_status pyhip_aot_tensor_layouts(const pyhip_aot_op* op, const pyhip_ao
 pyhip_aot_status pyhip_aot_select(pyhip_aot_op* op, const pyhip_aot_problem* problem,
                                   pyhip_aot_selection* selection, pyhip_aot_error* error) {
   return guarded(error, [&] {
-    op_of(op).select(*required(problem, "problem"), *required(selection, "selection"));
+    runtime::Op::forget(*required(selection, "selection"));
+    op_of(op).select(*required(problem, "problem"), *selection);
   });
 }
 
@@ -174,8 +175,8 @@ pyhip_aot_status pyhip_aot_select_config(pyhip_aot_op* op, const pyhip_aot_probl
                                          const char* config, pyhip_aot_selection* selection,
                                          pyhip_aot_error* error) {
   return guarded(error, [&] {
-    op_of(op).select_config(*required(problem, "problem"), required(config, "config"),
-                            *required(selection, "selection"));
+    runtime::Op::forget(*required(selection, "selection"));
+    op_of(op).select_config(*required(problem, "problem"), required(config, "config"), *selection);
   });
 }
 

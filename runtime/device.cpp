@@ -12,6 +12,7 @@ Device::Device(const Layers& layers, std::unique_ptr<Driver> driver,
          " layers; join some with `pyhip-aot merge`");
   }
   gather_offers(layers);
+  ops_ = std::vector<Once<std::list<Op>>>(op_names_.size());
   if (options.max_cus < 0) {
     fail(PYHIP_AOT_INVALID_ARGUMENT, "max_cus is ", options.max_cus,
          "; give a count, or 0 for all");
@@ -23,6 +24,8 @@ Device::Device(const Layers& layers, std::unique_ptr<Driver> driver,
   } else {
     controls_.cus = present > 0 ? std::min<int64_t>(present, options.max_cus) : options.max_cus;
   }
+  controls_.largest_cluster = std::min<int64_t>(controls_.cus, driver_->info().largest_cluster);
+  controls_.overlaps_launches = options.no_dependent_launch == 0;
   controls_.max_workspace_bytes = options.max_workspace_bytes;
   controls_.force_general = options.force_general != 0;
   for (size_t i = 0; i < options.banned_count; ++i) {
@@ -72,23 +75,22 @@ void Device::check_banned_names() const {
 }
 
 Op& Device::op(std::string_view name) {
-  const std::scoped_lock lock(mutex_);
-  for (Op& op : ops_) {
-    if (op.section().op() == name) return op;
-  }
-  std::list<Op> layers;  // kept apart until all have opened
-  for (const Offer& offer : offers_) {
-    if (view(offer.entry->op()) != name) continue;
-    layers.emplace_front(offer.open(), *driver_, controls_, misses_ ? &*misses_ : nullptr,
-                         layers.empty() ? nullptr : &layers.front());
-  }
-  if (layers.empty()) {
+  const auto known = std::ranges::find(op_names_, name);
+  if (known == op_names_.end()) {
     std::string held;
     for (const char* op : op_names_) append_listed(held, op);
     offers_.front().package->fail_missing_op(target_, name, held);
   }
-  ops_.splice(ops_.begin(), layers);
-  return ops_.front();
+  const auto open_layers = [&] {
+    auto layers = std::make_unique<std::list<Op>>();
+    for (const Offer& offer : offers_) {
+      if (view(offer.entry->op()) != name) continue;
+      layers->emplace_front(offer.open(), *driver_, controls_, misses_ ? &*misses_ : nullptr,
+                            layers->empty() ? nullptr : &layers->front());
+    }
+    return layers;
+  };
+  return ops_[known - op_names_.begin()].get(open_layers).front();
 }
 
 const char* Device::op_name(size_t index) const {

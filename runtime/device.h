@@ -3,7 +3,6 @@
 
 #include <list>
 #include <memory>
-#include <mutex>
 #include <optional>
 
 #include "runtime/op.h"
@@ -49,10 +48,9 @@ class Device : public pyhip_aot_device {
   std::string target_;
   Controls controls_;
   std::optional<MissReporter> misses_;
-  std::mutex mutex_;
-  // The uppermost layer of each op comes before its others. Last, so that the ops go before the
+  // For each of op_names_, its layers from the uppermost down. Last, so that the ops go before the
   // driver does.
-  std::list<Op> ops_;
+  std::vector<Once<std::list<Op>>> ops_;
 };
 
 }  // namespace pyhip_aot::runtime

@@ -50,7 +50,7 @@ Op::Op(Section section, Driver& driver, const Controls& controls, MissReporter* 
       selector_(section_, controls, lower != nullptr ? &lower->selector_ : nullptr),
       exact_matches_(type_.field_count(), kFields + type_.field_count()),
       cache_(type_.field_count(), kFields + type_.field_count()),
-      launcher_(section_, type_, driver, controls.cus),
+      launcher_(section_, type_, driver, controls),
       misses_(misses),
       lower_(lower) {
   if (lower == nullptr) return;
@@ -111,8 +111,9 @@ void Op::publish(pyhip_aot_selection& selection) {
   std::ranges::fill(selection.reserved, 0);
 }
 
+void Op::forget(pyhip_aot_selection& selection) { selection.internal[kOp] = 0; }
+
 void Op::select(const Problem& problem, pyhip_aot_selection& selection) {
-  selection.internal[kOp] = 0;  // a failed selection must not launch
   const uint64_t hash = hash_words(problem.values, type_.field_count());
   const std::span cached(selection.internal, kFields + type_.field_count());
   if (!exact_matches_.find(hash, problem.values, cached) &&
@@ -134,7 +135,6 @@ void Op::select(const Problem& problem, pyhip_aot_selection& selection) {
 
 void Op::select_config(const Problem& problem, std::string_view config,
                        pyhip_aot_selection& selection) {
-  selection.internal[kOp] = 0;
   const ResolvedProblem resolved(type_, problem.values);
   const Choice choice = selector_.choose_named(resolved, config);
   layer_of(choice).decide(resolved, choice, selection.internal);

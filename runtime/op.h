@@ -31,6 +31,8 @@ class Op : public pyhip_aot_op {
   const ProblemType& type() const { return type_; }
   const Selector& selector() const { return selector_; }
 
+  // Makes a selection one that cannot be launched, until it is filled again.
+  static void forget(pyhip_aot_selection& selection);
   void select(const Problem& problem, pyhip_aot_selection& selection);
   void select_config(const Problem& problem, std::string_view config,
                      pyhip_aot_selection& selection);

@@ -150,7 +150,13 @@ std::string ResolvedProblem::fault() const {
     const std::string_view name = view(type_.field(i).name());
     if (fields_[i] == kUndefined) return concat(name, " is not given; add ", name, "=<size>");
   }
-  return evaluation_.first_fault(*type_.signature().checks(), type_.signature());
+  std::string text = evaluation_.first_fault(*type_.signature().checks(), type_.signature());
+  for (uint32_t i = type_.key_count(); i < type_.alignment_field(); ++i) {
+    const std::string_view name = view(type_.field(i).name());
+    if (fields_[i] == kUndefined && text.starts_with(concat(name, "=")))
+      return concat("a size or a stride is too large: ", name, " would pass 2^63 elements");
+  }
+  return text;
 }
 
 void ResolvedProblem::require_legal() const {

@@ -132,6 +132,6 @@ class SimulatorDriver final : public runtime::Driver {
 }  // namespace
 }  // namespace pyhip_aot::simulator
 
-extern "C" PYHIP_AOT_API pyhip_aot::runtime::Driver* pyhip_aot_sim_open_1(const char* target) {
+extern "C" PYHIP_AOT_API pyhip_aot::runtime::Driver* pyhip_aot_sim_open_2(const char* target) {
   return new pyhip_aot::simulator::SimulatorDriver(target);
 }

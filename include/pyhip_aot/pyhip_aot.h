@@ -2,7 +2,8 @@
  *
  * Every function may be called from any thread. A function that can fail returns a status and,
  * unless `error` is NULL, writes the cause and the remedy there. Nothing here compiles, spawns a
- * process, throws or aborts, and nothing but a miss log is ever written.
+ * process, throws or aborts, and nothing but a miss log is ever written. A child may be forked
+ * at any time, and goes on with the handles that it inherits as far as its driver allows.
  *
  * A program built against this header runs with any later library. No struct changes its size
  * but the device options, which carry theirs. The others that may grow have `reserved` words: the
@@ -49,9 +50,9 @@ PYHIP_AOT_API const char* pyhip_aot_version(void);
 
 typedef struct pyhip_aot_package pyhip_aot_package;
 
-/* Maps the file and reads its directory alone. Close the result with pyhip_aot_close.
- * While it or a device of it is open, the file may be replaced by a rename or removed, but must not
- * be written to. */
+/* Reads the file's directory alone, and keeps it open to read the rest at its first use. Close the
+ * result with pyhip_aot_close. The file may be renamed over or removed meanwhile. If it is written
+ * over, as by `cp`, what was read goes on working, and the rest gives PYHIP_AOT_DAMAGED_PACKAGE. */
 PYHIP_AOT_API pyhip_aot_status pyhip_aot_open(const char* path, pyhip_aot_package** package,
                                               pyhip_aot_error* error);
 
@@ -89,7 +90,7 @@ typedef void (*pyhip_aot_miss_callback)(void* user_data, const char* op, const c
  * is zero. A library refuses options that set a field which it does not have. */
 typedef struct pyhip_aot_device_options {
   size_t struct_size;
-  int32_t max_cus;              /* compute units that persistent kernels may fill; 0 for all */
+  int32_t max_cus;              /* compute units that a kernel may count on; 0 for all */
   int32_t force_general;        /* nonzero: ignore the tables */
   uint64_t max_workspace_bytes; /* kernels that need more are passed over */
   const char* const* banned;    /* names of kernels or configurations never to select */
@@ -99,14 +100,17 @@ typedef struct pyhip_aot_device_options {
   void* user_data;
   const char* miss_log;        /* a file to append them to, for `pyhip-aot db import` */
   uint64_t max_miss_log_bytes; /* 0 for 1 MiB */
+  /* Nonzero: no kernel starts before the one ahead of it has ended. For profilers and debuggers. */
+  int64_t no_dependent_launch;
 } pyhip_aot_device_options;
 
 #define PYHIP_AOT_DEVICE_OPTIONS_INIT \
-  {sizeof(pyhip_aot_device_options), 0, 0, UINT64_MAX, NULL, 0, NULL, NULL, NULL, 0}
+  {sizeof(pyhip_aot_device_options), 0, 0, UINT64_MAX, NULL, 0, NULL, NULL, NULL, 0, 0}
 
 /* Binds a package to a device: "hip:N", "cuda:N", "sim:gfx950" (the simulator), "target:gfx942"
  * (selection only, with no driver) or NULL for the first GPU. `options` may be NULL, and is copied.
- * Close the result with pyhip_aot_device_close. */
+ * If a CUDA green context is current, kernels are chosen for its SMs. Close the result with
+ * pyhip_aot_device_close. */
 PYHIP_AOT_API pyhip_aot_status pyhip_aot_device_open(const pyhip_aot_package* package,
                                                      const char* name,
                                                      const pyhip_aot_device_options* options,

@@ -235,6 +235,7 @@ struct DeviceOptions {
   void* user_data = nullptr;
   std::string miss_log = {};
   uint64_t max_miss_log_bytes = 0;
+  bool no_dependent_launch = false;
 };
 
 class Device {
@@ -255,6 +256,7 @@ class Device {
     plain.user_data = options.user_data;
     plain.miss_log = options.miss_log.empty() ? nullptr : options.miss_log.c_str();
     plain.max_miss_log_bytes = options.max_miss_log_bytes;
+    plain.no_dependent_launch = options.no_dependent_launch ? 1 : 0;
     pyhip_aot_device* device = nullptr;
     detail::call(pyhip_aot_device_open, package.handle(), name.c_str(), &plain, &device);
     device_.reset(device, pyhip_aot_device_close);

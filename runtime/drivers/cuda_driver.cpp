@@ -2,10 +2,10 @@
 #include <array>
 #include <atomic>
 #include <bit>
-#include <mutex>
 
 #include "runtime/drivers/gpu_drivers.h"
 #include "runtime/drivers/library.h"
+#include "runtime/once.h"
 
 namespace pyhip_aot::runtime {
 namespace {
@@ -18,6 +18,8 @@ constexpr int kFunctionMaxDynamicShared = 8;
 constexpr int kFunctionLargeClusters = 14;
 constexpr int kLaunchCluster = 4;
 constexpr int kLaunchOverlapsPrevious = 6;
+constexpr int kResourceSms = 1;
+constexpr int kPortableCluster = 8;
 constexpr int kFirstDriverToLoadInCapture = 12030;
 
 struct LaunchAttribute {  // CUlaunchAttribute
@@ -32,6 +34,15 @@ struct LaunchConfig {  // CUlaunchConfig
   void* stream;
   LaunchAttribute* attributes;
   uint32_t attribute_count;
+};
+
+struct SmResource {  // CUdevResource
+  int type;
+  std::array<std::byte, 92> padding;
+  uint32_t count;
+  uint32_t least_partition;
+  uint32_t coscheduled;  // SMs that are sure to lie in one group; 0 from a driver before CUDA 13
+  std::array<std::byte, 36> more;
 };
 
 struct CudaApi {
@@ -64,6 +75,9 @@ struct CudaApi {
   Function<void*, int, uint32_t, void*, const uint64_t*, const uint64_t*, const uint32_t*,
            const uint32_t*, int, int, int, int>
       encode_tensor_map{library, "cuTensorMapEncodeTiled"};
+  // From CUDA 12.4, as are green contexts.
+  int (*context_resource)(void*, SmResource*, int) =
+      library.optional<int(void*, SmResource*, int)>("cuCtxGetDevResource");
 };
 
 class CudaDriver final : public Driver {
@@ -85,11 +99,13 @@ class CudaDriver final : public Driver {
              .target_id = concat("sm_", attribute(kDeviceMajor), attribute(kDeviceMinor)),
              .driver = concat("CUDA driver ", version_ / 1000, ".", version_ / 10 % 100),
              .cus = attribute(kDeviceCuCount)};
+    if (info_.name.find("MIG") != std::string::npos) info_.largest_cluster = kPortableCluster;
+    keep_to_green_context();
   }
   CudaDriver(const CudaDriver&) = delete;
   CudaDriver& operator=(const CudaDriver&) = delete;
   ~CudaDriver() override {
-    if (primary_ != nullptr) cuda_.release_primary(device_);
+    if (primary_.made() != nullptr) cuda_.release_primary(device_);
   }
 
   const DeviceInfo& info() const override { return info_; }
@@ -115,7 +131,12 @@ class CudaDriver final : public Driver {
     return context;
   }
 
-  void leave(const Context& /*context*/) noexcept override { pop_context(); }
+  void leave(const Context& /*context*/) override {
+    if (const int status = pop_context(); status != 0) {
+      fail(PYHIP_AOT_DRIVER_ERROR, "cannot switch back to the caller's context (", name_of(status),
+           "), so one of cuda:", ordinal_, " is still current; what was launched stays enqueued");
+    }
+  }
 
   LoadedKernel load(const KernelImage& image, void* stream) override {
     int capturing = 0;
@@ -152,9 +173,9 @@ class CudaDriver final : public Driver {
   void launch(const KernelLaunch& launch, void* stream) override {
     std::array<LaunchAttribute, 2> attributes;  // NOLINT(*-member-init)
     uint32_t count = 0;
-    if (const auto [x, y, z] = launch.cluster; x * y * z > 1) {
-      attributes[count++] = {kLaunchCluster, {x, y, z}};
-    }
+    const auto [x, y, z] = launch.cluster;
+    const bool is_clustered = x * y * z > 1;
+    if (is_clustered) attributes[count++] = {kLaunchCluster, {x, y, z}};
     if (launch.overlaps_previous) attributes[count++] = {kLaunchOverlapsPrevious, {1}};
     const LaunchConfig config = {launch.grid, {launch.threads, 1, 1}, launch.dynamic_shared_bytes,
                                  stream,      attributes.data(),      count};
@@ -166,7 +187,8 @@ class CudaDriver final : public Driver {
     if (const int status = cuda_.launch(&config, launch.function, parameters.data(), nullptr);
         status != 0) {
       fail(PYHIP_AOT_DRIVER_ERROR, "CUDA cannot launch ", launch.symbol, " (", name_of(status),
-           "); check that the stream belongs to the current context, on cuda:", ordinal_);
+           "); check that the stream belongs to the current context, on cuda:", ordinal_,
+           is_clustered ? ", and open the device while any green context is current" : "");
     }
   }
 
@@ -208,21 +230,36 @@ class CudaDriver final : public Driver {
     return value;
   }
 
-  void pop_context() const {
+  // A green context has some of the device's SMs, in groups that a cluster cannot straddle.
+  void keep_to_green_context() {
+    void* context = nullptr;
+    call(cuda_.current_context, &context);
+    if (context == nullptr || cuda_.context_resource == nullptr) return;
+    int current_device = -1;
+    call(cuda_.context_device, &current_device);
+    SmResource sms = {};
+    if (current_device != device_ || cuda_.context_resource(context, &sms, kResourceSms) != 0 ||
+        std::cmp_greater_equal(sms.count, info_.cus)) {
+      return;
+    }
+    info_.cus = static_cast<int>(sms.count);
+    const bool is_in_whole_groups = sms.count % kPortableCluster == 0;
+    const int assumed = is_in_whole_groups ? kPortableCluster : 2;
+    info_.largest_cluster = sms.coscheduled != 0 ? static_cast<int>(sms.coscheduled) : assumed;
+  }
+
+  int pop_context() const {
     void* popped = nullptr;
-    cuda_.pop_context(&popped);
+    return cuda_.pop_context(&popped);
   }
 
   // Retained only when needed, since that makes a context for callers who have their own.
   void* primary_context() {
-    if (void* context = primary_.load()) return context;
-    const std::scoped_lock lock(primary_mutex_);
-    if (primary_ == nullptr) {
-      void* context = nullptr;
-      call(cuda_.retain_primary, &context, device_);
-      primary_ = context;
-    }
-    return primary_;
+    return primary_.get([&] {
+      auto context = std::make_unique<void*>();
+      call(cuda_.retain_primary, context.get(), device_);
+      return context;
+    });
   }
 
   int prepare_function(const KernelImage& image, LoadedKernel& kernel) const {
@@ -240,8 +277,7 @@ class CudaDriver final : public Driver {
   int version_ = 0;
   DeviceInfo info_;
   std::atomic<uint64_t> known_context_ = UINT64_MAX;  // the id of one that is on this device
-  std::mutex primary_mutex_;
-  std::atomic<void*> primary_ = nullptr;
+  Once<void*> primary_;
 };
 
 }  // namespace

@@ -19,10 +19,11 @@ inline constexpr int kMaxRank = 6;
 inline constexpr size_t kMaxParameters = 256;
 
 struct DeviceInfo {
-  std::string name;       // "AMD Instinct MI300X"
-  std::string target_id;  // "gfx942:sramecc+:xnack-", "sm_90" or "sim-gfx950"
-  std::string driver;     // "HIP 6.3"
-  int cus = 0;            // 0 leaves it to the package's target description
+  std::string name;                 // "AMD Instinct MI300X"
+  std::string target_id;            // "gfx942:sramecc+:xnack-", "sm_90" or "sim-gfx950"
+  std::string driver;               // "HIP 6.3"
+  int cus = 0;                      // 0 leaves it to the package's target description
+  int largest_cluster = INT32_MAX;  // in blocks, where something other than `cus` limits it
 };
 
 struct KernelImage {
@@ -94,7 +95,7 @@ class Driver {
 
   // Keeps the caller's context if it is on this device, and otherwise switches until leave().
   virtual Context enter() { return {}; }
-  virtual void leave(const Context& /*context*/) noexcept {}
+  virtual void leave(const Context& /*context*/) {}
 
   // `stream` is the one about to launch the kernel; null for a preload.
   virtual LoadedKernel load(const KernelImage& image, void* stream) = 0;
@@ -115,7 +116,7 @@ class Driver {
 std::unique_ptr<Driver> open_driver(std::string_view name);
 
 // libpyhip_aot_sim.so exports this. The number changes whenever this header's layout does.
-inline constexpr const char* kSimulatorEntry = "pyhip_aot_sim_open_1";
+inline constexpr const char* kSimulatorEntry = "pyhip_aot_sim_open_2";
 using SimulatorEntry = Driver*(const char* target);
 
 }  // namespace pyhip_aot::runtime

@@ -85,7 +85,13 @@ class HipDriver final : public Driver {
     return {.restore = current};
   }
 
-  void leave(const Context& context) noexcept override { hip_.set_device(context.restore); }
+  void leave(const Context& context) override {
+    if (const int status = hip_.set_device(context.restore); status != 0) {
+      fail(PYHIP_AOT_DRIVER_ERROR, "cannot switch back to hip:", context.restore, " (",
+           hip_.error_name(status), "), so hip:", ordinal_,
+           " is still current; what was launched stays enqueued");
+    }
+  }
 
   LoadedKernel load(const KernelImage& image, void* /*stream*/) override {
     const RelaxedCapture relaxed(hip_.exchange_capture_mode);

@@ -62,11 +62,13 @@ Library::Library(std::string_view stem, std::initializer_list<const char*> names
 }
 
 Library Library::hip() {
-  return {"libamdhip64.so",
-          {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so",
-           "/opt/rocm/lib/libamdhip64.so.7", "/opt/rocm/lib/libamdhip64.so.6",
-           "/opt/rocm/lib/libamdhip64.so.5"},
-          "install ROCm's HIP runtime, or add its folder to LD_LIBRARY_PATH"};
+  Library library = {"libamdhip64.so",
+                     {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so",
+                      "/opt/rocm/lib/libamdhip64.so.7", "/opt/rocm/lib/libamdhip64.so.6",
+                      "/opt/rocm/lib/libamdhip64.so.5"},
+                     "install ROCm's HIP runtime, or add its folder to LD_LIBRARY_PATH"};
+  library.take_last_error_ = library.required<int()>("hipGetLastError");
+  return library;
 }
 
 Library Library::cuda() {

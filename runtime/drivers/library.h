@@ -18,6 +18,11 @@ class Library {
   static Library hip();
   static Library cuda();
 
+  // HIP keeps a failure until someone asks for it, and PyTorch would take ours for its own.
+  void forget_last_error() const {
+    if (take_last_error_ != nullptr) take_last_error_();
+  }
+
   template <class Function>
   Function* optional(const char* name) const {
     return reinterpret_cast<Function*>(find(name));
@@ -35,6 +40,7 @@ class Library {
   std::string path_;
   const char* remedy_;
   void* handle_ = nullptr;
+  int (*take_last_error_)() = nullptr;
 };
 
 // A function of a driver's C interface, with the name to give when it fails.
@@ -42,12 +48,17 @@ template <class... Arguments>
 class DriverFunction {
  public:
   DriverFunction(const Library& library, const char* name)
-      : name_(name), function_(library.required<int(Arguments...)>(name)) {}
+      : library_(library), name_(name), function_(library.required<int(Arguments...)>(name)) {}
 
   const char* name() const { return name_; }
-  int operator()(Arguments... arguments) const { return function_(arguments...); }
+  int operator()(Arguments... arguments) const {
+    const int status = function_(arguments...);
+    if (status != 0) library_.forget_last_error();
+    return status;
+  }
 
  private:
+  const Library& library_;
   const char* name_;
   int (*function_)(Arguments...);
 };

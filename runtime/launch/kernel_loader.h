@@ -3,12 +3,10 @@
 #pragma once
 
 #include <atomic>
-#include <forward_list>
-#include <map>
-#include <mutex>
 #include <vector>
 
 #include "runtime/drivers/driver.h"
+#include "runtime/once.h"
 #include "runtime/package/section.h"
 
 namespace pyhip_aot::runtime {
@@ -20,38 +18,26 @@ class KernelLoader {
   KernelLoader& operator=(const KernelLoader&) = delete;
   ~KernelLoader();
 
-  void* function(uint32_t kernel, const Context& context, void* stream) {
-    if (const ContextKernels* loaded = find(context)) {
-      if (void* function = loaded->functions[kernel].load(std::memory_order_acquire)) {
-        return function;
-      }
-    }
-    return load(kernel, context, stream);
-  }
+  void* function(uint32_t kernel, const Context& context, void* stream);
 
  private:
-  struct ContextKernels {
-    Context context;
-    ContextKernels* older;
-    std::vector<std::atomic<void*>> functions;
-    std::vector<void*> modules;
+  struct Loaded {
+    std::vector<std::byte> code;  // HIP goes on reading it for as long as the module is loaded
+    LoadedKernel kernel;
   };
 
-  ContextKernels* find(const Context& context) const {
-    ContextKernels* loaded = newest_.load(std::memory_order_acquire);
-    while (loaded != nullptr && loaded->context.id != context.id) loaded = loaded->older;
-    return loaded;
-  }
+  struct ContextKernels {
+    Context context;
+    std::vector<Once<Loaded>> kernels;
+    ContextKernels* older;
+  };
 
-  void* load(uint32_t kernel, const Context& context, void* stream);
+  ContextKernels& kernels_of(const Context& context);
+  std::unique_ptr<Loaded> load(uint32_t kernel, void* stream) const;
 
   const Section& section_;
   Driver& driver_;
-  std::atomic<ContextKernels*> newest_ = nullptr;
-  std::mutex mutex_;
-  std::forward_list<ContextKernels> contexts_;
-  // HIP goes on reading an image for as long as its module is loaded.
-  std::map<uint32_t, std::vector<std::byte>> images_;
+  std::atomic<ContextKernels*> newest_ = nullptr;  // owns the list
 };
 
 }  // namespace pyhip_aot::runtime

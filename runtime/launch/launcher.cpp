@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstring>
 
-#include "runtime/drivers/context_scope.h"
+#include "runtime/drivers/in_context.h"
 
 namespace pyhip_aot::runtime {
 namespace {
@@ -173,11 +173,12 @@ class Launcher::Preparation {
   std::array<void*, kMaxSteps> functions_ = {};
 };
 
-Launcher::Launcher(const Section& section, const ProblemType& type, Driver& driver, int64_t cus)
+Launcher::Launcher(const Section& section, const ProblemType& type, Driver& driver,
+                   const Controls& controls)
     : index_(section.index()),
       type_(type),
       driver_(driver),
-      cus_(cus),
+      cus_(controls.cus),
       checks_memory_(driver.checks_memory()),
       tensor_count_(type.signature().tensors()->size()),
       first_step_(1),
@@ -191,10 +192,11 @@ Launcher::Launcher(const Section& section, const ProblemType& type, Driver& driv
         steps_.push_back({.step = i});
       } else if (number >= 0) {
         const format::Kernel& kernel = *index_.kernels()->Get(number);
-        steps_.push_back({i, kernel.name()->c_str(), kernel.threads(),
-                          kernel.dynamic_shared_bytes(), kernel.argument_bytes(),
-                          steps.Get(i)->dispatch()->overlaps_previous(),
-                          parameter_offsets(kernel)});
+        steps_.push_back(
+            {i, kernel.name()->c_str(), kernel.threads(), kernel.dynamic_shared_bytes(),
+             kernel.argument_bytes(),
+             controls.overlaps_launches && steps.Get(i)->dispatch()->overlaps_previous(),
+             parameter_offsets(kernel)});
       }
     }
     first_step_.push_back(steps_.size());
@@ -203,11 +205,16 @@ Launcher::Launcher(const Section& section, const ProblemType& type, Driver& driv
 
 void Launcher::launch(uint32_t config, std::span<const int64_t> fields, const Buffers& buffers,
                       void* stream) {
-  const ContextScope scope(driver_);
+  in_context(driver_,
+             [&](const Context& context) { issue(config, fields, buffers, context, stream); });
+}
+
+void Launcher::issue(uint32_t config, std::span<const int64_t> fields, const Buffers& buffers,
+                     const Context& context, void* stream) {
   // NOLINTNEXTLINE(*-member-init): filled as far as key_words
   std::array<int64_t, kKeyHeadWords + PYHIP_AOT_MAX_FIELDS + PYHIP_AOT_MAX_TENSORS> key;
   uint32_t key_words = 1;  // the first is the step
-  key[key_words++] = static_cast<int64_t>(scope.context().id);
+  key[key_words++] = static_cast<int64_t>(context.id);
   key[key_words++] = std::bit_cast<int64_t>(buffers.workspace);
   for (const int64_t field : fields) key[key_words++] = field;
   for (uint32_t i = 0; i < tensor_count_; ++i)
@@ -222,8 +229,8 @@ void Launcher::launch(uint32_t config, std::span<const int64_t> fields, const Bu
   const Preparation* preparation = nullptr;
   const auto prepared = [&]() -> const Preparation& {
     if (preparation == nullptr) {
-      preparation = new (&lazy.value) Preparation(*this, *index_.configs()->Get(config), fields,
-                                                  buffers, scope.context(), stream);
+      preparation = new (&lazy.value)
+          Preparation(*this, *index_.configs()->Get(config), fields, buffers, context, stream);
     }
     return *preparation;
   };
@@ -263,10 +270,11 @@ void Launcher::launch(uint32_t config, std::span<const int64_t> fields, const Bu
 }
 
 void Launcher::preload(uint32_t config) {
-  const ContextScope scope(driver_);
-  for (const int32_t kernel : *index_.configs()->Get(config)->kernels()) {
-    if (kernel >= 0) loader_.function(kernel, scope.context(), nullptr);
-  }
+  in_context(driver_, [&](const Context& context) {
+    for (const int32_t kernel : *index_.configs()->Get(config)->kernels()) {
+      if (kernel >= 0) loader_.function(kernel, context, nullptr);
+    }
+  });
 }
 
 }  // namespace pyhip_aot::runtime

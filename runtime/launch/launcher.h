@@ -5,6 +5,7 @@
 
 #include "runtime/launch/kernel_loader.h"
 #include "runtime/problem.h"
+#include "runtime/select/selector.h"
 #include "runtime/word_cache.h"
 
 namespace pyhip_aot::runtime {
@@ -21,7 +22,8 @@ struct Buffers {
 
 class Launcher {
  public:
-  Launcher(const Section& section, const ProblemType& type, Driver& driver, int64_t cus);
+  Launcher(const Section& section, const ProblemType& type, Driver& driver,
+           const Controls& controls);
 
   // `fields` is a resolved problem that the configuration fits.
   void launch(uint32_t config, std::span<const int64_t> fields, const Buffers& buffers,
@@ -41,6 +43,9 @@ class Launcher {
     bool overlaps_previous;
     std::span<const uint16_t> parameter_offsets;
   };
+
+  void issue(uint32_t config, std::span<const int64_t> fields, const Buffers& buffers,
+             const Context& context, void* stream);
 
   const format::Index& index_;
   const ProblemType& type_;

@@ -1,14 +1,14 @@
 // A package file or buffer, with its verified directory, and each index once it is asked for.
 #pragma once
 
-#include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "format_generated.h"
-#include "runtime/package/layout.h"
+#include "runtime/once.h"
+#include "runtime/package/storage.h"
 
 namespace pyhip_aot::runtime {
 
@@ -23,21 +23,6 @@ inline uint64_t stored_bytes(const format::Frame& frame) {
   return round_up(frame.packed_bytes(), kPackageAlignment);
 }
 
-// Memory that is not cleared first, so that a size that a frame only claims touches no page.
-class Unpacked {
- public:
-  Unpacked() = default;
-  explicit Unpacked(size_t size)
-      : data_(std::make_unique_for_overwrite<std::byte[]>(size)), size_(size) {}
-
-  std::byte* data() { return data_.get(); }
-  Bytes bytes() const { return {data_.get(), size_}; }
-
- private:
-  std::unique_ptr<std::byte[]> data_;
-  size_t size_ = 0;
-};
-
 class Package {
  public:
   using Entries = flatbuffers::Vector<flatbuffers::Offset<format::SectionEntry>>;
@@ -45,12 +30,12 @@ class Package {
   static std::shared_ptr<const Package> open(const std::string& path);
   static std::shared_ptr<const Package> open_memory(Bytes bytes);
 
-  // `owner` keeps `bytes` alive; `name` is what messages call the package.
-  Package(std::string name, Bytes bytes, std::shared_ptr<const void> owner);
+  explicit Package(const std::string& path) : storage_(path) { read_directory(); }
+  explicit Package(Bytes memory) : storage_(memory) { read_directory(); }
 
-  const std::string& name() const { return name_; }
-  Bytes bytes() const { return bytes_; }
-  uint32_t version() const { return version_; }
+  const std::string& name() const { return storage_.name(); }
+  uint64_t size() const { return storage_.size(); }
+  uint32_t version() const { return header_.version; }
   const Entries& entries() const { return *directory_->sections(); }
 
   // These say what the package does hold when they fail.
@@ -60,25 +45,27 @@ class Package {
   // Unpacked and verified at the first call. It lives as long as the package.
   const format::Index& index(const format::SectionEntry& entry) const;
   // `frame` is the entry's index, or one of that index's frames.
-  Unpacked unpack(const format::SectionEntry& entry, const format::Frame& frame) const;
+  Buffer unpack(const format::SectionEntry& entry, const format::Frame& frame) const;
+  // The bytes as they lie, unverified.
+  Buffer read(uint64_t offset, size_t count) const;
 
   [[noreturn]] void fail_missing_op(std::string_view target, std::string_view op,
                                     std::string_view held) const;
   [[noreturn]] void fail_damaged(std::string_view what) const;
 
  private:
-  Header read_header() const;
+  void read_header();
+  void read_directory();
+  void require_unchanged() const;
   void check_sections_fill_file(uint64_t first_offset) const;
   [[noreturn]] void fail_in(const format::SectionEntry& entry, bool is_index,
                             const char* fault) const;
 
-  std::string name_;
-  Bytes bytes_;
-  std::shared_ptr<const void> owner_;
-  uint32_t version_ = 0;
+  Storage storage_;
+  Header header_ = {};
+  Buffer directory_bytes_;
   const format::Directory* directory_ = nullptr;
-  mutable std::mutex mutex_;
-  mutable std::map<const format::SectionEntry*, Unpacked> indexes_;
+  mutable std::vector<Once<Buffer>> indexes_;  // in the order of the entries
 };
 
 // What is wrong with an index that is a sound FlatBuffer, or null. Once it passes, selecting and

@@ -28,13 +28,18 @@ Section::Section(std::shared_ptr<const Package> package, const format::SectionEn
 
 std::string Section::title() const { return concat(op(), " on ", target()); }
 
-Unpacked Section::unpack_frame(uint32_t frame) const {
+Buffer Section::read_frames() const {
+  const uint64_t index_bytes = stored_bytes(index_frame());
+  return package_->read(index_frame().offset() + index_bytes, size() - index_bytes);
+}
+
+Buffer Section::unpack_frame(uint32_t frame) const {
   return package_->unpack(*entry_, *index_->frames()->Get(frame));
 }
 
 std::vector<std::byte> Section::unpack_image(uint32_t image_number) const {
   const format::Image& image = *index_->images()->Get(image_number);
-  const Unpacked frame = unpack_frame(image.frame());
+  const Buffer frame = unpack_frame(image.frame());
   const Bytes code = frame.bytes().subspan(image.offset(), image.bytes());
   return {code.begin(), code.end()};
 }

@@ -19,9 +19,13 @@ class Section {
   const format::Index& index() const { return *index_; }
   const format::Signature& signature() const { return *index_->signature(); }
   const format::Frame& index_frame() const { return *entry_->index(); }
-  Bytes bytes() const { return package_->bytes().subspan(index_frame().offset(), entry_->bytes()); }
+  uint64_t size() const { return entry_->bytes(); }
 
-  Unpacked unpack_frame(uint32_t frame) const;
+  // As they are stored: the whole section, and the frames of code that follow its index.
+  Buffer read() const { return package_->read(index_frame().offset(), size()); }
+  Buffer read_frames() const;
+
+  Buffer unpack_frame(uint32_t frame) const;
   std::vector<std::byte> unpack_image(uint32_t image) const;
 
   // Indexes into the index's lists, or -1.

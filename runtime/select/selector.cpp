@@ -243,6 +243,15 @@ bool Selector::fits(uint32_t config, const ResolvedProblem& problem, uint64_t& w
       *why_not = values.first_fault(*plan.variant->checks(), section_.signature());
     return false;
   }
+  for (const format::Work& step : plan.work) {
+    const int64_t blocks = values.reach(step.cluster_blocks());
+    if (blocks <= controls_.largest_cluster || !holds(values.reach(step.active()))) continue;
+    if (why_not != nullptr) {
+      *why_not = concat("it needs a cluster of ", blocks, " blocks, and these ", cus_,
+                        " CUs hold one of ", controls_.largest_cluster);
+    }
+    return false;
+  }
   workspace_bytes = problem.has_output() ? values.reach(plan.workspace_bytes) : 0;
   if (workspace_bytes <= controls_.max_workspace_bytes) return true;
   if (why_not != nullptr) {

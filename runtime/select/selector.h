@@ -13,6 +13,8 @@ namespace pyhip_aot::runtime {
 
 struct Controls {
   int64_t cus = 0;
+  int64_t largest_cluster = INT64_MAX;
+  bool overlaps_launches = true;
   uint64_t max_workspace_bytes = UINT64_MAX;
   bool force_general = false;
   std::vector<std::string> banned;

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "runtime/weights/arguments.h"
+#include "runtime/weights/default_arithmetic.h"
 
 namespace pyhip_aot::runtime {
 namespace {
@@ -152,6 +153,7 @@ pyhip_aot_status pyhip_aot_quantize_fp8(const void* x, const char* dtype, int64_
                                         const char* scale_rounding, uint8_t* codes, float* scales,
                                         pyhip_aot_error* error) {
   return guarded(error, [&] {
+    const DefaultArithmetic arithmetic;
     enum Scaling : uint8_t { kTensor, kRow, kBlock };
     const WideMatrix matrix(x, dtype, rows, columns, 1);
     const bool is_fnuz = choose("format", format, {"e4m3fn", "e4m3fnuz"}) == 1;
@@ -180,6 +182,7 @@ pyhip_aot_status pyhip_aot_quantize_mxfp4(const void* x, const char* dtype, int6
                                           int64_t columns, uint8_t* codes, uint8_t* scales,
                                           pyhip_aot_error* error) {
   return guarded(error, [&] {
+    const DefaultArithmetic arithmetic;
     quantize_fp4(WideMatrix(x, dtype, rows, columns, 32), rows, columns, 32, codes, scales,
                  [](float largest) -> Fp4Scale {
                    if (!std::isfinite(largest)) return {0xFF, 0};
@@ -196,6 +199,7 @@ pyhip_aot_status pyhip_aot_quantize_nvfp4(const void* x, const char* dtype, int6
                                           int64_t columns, uint8_t* codes, uint8_t* scales,
                                           float* global_scale, pyhip_aot_error* error) {
   return guarded(error, [&] {
+    const DefaultArithmetic arithmetic;
     const WideMatrix matrix(x, dtype, rows, columns, 16);
     float global = *required(global_scale, "global_scale");
     if (global == 0) {
@@ -218,6 +222,7 @@ pyhip_aot_status pyhip_aot_quantize_nvfp4(const void* x, const char* dtype, int6
 pyhip_aot_status pyhip_aot_fp8_to_fnuz(uint8_t* codes, size_t code_count, float* scales,
                                        size_t scale_count, pyhip_aot_error* error) {
   return guarded(error, [&] {
+    const DefaultArithmetic arithmetic;
     const std::span all_codes(buffer(codes, code_count > 0, "codes"), code_count);
     // A byte read as FNUZ is half of what it is as OCP.
     for (float& scale : std::span(buffer(scales, scale_count > 0, "scales"), scale_count))

@@ -132,7 +132,7 @@ void parse_index(std::string_view input) {
   const runtime::Section sound = sound_section("gfx942");
   SectionBytes section = {"gfx942", "scale", {}, ""};
   section.index = append_frame(compress(input, 1), input.size(), section.bytes);
-  section.bytes += text_of(sound.bytes()).substr(runtime::stored_bytes(sound.index_frame()));
+  section.bytes += text_of(sound.read_frames().bytes());
   use_package(make_package({section}));
 }
 

@@ -6,7 +6,6 @@
 #include <array>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <set>
 #include <utility>
 
@@ -135,19 +134,15 @@ class Session {
   alignas(16) std::array<std::byte, 256> workspace_ = {};
 };
 
-// Descriptors, and mappings of the package.
 int64_t open_files() {
-  int64_t count = std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
-  std::ifstream mappings("/proc/self/maps");
-  for (std::string line; std::getline(mappings, line);) count += line.ends_with(".pkg") ? 1 : 0;
-  return count;
+  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
 }
 
 void fail_each_in_turn(const Vendor& vendor, Fault kind) {
-  // A launch has been enqueued, or needs neither, by the time that these fail.
-  const std::set<std::string> unreported = {"hipThreadExchangeStreamCaptureMode", "hipSetDevice",
+  // A launch does as well without these.
+  const std::set<std::string> unreported = {"hipThreadExchangeStreamCaptureMode",
                                             "cuThreadExchangeStreamCaptureMode",
-                                            "cuCtxPopCurrent_v2"};
+                                            "cuCtxGetDevResource"};
   for (int64_t turn = -1;; ++turn) {  // the first has no fault, and lets the C library settle
     const stand_in::State& state = vendor.fresh_state();
     const int64_t files = open_files();

@@ -1,3 +1,4 @@
+#include "runtime/drivers/driver.h"
 #include "tests/runtime/support.h"
 
 namespace pyhip_aot::testing {
@@ -43,6 +44,28 @@ TEST_CASE_METHOD(CudaFixture, "CUDA launches in the caller's context, loading on
   }
   for (const stand_in::Module& module : cuda.modules) CHECK_FALSE(module.is_loaded);
   CHECK(cuda.primary_references == 0);
+}
+
+TEST_CASE_METHOD(CudaFixture, "a device that is opened in a green context keeps to its SMs") {
+  cuda.green_sms = 24;
+  for (const intptr_t context : {11, 10})
+    in_context(context, [&] { launch(Device(package, "cuda:0").op("scale"), "rows=500 cols=1"); });
+  CHECK(cuda.launches.at(0).grid[0] == 24);
+  CHECK(cuda.launches.at(1).grid[0] == stand_in::kCus);
+  in_context(11, [] { CHECK(runtime::open_driver("cuda:0")->info().largest_cluster == 8); });
+}
+
+TEST_CASE_METHOD(CudaFixture, "dependent launch can be switched off") {
+  bytes = rewritten_package("sm_90a", [](format::IndexT& index) {
+    for (const auto& variant : index.variants)
+      variant->steps.back()->dispatch->overlaps_previous = true;
+  });
+  for (const bool is_off : {false, true}) {
+    const Device device(Package(bytes.data(), bytes.size()), "cuda:0",
+                        {.no_dependent_launch = is_off});
+    launch(device.op("scale"), "rows=2 cols=3");
+    CHECK(cuda.launches.back().overlaps_previous == !is_off);
+  }
 }
 
 TEST_CASE_METHOD(CudaFixture, "a cold launch in a capture works on a new driver") {

@@ -150,6 +150,47 @@ TEST_CASE("a driver that refuses the code is named beside the compiler, and may 
   CHECK(hip.modules.size() == 1);
 }
 
+TEST_CASE("a failure that was reported is not left for the caller's next HIP call to find") {
+  stand_in::State& hip = fresh_hip();
+  auto* last_error = function_in<int()>(hip_library(), "hipGetLastError");
+  const Op op = Device(Package(kScalePackage)).op("scale");
+  hip.refuses_images = true;
+  CHECK_THROWS(op.preload(op.problem("rows=1 cols=1")));
+  CHECK(last_error() == 0);
+  fresh_hip({});
+  CHECK_THROWS(Device(Package(kScalePackage), "hip:0"));
+  CHECK(last_error() == 0);
+}
+
+TEST_CASE("a failure to switch back to the caller's device is reported") {
+  stand_in::State& hip = fresh_hip({"gfx942", "gfx942"});
+  const Op op = Device(Package(kScalePackage), "hip:1").op("scale");
+  ScaleData data(6);
+  hip.refused_device = 0;
+  require_failure(PYHIP_AOT_DRIVER_ERROR, {"cannot switch back to hip:0", "stays enqueued"},
+                  [&] { op.select("rows=2 cols=3").launch({data.x.data(), data.y.data()}); });
+  hip.refused_device = -1;
+  function_in<int(int)>(hip_library(), "hipSetDevice")(0);
+}
+
+TEST_CASE("a selection that fails for any reason cannot be launched") {
+  fresh_hip();
+  const Op op = Device(Package(kScalePackage)).op("scale");
+  const Problem problem = op.problem("rows=2 cols=3");
+  const Problem illegal = op.problem("rows=2");
+  ScaleData data(6);
+  const auto check_emptied_by = [&](auto select, auto... arguments) {
+    Selection selection = op.select(problem);
+    CHECK(select(arguments..., &selection, nullptr) == PYHIP_AOT_INVALID_ARGUMENT);
+    require_failure(PYHIP_AOT_INVALID_ARGUMENT, {"selection is empty"},
+                    [&] { selection.launch({data.x.data(), data.y.data()}); });
+  };
+  check_emptied_by(pyhip_aot_select, op.handle(), nullptr);
+  check_emptied_by(pyhip_aot_select, nullptr, &problem);
+  check_emptied_by(pyhip_aot_select, op.handle(), &illegal);
+  check_emptied_by(pyhip_aot_select_config, op.handle(), &problem, nullptr);
+}
+
 TEST_CASE("after a preload over a range, no launch in it loads or allocates") {
   stand_in::State& hip = fresh_hip();
   const Op op = Device(Package(kScalePackage)).op("scale");

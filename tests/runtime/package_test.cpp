@@ -1,3 +1,5 @@
+#include <fstream>
+
 #include "tests/runtime/support.h"
 #include "tools/pack/frame_writer.h"
 #include "tools/support/process.h"
@@ -102,6 +104,33 @@ TEST_CASE("a file replaced by a rename goes on serving those who have it open") 
     Device(*package).op("scale").select("rows=1 cols=4").launch({data.x.data(), data.y.data()});
   CHECK(hip.launches.at(0).symbol == "scale_apply_l64_sound");
   CHECK(hip.launches.at(1).symbol == "scale_newer");
+}
+
+TEST_CASE("a file that is written over serves what was read, and refuses the rest") {
+  fresh_hip();
+  const std::string path = kBuild + "/tests/overwritten.pkg";
+  const std::string old = read_scale_package();
+  const std::string other =
+      GENERATE_COPY(rewritten_package("gfx942", [](format::IndexT&) {}), old.substr(0, 500),
+                    std::string(), std::string(2 * old.size(), 'x'));
+  const auto copy_over = [&](const std::string& bytes) { std::ofstream(path) << bytes; };
+  copy_over(old);
+  const Package package(path);
+  const Op op = Device(package).op("scale");
+  const Device unused(Package(path), "target:gfx1100");
+  ScaleData data(100 * 512);
+  const auto launch = [&](const char* problem) {
+    op.select(problem).launch({data.x.data(), data.y.data()});
+  };
+  launch("rows=1 cols=4");
+  copy_over(other);
+  launch("rows=2 cols=4");
+  const std::initializer_list<const char*> cause = {"overwritten.pkg was overwritten", "rename"};
+  require_failure(PYHIP_AOT_DAMAGED_PACKAGE, cause, [&] { launch("rows=100 cols=512"); });
+  require_failure(PYHIP_AOT_DAMAGED_PACKAGE, cause, [&] { unused.op("scale"); });
+  copy_over(old);
+  launch("rows=100 cols=512");
+  CHECK(data.is_scaled_by(2));
 }
 
 TEST_CASE("a size that a frame only claims is refused") {

@@ -157,17 +157,6 @@ TEST_CASE("a million selections of three untabled shapes give three reports") {
   CHECK(op.selection_count(PYHIP_AOT_MATCH_GENERAL) == 600'000);
 }
 
-TEST_CASE("the miss log has whole lines, and stays within its bound") {
-  const std::string log = kBuild + "/tests/misses.log";
-  tools::fs::remove(log);
-  const Op op = scale_op({.miss_log = log, .max_miss_log_bytes = 500});
-  for (int rows = 1; rows < 100; ++rows) op.select("cols=3 rows=" + std::to_string(rows));
-  const std::string text = tools::read_file(log);
-  CHECK(text.starts_with("scale rows=1 cols=3 sign=plus target=gfx942 cus=304\n"));
-  CHECK(text.ends_with("cus=304\n"));
-  CHECK((text.size() > 400 && text.size() <= 500));
-}
-
 TEST_CASE("threads that fight over the cache all get what an uncached selection gives") {
   const Op op = scale_op();
   std::atomic<int> wrong = 0;

@@ -52,9 +52,9 @@ inline std::string rewritten_package(const std::string& target,
   format::IndexT index;
   section.index().UnPackTo(&index);
   change(index);
-  const std::string_view frames =
-      tools::text_of(section.bytes()).substr(runtime::stored_bytes(section.index_frame()));
-  return tools::make_package({tools::make_section(target, "scale", index, frames)});
+  const runtime::Buffer frames = section.read_frames();
+  return tools::make_package(
+      {tools::make_section(target, "scale", index, tools::text_of(frames.bytes()))});
 }
 
 // Requires `body` to fail with this status, and a message that holds each of the phrases.

@@ -16,11 +16,18 @@ int give(T* out, T value) {
   return 0;
 }
 
+struct LaunchAttribute {
+  int id;
+  alignas(8) std::array<uint32_t, 16> value;
+};
+
 struct LaunchConfig {
   std::array<unsigned, 3> grid;
   std::array<unsigned, 3> block;
   unsigned shared_bytes;
   void* stream;
+  const LaunchAttribute* attributes;
+  unsigned attribute_count;
 };
 
 }  // namespace
@@ -59,6 +66,12 @@ int cuCtxGetCurrent(intptr_t* context) { return give(context, contexts.back()); 
 int cuCtxGetDevice(int* device) { return give(device, (current() / 10) - 1); }
 int cuCtxGetId(intptr_t context, uint64_t* id) { return give<uint64_t>(id, context); }
 
+int cuCtxGetDevResource(intptr_t context, uint32_t* resource, int /*type*/) {
+  constexpr int kSmCountWord = 24;
+  const bool is_green = context % 10 != 0 && state().green_sms != 0;
+  return give<uint32_t>(&resource[kSmCountWord], is_green ? state().green_sms : kCus);
+}
+
 int cuCtxPushCurrent_v2(intptr_t context) {
   contexts.push_back(context);
   return 0;
@@ -89,8 +102,11 @@ int cuMemsetD8Async(void* address, unsigned char value, size_t bytes, void* stre
 
 int cuLaunchKernelEx(const LaunchConfig* config, void* function, void** parameters,
                      void** /*extra*/) {
-  return launch(function, {"", current(), config->grid, config->block, config->stream, ""},
-                parameters[0], sizeof(ScaleArguments));
+  constexpr int kProgrammaticSerialization = 6;
+  Launch record = {"", current(), config->grid, config->block, config->stream, ""};
+  for (unsigned i = 0; i < config->attribute_count; ++i)
+    record.overlaps_previous |= config->attributes[i].id == kProgrammaticSerialization;
+  return launch(function, record, parameters[0], sizeof(ScaleArguments));
 }
 
 int cuTensorMapEncodeTiled() { return 0; }

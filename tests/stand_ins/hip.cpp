@@ -12,8 +12,15 @@ using namespace stand_in;
 namespace {
 
 thread_local int current_device = 0;
+thread_local int last_error = 0;
 thread_local double clock_us = 0;
 thread_local std::optional<double> captured_us;
+
+// As from ROCm 7, a later success does not clear it.
+int remembered(int status) {
+  if (status != 0) last_error = status;
+  return status;
+}
 
 int describe(char* properties, int device, size_t size, size_t arch_offset) {
   std::memset(properties, 0, size);
@@ -47,7 +54,9 @@ const char* hipGetErrorName(int error) {
   return error == kErrorBadImage ? "hipErrorInvalidImage" : "hipErrorInvalidValue";
 }
 
-int hipInit(unsigned /*flags*/) { return state().devices.empty() ? kErrorNoDevice : 0; }
+int hipGetLastError() { return std::exchange(last_error, 0); }
+
+int hipInit(unsigned /*flags*/) { return remembered(state().devices.empty() ? kErrorNoDevice : 0); }
 
 int hipGetDeviceCount(int* count) {
   *count = static_cast<int>(state().devices.size());
@@ -84,13 +93,14 @@ int hipGetDevice(int* device) {
 }
 
 int hipSetDevice(int device) {
+  if (device == state().refused_device) return remembered(kErrorInvalidValue);
   current_device = device;
   return 0;
 }
 
 int hipThreadExchangeStreamCaptureMode(int* mode) { return exchange_capture_mode(mode); }
 int hipModuleLoadData(void** module, const void* image) {
-  return load_module(module, image, current_device);
+  return remembered(load_module(module, image, current_device));
 }
 int hipModuleUnload(void* module) { return unload_module(module, current_device); }
 int hipModuleGetFunction(void** function, void* module, const char* name) {
@@ -114,7 +124,7 @@ int hipModuleLaunchKernel(void* function, unsigned grid_x, unsigned grid_y, unsi
       {"", current_device, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, stream, ""},
       extra[1], bytes);
   const std::string& symbol = static_cast<Module*>(function)->symbol;
-  if (status != 0 || !symbol.starts_with("scale_")) return status;
+  if (status != 0 || !symbol.starts_with("scale_")) return remembered(status);
   ScaleArguments arguments = *static_cast<ScaleArguments*>(extra[1]);
   if (captured_us) arguments.rows = 0;  // a graph is only ever timed
   (captured_us ? *captured_us : clock_us) += act_out(symbol, arguments);

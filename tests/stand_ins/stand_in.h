@@ -35,6 +35,7 @@ struct Launch {
   std::array<unsigned, 3> block;
   void* stream;
   std::string arguments;
+  bool overlaps_previous = false;
 };
 
 struct Fill {
@@ -48,6 +49,8 @@ struct State {
   int version = 0;
   bool refuses_images = false;
   bool is_recording = true;
+  int refused_device = -1;  // which HIP will not switch to
+  int green_sms = 0;        // of any CUDA context but a primary one; 0 for all
   void* capturing_stream = nullptr;
   int primary_references = 0;
   std::list<Module> modules = {};

@@ -35,7 +35,7 @@ std::string hex(uint64_t digest) { return sprint("{:016x}", digest); }
 
 Facts facts_of(const Section& section) {
   const format::Index& index = section.index();
-  return {{"bytes", std::to_string(section.bytes().size())},
+  return {{"bytes", std::to_string(section.size())},
           {"rows", std::to_string(index.rows()->size())},
           {"kernels", std::to_string(index.kernels()->size())},
           {"compiler", index.provenance()->compiler()->str()},
@@ -133,12 +133,13 @@ Listing compare(const Inventory& before, const Inventory& after) {
 bool diff_command(const DiffOptions& options) {
   const PackagePointer before = runtime::Package::open(options.package);
   const PackagePointer after = runtime::Package::open(options.other);
-  const bool is_identical = std::ranges::equal(before->bytes(), after->bytes());
+  const bool is_identical = std::ranges::equal(before->read(0, before->size()).bytes(),
+                                               after->read(0, after->size()).bytes());
   Listing changes = compare(inventory_of(before), inventory_of(after));
   Report report;
   report.add("identical", is_identical)
-      .add("bytes_before", before->bytes().size())
-      .add("bytes_after", after->bytes().size());
+      .add("bytes_before", before->size())
+      .add("bytes_after", after->size());
   if (!changes.rows.empty() || options.format == Format::kJson)
     report.add("changes", std::move(changes));
   print_line(report.render(options.format));

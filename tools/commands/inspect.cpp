@@ -101,7 +101,7 @@ Listing describe_paths(const std::vector<Section>& sections) {
 // Calls visit(kernel, code) for each kernel. Neighbours mostly share a frame.
 template <class Visit>
 void for_each_kernel(const Section& section, Visit visit) {
-  runtime::Unpacked plain;
+  runtime::Buffer plain;
   std::optional<uint32_t> unpacked;
   for (const format::Kernel* kernel : *section.index().kernels()) {
     const format::Image& image = *section.index().images()->Get(kernel->image());
@@ -144,8 +144,8 @@ bool info_command(const Options& options) {
   for (const Section& section : chosen_sections(package, options)) {
     const format::Index& index = section.index();
     sections.rows.push_back({section.target(), section.op(), index.rows()->size(),
-                             index.configs()->size(), index.kernels()->size(),
-                             section.bytes().size(), view(index.provenance()->compiler()),
+                             index.configs()->size(), index.kernels()->size(), section.size(),
+                             view(index.provenance()->compiler()),
                              sprint("{:016x}", index.provenance()->source_digest())});
     const std::string_view flags = view(index.provenance()->flags());
     if (is_json) {
@@ -160,7 +160,7 @@ bool info_command(const Options& options) {
   Report report;
   report.add("package", package->name())
       .add("format_version", package->version())
-      .add("bytes", package->bytes().size());
+      .add("bytes", package->size());
   report.add("targets", targets)
       .add("ops", std::vector(ops.begin(), ops.end()))
       .add("kernels", kernels);

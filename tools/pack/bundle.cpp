@@ -19,7 +19,7 @@ constexpr uint16_t kZlib = 0;
 constexpr uint16_t kZstd = 1;
 
 // Few bundles use zlib, so the tool does not link it.
-bool inflate(std::string_view packed, runtime::Unpacked& plain) {
+bool inflate(std::string_view packed, runtime::Buffer& plain) {
   const runtime::Library zlib("libz.so", {"libz.so.1"}, "install zlib to read this bundle");
   size_t bytes = plain.bytes().size();
   const int status = zlib.required<int(std::byte*, size_t*, const char*, size_t)>("uncompress")(
@@ -29,7 +29,7 @@ bool inflate(std::string_view packed, runtime::Unpacked& plain) {
 
 // After the magic, version and method: the total size (from version 2), the plain size and an
 // 8-byte hash. Sizes have 32 bits before version 3.
-runtime::Unpacked decompress(std::string_view bundle) {
+runtime::Buffer decompress(std::string_view bundle) {
   const auto [version, method] = read_at<std::array<uint16_t, 2>>(bundle, kCompressedMagic.size());
   if (version < 1 || version > 3 || (method != kZlib && method != kZstd)) {
     refuse(
@@ -50,7 +50,7 @@ runtime::Unpacked decompress(std::string_view bundle) {
   const std::string_view packed = slice_of(bundle, at, total - at);
   if (plain_bytes > runtime::kMaxFrameBytes)
     refuse("it would unpack to {} bytes, which is too many", plain_bytes);
-  runtime::Unpacked plain(plain_bytes);
+  runtime::Buffer plain(plain_bytes);
   const bool is_whole = method == kZlib ? inflate(packed, plain)
                                         : ZSTD_decompress(plain.data(), plain_bytes, packed.data(),
                                                           packed.size()) == plain_bytes;

@@ -35,8 +35,8 @@ FrameWriter::FrameWriter(format::IndexT& index) : index_(index) {
 void FrameWriter::reuse(const runtime::Section& earlier) {
   const format::Index& index = earlier.index();
   if (flatbuffers::GetString(index.provenance()->compressor()) != compressor()) return;
-  const std::string_view frames =
-      text_of(earlier.bytes()).substr(runtime::stored_bytes(earlier.index_frame()));
+  const runtime::Buffer stored = earlier.read_frames();
+  const std::string_view frames = text_of(stored.bytes());
   for (uint32_t i = 0; i < index.frames()->size(); ++i) {
     const format::Frame& frame = *index.frames()->Get(i);
     reusable_[{runtime::checksum(earlier.unpack_frame(i).bytes()), frame.plain_bytes()}] =
@@ -58,7 +58,7 @@ void FrameWriter::end_frame() {
   if (plain_.empty()) return;
   const auto known = reusable_.find({runtime::checksum(bytes_of(plain_)), plain_.size()});
   const std::string packed =
-      known != reusable_.end() ? std::string(known->second) : compress(plain_, kCodeLevel);
+      known != reusable_.end() ? known->second : compress(plain_, kCodeLevel);
   index_.frames.push_back(append_frame(packed, plain_.size(), frames_));
   plain_.clear();
 }

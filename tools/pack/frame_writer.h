@@ -14,7 +14,7 @@ class FrameWriter {
   explicit FrameWriter(format::IndexT& index);
 
   // Frames that come out as in `earlier` are copied from it, which is far quicker than compressing
-  // and gives the same bytes. It must outlive the writer.
+  // and gives the same bytes.
   void reuse(const runtime::Section& earlier);
 
   uint32_t add(std::string_view image);  // gives its number
@@ -24,7 +24,7 @@ class FrameWriter {
   void end_frame();
 
   format::IndexT& index_;
-  std::map<std::pair<uint64_t, size_t>, std::string_view> reusable_;  // by plain checksum and size
+  std::map<std::pair<uint64_t, size_t>, std::string> reusable_;  // by plain checksum and size
   std::string plain_;
   std::string frames_;
 };

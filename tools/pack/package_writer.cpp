@@ -64,7 +64,7 @@ void check_kernel_count(size_t count, std::string_view op) {
 
 SectionBytes copy_section(const runtime::Section& section) {
   return {std::string(section.target()),    std::string(section.op()),
-          placed(section.index_frame(), 0), std::string(text_of(section.bytes())),
+          placed(section.index_frame(), 0), std::string(text_of(section.read().bytes())),
           section.index().rows()->size(),   section.index().kernels()->size()};
 }
 

@@ -28,13 +28,13 @@ class ImageReader {
  public:
   std::string_view read(const Held<format::Kernel>& kernel) {
     const format::Image& image = *kernel.section->index().images()->Get(kernel.entry->image());
-    runtime::Unpacked& frame = frames_[{kernel.section, image.frame()}];
+    runtime::Buffer& frame = frames_[{kernel.section, image.frame()}];
     if (frame.bytes().empty()) frame = kernel.section->unpack_frame(image.frame());
     return text_of(frame.bytes()).substr(image.offset(), image.bytes());
   }
 
  private:
-  std::map<std::pair<const Section*, uint32_t>, runtime::Unpacked> frames_;
+  std::map<std::pair<const Section*, uint32_t>, runtime::Buffer> frames_;
 };
 
 class SectionWriter {
