@@ -13,7 +13,11 @@ option(PYHIP_AOT_RUNTIME_ONLY "Build the libraries alone, with no Python and no 
 option(PYHIP_AOT_STOCK "Build the stock packages, kernels.pkg and sim.pkg" ${PROJECT_IS_TOP_LEVEL})
 option(PYHIP_AOT_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(PYHIP_AOT_UNITY "Compile each folder of the tool as one file" ON)
-option(PYHIP_AOT_TESTS "Build the tests, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(Catch2 2 QUIET)
+  set(can_test ${Catch2_FOUND})
+endif()
+option(PYHIP_AOT_TESTS "Build the tests, benchmarks and examples, which need Catch2" ${can_test})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

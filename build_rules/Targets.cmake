@@ -1,12 +1,18 @@
 include_guard()
 
+set(PYHIP_AOT_TARGETS_FILE "${CMAKE_CURRENT_LIST_DIR}/../templates/prelude/targets.toml")
+
+function(pyhip_aot_known_targets out)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PYHIP_AOT_TARGETS_FILE}")
+  file(STRINGS "${PYHIP_AOT_TARGETS_FILE}" known REGEX "^\\[[a-z0-9_]+\\]$")
+  list(TRANSFORM known REPLACE "[][]" "")
+  set(${out} ${known} PARENT_SCOPE)
+endfunction()
+
 # Sorts `requested` (a list, which may use commas or spaces; empty for all) into GPU targets and
 # simulator targets. A target that can be simulated brings its simulator form.
 function(pyhip_aot_resolve_targets gpu_out simulator_out requested)
-  set(descriptions "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../templates/prelude/targets.toml")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${descriptions}")
-  file(STRINGS "${descriptions}" known REGEX "^\\[[a-z0-9_]+\\]$")
-  list(TRANSFORM known REPLACE "[][]" "")
+  pyhip_aot_known_targets(known)
 
   string(REGEX MATCHALL "[^;, ]+" requested "${requested}")
   if(NOT requested)

@@ -15,6 +15,11 @@ add_custom_command(
   DEPENDS package/format.fbs
   VERBATIM)
 
+pyhip_aot_known_targets(names)
+list(JOIN names "\", \"" names)
+file(READ "${PYHIP_AOT_TARGETS_FILE}" descriptions)
+configure_file(stock_targets.h.in stock_targets.h @ONLY)
+
 # What the runtime's own headers need, for the tools and tests that use them.
 add_library(pyhip_aot_internals INTERFACE "${CMAKE_CURRENT_BINARY_DIR}/format_generated.h")
 target_include_directories(pyhip_aot_internals INTERFACE "${PROJECT_SOURCE_DIR}")

@@ -38,8 +38,6 @@ std::vector<std::string> interface_of(const format::Signature& signature) {
                            " ", view(tensor->name()), ": ", view(tensor->dtype_text()), "[", shape,
                            "]"));
   }
-  for (const format::Check* check : *signature.checks())
-    lines.push_back(concat("the rule \"", view(check->message()), "\""));
   lines.emplace_back("no more");
   return lines;
 }

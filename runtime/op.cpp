@@ -54,7 +54,7 @@ Op::Op(Section section, Driver& driver, const Controls& controls, MissReporter* 
       misses_(misses),
       lower_(lower) {
   if (lower == nullptr) return;
-  // The uppermost layer reads and judges every problem, whichever one runs it.
+  // The uppermost layer reads every problem, whichever one runs it.
   const std::string difference = interface_difference(type_.signature(), lower->type_.signature());
   if (difference.empty()) return;
   fail(PYHIP_AOT_INVALID_ARGUMENT, section_.package().name(), " cannot lie over ",

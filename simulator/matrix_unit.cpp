@@ -13,14 +13,23 @@ namespace {
 using Lanes = std::span<const sim_abi::Matrix* const>;
 using sim_abi::Format;
 
-enum class Encoding : uint8_t { kBf16, kFp16, kE2m1, kE4m3, kE4m3Fnuz };
+enum class Encoding : uint8_t { kBf16, kFp16, kFlushedBf16, kFlushedFp16, kE2m1, kE4m3, kE4m3Fnuz };
 
 Encoding encoding_of(Format format, Generation generation) {
   if (format == Format::kFp8) {
     return generation == Generation::kCdna3 ? Encoding::kE4m3Fnuz : Encoding::kE4m3;
   }
   if (format == Format::kScaledFp4) return Encoding::kE2m1;
+  if (generation == Generation::kCdna2)
+    return format == Format::kBf16 ? Encoding::kFlushedBf16 : Encoding::kFlushedFp16;
   return format == Format::kBf16 ? Encoding::kBf16 : Encoding::kFp16;
+}
+
+// CDNA2's matrix instructions take a subnormal for zero.
+float half_value(Encoding encoding, uint16_t bits) {
+  if (encoding == Encoding::kFlushedBf16) return (bits & 0x7F80) == 0 ? 0 : bf16_value(bits);
+  if (encoding == Encoding::kFlushedFp16) return (bits & 0x7C00) == 0 ? 0 : fp16_value(bits);
+  return encoding == Encoding::kBf16 ? bf16_value(bits) : fp16_value(bits);
 }
 
 // In every instruction lane l holds row l % size of A, and column l % size of B and of the result.
@@ -58,10 +67,7 @@ struct Operands {
     }
     uint16_t bits[values];
     std::memcpy(bits, registers, sizeof(bits));
-    for (int e = 0; e < values; ++e) {
-      matrix[first + e][lane % size] =
-          encoding == Encoding::kBf16 ? bf16_value(bits[e]) : fp16_value(bits[e]);
-    }
+    for (int e = 0; e < values; ++e) matrix[first + e][lane % size] = half_value(encoding, bits[e]);
   }
 
   // Sets sums[column] to the sum over `count` values of k, from `first`.

@@ -4,10 +4,6 @@ import shlex
 from collections.abc import Iterable
 
 
-def ninja_path(path: str) -> str:
-    return _one_line(path).replace("$", "$$").replace(" ", "$ ").replace(":", "$:")
-
-
 def ninja_command(words: Iterable[str]) -> str:
     """Words that reach a program unchanged through a Ninja variable and the shell."""
     return _one_line(shlex.join(words)).replace("$", "$$")

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import TypedDict, cast
 
-PLAN_FORMAT = 1
+PLAN_FORMAT = 2
 
 
 class Argument(TypedDict):
@@ -26,7 +26,6 @@ class Kernel(TypedDict):
     form: str
     recipe: str
     symbol: str
-    origin: str
     header: str
     template: str
     source: str

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from .escaping import line_comment, ninja_command, ninja_path
+from .escaping import line_comment, ninja_command
 from .plan import Argument, Kernel, Plan
 
 # By a kernel's form. Ready code has no source.
@@ -52,15 +52,6 @@ def update_file(path: Path, text: str) -> None:
     temporary.replace(path)
 
 
-def link_templates(templates: list[str], folder: Path) -> list[str]:
-    """Gives each folder a plain name, since nvcc puts paths through a shell and into depfiles."""
-    links = [folder / f"templates.{position}" for position in range(len(templates))]
-    for link, destination in zip(links, templates, strict=True):
-        link.unlink(missing_ok=True)
-        link.symlink_to(destination)
-    return [link.name for link in links]
-
-
 def present_sources(plan: Plan, folder: Path) -> dict[str, Kernel]:
     names = [op["name"] for op in plan["ops"] if (folder / op["name"]).is_dir()]
     files = {f"{name}/{entry.name}" for name in names for entry in os.scandir(folder / name)}
@@ -84,7 +75,6 @@ class Renderer:
             constant_value=constant_value,
             line_comment=line_comment,
             ninja_command=ninja_command,
-            ninja_path=ninja_path,
         )
 
     def render(self, plan: Plan, folder: Path, headers: Path, earlier: Plan | None = None) -> None:
@@ -99,6 +89,5 @@ class Renderer:
                 if kernel["form"] in SOURCE_TEMPLATES and rendered.get(kernel["source"]) != kernel:
                     source = self._environment.get_template(SOURCE_TEMPLATES[kernel["form"]])
                     update_file(folder / kernel["source"], source.render(kernel=kernel))
-        links = link_templates(plan["templates"], folder)
         ninja_file = self._environment.get_template("build.ninja.j2")
-        update_file(folder / "build.ninja", ninja_file.render(plan=plan, links=links))
+        update_file(folder / "build.ninja", ninja_file.render(plan=plan))

@@ -27,6 +27,13 @@ PYHIP_AOT_API pyhip_aot_status pyhip_aot_quantize_mxfp4(const void* x, const cha
                                                         uint8_t* codes, uint8_t* scales,
                                                         pyhip_aot_error* error);
 
+/* The same with a `scale_rounding`: "none", as above, or "pow2", as AITER does by default. */
+PYHIP_AOT_API pyhip_aot_status pyhip_aot_quantize_mxfp4_with(const void* x, const char* dtype,
+                                                             int64_t rows, int64_t columns,
+                                                             const char* scale_rounding,
+                                                             uint8_t* codes, uint8_t* scales,
+                                                             pyhip_aot_error* error);
+
 /* Writes `codes` [rows, columns / 2] and E4M3 `scales` [rows, columns / 16]. If `*global_scale` is
  * 0, it is first set to 448 * 6 over the largest magnitude. gemm_nvfp4's alpha is 1 over the
  * product of its operands' global scales. */

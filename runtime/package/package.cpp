@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "runtime/error.h"
+#include "stock_targets.h"
 
 namespace pyhip_aot::runtime {
 namespace {
@@ -22,6 +23,22 @@ bool has_feature(std::string_view features, std::string_view wanted) {
     if (take_until_colon(features) == wanted) return true;
   }
   return false;
+}
+
+std::string how_to_get_code(std::string_view device_id) {
+  const bool is_simulated = device_id.starts_with("sim-");
+  const std::string_view gpu = device_id.substr(is_simulated ? device_id.find('-') + 1 : 0);
+  std::string all;
+  for (const char* target : kStockTargets) {
+    append_listed(all, target);
+    if (!target_serves(target, gpu)) continue;
+    return is_simulated
+               ? concat("the simulator runs build/sim.pkg, or a package built with --target ",
+                        device_id)
+               : concat("rebuild with -DPYHIP_AOT_TARGETS=", target);
+  }
+  return concat("it is not among the targets of pyhip-aot ", pyhip_aot_version(), ", which are ",
+                all);
 }
 
 template <class Root>
@@ -135,14 +152,8 @@ std::string_view Package::target_for(std::string_view device_id) const {
     if (target_serves(target, device_id) && target.size() > best.size()) best = target;
   }
   if (!best.empty()) return best;
-  std::string wanted(device_id.substr(0, device_id.find(':')));
-  if (wanted.starts_with("sim-")) {
-    fail(PYHIP_AOT_MISSING_TARGET, name(), " has no code for ", wanted, " (it has ", held,
-         "); the simulator runs build/sim.pkg, or a package built with --target ", wanted);
-  }
-  if (wanted == "sm_90" || wanted == "sm_100") wanted += 'a';
-  fail(PYHIP_AOT_MISSING_TARGET, name(), " has no code for ", device_id, " (it has ", held,
-       "); rebuild with -DPYHIP_AOT_TARGETS=", wanted);
+  fail(PYHIP_AOT_MISSING_TARGET, name(), " has no code for ", device_id, " (it has ", held, "); ",
+       how_to_get_code(device_id));
 }
 
 const format::SectionEntry& Package::entry(std::string_view target, std::string_view op) const {

@@ -198,7 +198,8 @@ Selector::Selector(const Section& section, const Controls& controls, const Selec
       controls_(controls),
       lower_(lower),
       cus_(controls.cus),
-      rows_(index_, ProblemType(section.op(), section.signature()).dim_count() + 1),
+      type_(section.op(), section.signature(), controls.cus),
+      rows_(index_, type_.dim_count() + 1),
       major_groups_(major_groups_of(section.signature())) {
   plans_.reserve(index_.configs()->size());
   for (const format::Config* config : *index_.configs()) {
@@ -236,6 +237,13 @@ bool Selector::fits(uint32_t config, const ResolvedProblem& problem, uint64_t& w
   if (plan.is_banned) {
     if (why_not != nullptr) *why_not = "it is banned";
     return false;
+  }
+  // A lower layer may be of another release, whose kernels take less.
+  if (&problem.type().signature() != &type_.signature()) {
+    if (const ResolvedProblem own(type_, problem.fields()); !own.is_legal()) {
+      if (why_not != nullptr) *why_not = own.fault();
+      return false;
+    }
   }
   Evaluation values(plan.code, problem.fields(), cus_);
   if (!holds(values.reach(plan.fits))) {

@@ -79,6 +79,7 @@ class Selector {
   const Controls& controls_;
   const Selector* lower_;
   int64_t cus_;
+  ProblemType type_;
   RowTree rows_;
   std::vector<uint32_t> major_groups_;
   std::vector<Plan> plans_;

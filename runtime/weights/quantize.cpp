@@ -181,14 +181,23 @@ pyhip_aot_status pyhip_aot_quantize_fp8(const void* x, const char* dtype, int64_
 pyhip_aot_status pyhip_aot_quantize_mxfp4(const void* x, const char* dtype, int64_t rows,
                                           int64_t columns, uint8_t* codes, uint8_t* scales,
                                           pyhip_aot_error* error) {
+  return pyhip_aot_quantize_mxfp4_with(x, dtype, rows, columns, "none", codes, scales, error);
+}
+
+pyhip_aot_status pyhip_aot_quantize_mxfp4_with(const void* x, const char* dtype, int64_t rows,
+                                               int64_t columns, const char* scale_rounding,
+                                               uint8_t* codes, uint8_t* scales,
+                                               pyhip_aot_error* error) {
   return guarded(error, [&] {
     const DefaultArithmetic arithmetic;
+    const bool rounds_up = choose("scale_rounding", scale_rounding, {"none", "pow2"}) == 1;
+    // The exponent field gains one above a significand of 1.5, or else from one of 1.75.
+    const uint32_t carry = rounds_up ? 0x3FFFFF : 0x200000;
     quantize_fp4(WideMatrix(x, dtype, rows, columns, 32), rows, columns, 32, codes, scales,
-                 [](float largest) -> Fp4Scale {
+                 [carry](float largest) -> Fp4Scale {
                    if (!std::isfinite(largest)) return {0xFF, 0};
-                   // The exponent field, which is one higher from a significand of 1.75.
                    const auto exponent =
-                       static_cast<int>((std::bit_cast<uint32_t>(largest) + 0x200000) >> 23);
+                       static_cast<int>((std::bit_cast<uint32_t>(largest) + carry) >> 23);
                    const int byte = std::clamp(exponent - 2, 0, 252);
                    return {static_cast<uint8_t>(byte), std::ldexp(1.0F, 127 - byte)};
                  });

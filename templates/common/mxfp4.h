@@ -20,8 +20,9 @@ PYHIP_DEVICE u32 largest_magnitude(const Chunk& values) {
 }
 
 // The scale byte of a block, from largest_magnitude() of all its values.
-PYHIP_DEVICE u32 scale_for(u32 largest) {
-  const u32 exponent = (largest + 0x20) >> 7;  // one higher from a significand of 1.75
+PYHIP_DEVICE u32 scale_for(u32 largest, bool rounds_up = false) {
+  // One higher from a significand of 1.75, or above one of 1.5 so that no value saturates.
+  const u32 exponent = (largest + (rounds_up ? 0x3F : 0x20)) >> 7;
   return largest >= 0x7F80 ? nan_scale : min(max(exponent, 2U) - 2, 252U);
 }
 

@@ -7,7 +7,8 @@
 
 namespace pyhip_aot::device::gemm_mxfp4 {
 
-// Unless it `takes_any` a_format, it quantises.
+// Unless it `takes_any` a_format, it quantises. Besides gemm_mxfp4's formats there is
+// 'bf16_pow2', which rounds the scales up.
 template <class Config, bool takes_any>
 class Prepare {
   using Arguments = typename Config::Arguments;
@@ -51,7 +52,9 @@ class Prepare {
     u32 largest = hopper::largest_pair(values);
     largest = hopper::larger_magnitudes(largest, shuffle_xor<1>(largest));
     largest = hopper::larger_magnitudes(largest, shuffle_xor<2>(largest));
-    return hopper::BlockRounder(largest)(values);
+    bool rounds_up = false;
+    if constexpr (takes_any) rounds_up = arguments.a_format == symbol("bf16_pow2");
+    return hopper::BlockRounder(largest, rounds_up)(values);
   }
 
   static PYHIP_DEVICE Chunk decoded(const Arguments& p, i32 row, i32 column, bool inside) {

@@ -1,9 +1,9 @@
 // layer_norm. Moments about zero serve a row whose mean is small. Any other is measured again from
-// that mean, so that a large one costs no accuracy.
+// that mean, so that a large one costs no accuracy, and shrunken if its squares overflow.
 #pragma once
 
 #include "common/row_team.h"
-#include "prelude/math.h"
+#include "common/squares.h"
 
 namespace pyhip_aot::device::rows {
 
@@ -20,27 +20,29 @@ struct LayerNormRow {
       Vector<f32, 2> sums{};
       team.for_each_value(
           [&](f32 value) {
-            sums[0] += measure(value);
+            sums[0] += measure(value) * headroom;
             sums[1] += measure(value) * measure(value);
           },
           x);
-      sums = across_team(sums, [](auto a, auto b) { return each(Sum{}, a, b); }, p.team, slots);
+      sums = across_team(sums, SumOfEach{}, p.team, slots);
       const f32 share = 1.0F / static_cast<f32>(p.cols);
-      const f32 mean = sums[0] * share;
+      const f32 mean = sums[0] * share * (1 / headroom);
       return Moments{mean, sums[1] * share - mean * mean};
     };
     Moments moments = moments_of([](f32 value) { return value; }, shared.pairs[0]);
+    const bool overflows = !(abs(moments.variance) < infinity);
+    const f32 unit = overflows ? shrink : 1;
     f32 centre = 0;
     // Teams that share a block must all go the same way.
     if (p.team < Config::threads || !moments.has_small_mean()) {
-      centre = moments.mean;
-      moments = moments_of([&](f32 value) { return value - centre; }, shared.pairs[1]);
+      centre = moments.mean * unit;
+      moments = moments_of([&](f32 value) { return value * unit - centre; }, shared.pairs[1]);
     }
-    const f32 factor = rsqrt((moments.variance < 0 ? 0.0F : moments.variance) + p.eps);
+    const f32 factor = moments.inverse_deviation(overflows ? least_normal : p.eps);
     const f32 offset = -moments.mean * factor;
 
     const auto normalise = [&](f32 value, f32 weight, f32 bias) {
-      return ((value - centre) * factor + offset) * weight + bias;
+      return ((value * unit - centre) * factor + offset) * weight + bias;
     };
     T* y = team.row_of(p.y, p.ldy);
     team.for_each(
@@ -52,6 +54,9 @@ struct LayerNormRow {
   }
 
  private:
+  static constexpr f32 headroom = 0x1p-32F;  // so that no sum of values overflows
+  static constexpr f32 least_normal = 0x1p-126F;
+
   struct Moments {
     f32 mean;
     f32 variance;
@@ -59,6 +64,12 @@ struct LayerNormRow {
     // If so, the variance has lost at most a bit to cancellation.
     PYHIP_DEVICE bool has_small_mean() const {
       return mean * mean <= variance && variance < infinity;
+    }
+
+    // A large constant row leaves only the error of its first mean, which eps must not magnify.
+    PYHIP_DEVICE f32 inverse_deviation(f32 eps) const {
+      if (variance <= 0) return mean * mean > eps ? 0 : rsqrt(eps);
+      return rsqrt(variance + eps);
     }
   };
 };

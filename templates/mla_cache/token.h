@@ -1,6 +1,7 @@
 // mla_cache. A block takes a token, and a thread two neighbouring channels.
 #pragma once
 
+#include "common/squares.h"
 #include "common/team.h"
 #include "common/units.h"
 #include "prelude/math.h"
@@ -15,7 +16,7 @@ class Token {
 
  public:
   struct Shared {
-    f32 squares[Config::threads / wave_size];
+    Squares squares[Config::threads / wave_size];
   };
 
   static PYHIP_DEVICE void run(const Arguments& p, Shared& shared) {
@@ -65,9 +66,9 @@ class Token {
     if (thread_id() < pairs) store(cached + latent, turned(load(kv + latent)));
     const Pair x = load(kv);
     const Pair weight = load(static_cast<const T*>(p.weight) + 2 * thread_id());
-    const f32 squares =
-        across_team(x.even * x.even + x.odd * x.odd, Sum{}, Config::threads, shared.squares);
-    const f32 factor = rsqrt(squares / latent + p.eps);
+    const Squares own = squares_of([&](const auto& visit) { visit(x.even), visit(x.odd); });
+    const f32 factor =
+        inverse_rms(across_team(own, SumOfEach{}, Config::threads, shared.squares), latent, p.eps);
     store(cached, Pair{x.even * factor * weight.even, x.odd * factor * weight.odd});
   }
 };

@@ -24,7 +24,7 @@ struct Quantisation {
       const auto part = std::span(values).subspan(start, std::min(group, values.size() - start));
       const double own = name == "fp8_tensor" ? largest : largest_of(part);
       const float scale = fp8.scale_for(own, rounds_scales);
-      const uint8_t byte = mxfp4_scale(own);
+      const uint8_t byte = mxfp4_scale(own, rounds_scales);
       for (double& x : part) {
         x = is_fp4() ? decode_e2m1(mxfp4_code(x, byte)) * decode_e8m0(byte)
                      : fp8.decode(fp8.encode(x, scale)) * scale;
@@ -130,7 +130,8 @@ class Moe {
         weights_(problem.tensor<float>("topk_weight")),
         mask_(problem.tensor<int32_t>("expert_mask")) {}
 
-  // Now and then an id is out of range, with a weight that would spoil any sum.
+  // Now and then an id is out of range, with a weight that would spoil any sum, and a token is
+  // padding, with values that would spoil any scale.
   void make_inputs(Random& random) {
     x_.fill(false, random);
     up_.fill(random);
@@ -146,6 +147,10 @@ class Moe {
                                                  : random.between(0, global - 1));
       weights_[slot] =
           is_stray ? std::numeric_limits<float>::quiet_NaN() : static_cast<float>(random.normal());
+    }
+    for (int64_t token = 4; token < x_.size() / hidden_; token += 13) {
+      std::ranges::fill(ids_.subspan(token * topk_, topk_), -1);
+      for (int64_t l = 0; l < hidden_; ++l) x_.set((token * hidden_) + l, l % 2 == 0 ? 1e30 : NAN);
     }
   }
 
@@ -195,7 +200,11 @@ class Moe {
 
   void start_token(int64_t token) {
     if (token_ < 0 && quantisation_.name == "fp8_tensor") {
-      largest_x_ = largest_magnitude(x_, 0, x_.size());
+      for (int64_t slot = 0; slot < std::ssize(ids_); ++slot) {
+        if (expert_of(slot) < 0) continue;
+        const int64_t first = slot / topk_ * hidden_;
+        largest_x_ = std::max(largest_x_, largest_magnitude(x_, first, first + hidden_));
+      }
       for (int64_t other = 0; other < x_.size() / hidden_; ++other) {
         for (const auto& [slot, h] : hidden_values(other))
           largest_h_ = std::max(largest_h_, Quantisation::largest_of(h));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/long_grid.h"
+#include "common/squares.h"
 #include "common/units.h"
 #include "prelude/lanes.h"
 #include "prelude/math.h"
@@ -64,9 +65,11 @@ class Prepare {
     const f32 cosine = rounded(load_real(p.cos_sin, p.cos_sin_dtype, entry));
     const f32 sine = is_known ? rounded(load_real(p.cos_sin, p.cos_sin_dtype, entry + team_size))
                               : bit_cast<f32>(0x7FC00000);
-    const f32 squares =
-        across_lanes<1, team_size>(x[0] * x[0] + x[1] * x[1] + x[2] * x[2] + x[3] * x[3], Sum{});
-    const f32 factor = rsqrt(squares / channels + p.eps);
+    const Squares own = squares_of([&](const auto& visit) {
+      PYHIP_UNROLL
+      for (const f32 value : x.items) visit(value);
+    });
+    const f32 factor = inverse_rms(across_lanes<1, team_size>(own, SumOfEach{}), channels, p.eps);
     const Quarters y =
         each([&](f32 v, f32 w) { return rounded(v * factor * (1 + w)); }, x, load(weight));
     return {{rounded(y[0] * cosine) - rounded(y[1] * sine),

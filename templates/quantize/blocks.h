@@ -47,7 +47,7 @@ struct Blocks {
       if (has_values) store_codes(p.y + row * p.ldy + column, fp8.encode(values), p.k - column);
       if (stores_scale) store_global(scale_at<f32>(p, group), fp8.scale());
     } else {
-      const Fp4Group fp4 = is_mxfp4 ? mxfp4_group(largest) : nvfp4_group(p, largest);
+      const Fp4Group fp4 = is_mxfp4 ? mxfp4_group(p, largest) : nvfp4_group(p, largest);
       const Vector<u32, 1> codes =
           fp4.has_codes ? encode_fp4(values, fp4.factor) : Vector<u32, 1>{};
       constexpr u32 padding = is_mxfp4 ? 0x7F : 0;
@@ -64,8 +64,9 @@ struct Blocks {
     bool has_codes;
   };
 
-  static PYHIP_DEVICE Fp4Group mxfp4_group(u32 largest) {
-    const u32 scale = mxfp4::scale_for(largest >> 16);
+  static PYHIP_DEVICE Fp4Group mxfp4_group(const Arguments& p, u32 largest) {
+    const u32 as_bf16 = largest >> 16 | min(largest & 0xFFFF, 1U);  // keeps a tie apart from more
+    const u32 scale = mxfp4::scale_for(as_bf16, p.scale_rounding == symbol("pow2"));
     return {scale, bit_cast<f32>((254 - scale) << 23), scale != mxfp4::nan_scale};
   }
 

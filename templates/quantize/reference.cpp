@@ -52,7 +52,7 @@ class Quantize {
 
   uint8_t fp4_scale(int64_t row, int64_t block) {
     const double largest = groups_.largest(row, block);
-    if (format_ == "mxfp4") return mxfp4_scale(largest);
+    if (format_ == "mxfp4") return mxfp4_scale(largest, rounds_scales_);
     return e4m3_.encode(global_scale_[0] * (static_cast<float>(largest) * (1.0F / 6)));
   }
 

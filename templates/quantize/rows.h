@@ -51,9 +51,17 @@ struct Survey : RowKernel<Config> {
   using Base = RowKernel<Config>;
 
   static PYHIP_DEVICE void run(const typename Config::Arguments& p, typename Base::Shared& shared) {
+    survey(p, shared, [](u32 /*row*/) { return true; });
+  }
+
+ protected:
+  template <class Counts>
+  static PYHIP_DEVICE void survey(const typename Config::Arguments& p,
+                                  typename Base::Shared& shared, const Counts& counts) {
     u32 largest = 0;
     for (u32 row = block_x(); row < static_cast<u32>(p.m); row += p.blocks) {
-      largest = max(largest, Base::largest_in_row(p, row));
+      const u32 own = Base::largest_in_row(p, row);  // either way, so that the loads overlap
+      largest = counts(row) ? max(largest, own) : largest;
     }
     largest = Base::largest_in_block(shared, largest);
     if (thread_id() == 0) store_global(p.surveyed + block_x(), largest);

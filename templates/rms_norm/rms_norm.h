@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/row_team.h"
-#include "prelude/math.h"
+#include "common/squares.h"
 
 namespace pyhip_aot::device::rows {
 
@@ -24,10 +24,9 @@ struct RmsNormRow {
       z.row = sums;
     }
 
-    f32 squares = 0;
-    team.for_each_value([&](f32 value) { squares += value * value; }, z);
-    squares = across_team(squares, Sum{}, p.team, shared.singles[0]);
-    const f32 factor = rsqrt(squares / static_cast<f32>(p.cols) + p.eps);
+    Squares squares = squares_of([&](const auto& visit) { team.for_each_value(visit, z); });
+    squares = across_team(squares, SumOfEach{}, p.team, shared.pairs[0]);
+    const f32 factor = inverse_rms(squares, static_cast<f32>(p.cols), p.eps);
     const f32 offset = p.gemma != 0 ? 1.0F : -0.0F;
     const auto normalise = [&](f32 value, f32 weight) {
       return value * factor * (weight + offset);

@@ -47,6 +47,29 @@ def test_one_target_is_rebuilt_and_the_others_stay(project):
     assert project.tool.json("info", project.package)["targets"] == ["gfx1100", "gfx942"]
 
 
+def test_only_keeps_what_the_package_holds_whatever_the_work_folder_does(project):
+    def sections():
+        info = project.tool.json("info", project.package)
+        return {(s["target"], s["op"]): s["source_digest"] for s in info["sections"]}
+
+    project.table.unlink()
+    shutil.copytree(project.manifest.parent, project.folder / "templates/other")
+    project.build(targets=["gfx942", "gfx1100"])
+    before = sections()
+    shutil.rmtree(project.work / "gfx1100")
+    project.replace(project.template, "// Each thread", "// Every thread")
+    project.build("--only", "gfx942", "--op", "scale")
+    assert sections().keys() == before.keys()
+    assert [place for place in before if sections()[place] != before[place]] == [
+        ("gfx942", "scale")
+    ]
+
+
+def test_a_cap_under_the_general_kernels_keeps_those_alone(project):
+    assert "keeps the 2 kernels of its general entries" in project.build("--max-kernels=1").stderr
+    assert project.tool.json("info", project.package)["kernels"] == 2
+
+
 def test_the_same_inputs_give_the_same_bytes_in_any_folder_and_row_order(project, tmp_path):
     project.build("-j1")
     first = project.package.read_bytes()

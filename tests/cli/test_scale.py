@@ -34,10 +34,10 @@ def test_a_kept_plan_never_outlives_what_it_came_from(project):
 
     project.table.write_text("rows,cols\n8,1024\n")
     project.build()
-    stamp = project.work / "gfx942/planned.stamp"
-    planned_at = stamp.stat().st_mtime_ns
+    choices = project.work / "gfx942/scale.choices"
+    choices.unlink()  # planning would write it again
     assert "Entering directory" not in project.build().stderr
-    assert stamp.stat().st_mtime_ns == planned_at
+    assert not choices.exists()
     first_choice = config("rows=8 cols=1024")
 
     # Of the same size and time, so that only the contents tell.
@@ -99,16 +99,27 @@ def test_shards_share_the_kernels_and_merge_into_the_bytes_of_one_build(project,
     assert (tmp_path / "merged.pkg").read_bytes() == project.package.read_bytes()
 
     one, two, three = shards
-    merge = ["merge", "-o", tmp_path / "part.pkg"]
-    assert "missing shard 2 of 3" in project.tool.error(*merge, one, three, three)
-    assert "missing shard 1, 3 of 3" in project.tool.error(*merge, two)
+    part = ["-o", tmp_path / "part.pkg"]
+    assert "missing shard 2 of 3" in project.tool.error("merge", one, three, three, *part)
+    assert "missing shard 1, 3 of 3" in project.tool.error("merge", two, *part)
     assert not (tmp_path / "part.pkg").exists()
-    project.tool(*merge, one, three, "--partial")
+    project.tool("merge", one, three, "--partial", *part)
     assert "--shard 1,3/3" in project.tool("info", tmp_path / "part.pkg").stdout
     project.tool("merge", two, tmp_path / "part.pkg", "-o", tmp_path / "in_stages.pkg")
     assert (tmp_path / "in_stages.pkg").read_bytes() == project.package.read_bytes()
     project.build("--shard", "2/2")
-    assert "cut in 3 shards, and the other in 2" in project.tool.error(*merge, one, project.package)
+    message = project.tool.error("merge", one, project.package, *part)
+    assert "cut in 3 shards, and the other in 2" in message
+
+
+def test_shards_of_different_tables_are_not_merged(project, tmp_path):
+    project.build("--shard", "1/2")
+    first = project.package.rename(tmp_path / "1.pkg")
+    with project.table.open("a") as table:
+        table.write("9,1024,plus,304,wide,256,model,,,\n")
+    project.build("--shard", "2/2")
+    message = project.tool.error("merge", first, project.package, "-o", tmp_path / "all.pkg")
+    assert "shards of different tables" in message
 
 
 @pytest.mark.parametrize("shard", ["0/2", "3/2", "2", "1/", "a/b"])
@@ -138,7 +149,7 @@ def test_any_folder_time_or_launcher_gives_the_same_bytes_and_ccache_hits(
     cache("--zero-stats")
     assert built_afresh(project, "--launcher=ccache", targets=[target], env=env) == plain
     counts = cache("--print-stats")
-    assert (counts["direct_cache_hit"], counts["cache_miss"]) == ("2", "0")
+    assert (counts["preprocessed_cache_hit"], counts["cache_miss"]) == ("2", "0")
     assert not compiled(project.build("--launcher=ccache", targets=[target], env=env))
 
 

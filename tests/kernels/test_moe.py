@@ -190,3 +190,17 @@ def test_gr_read_keeps_a_nan_in_its_row(open_device, target, tokens):
     expected, result = gated.reshape(tokens, streams, hidden).mean(axis=1), loaded(y, "bf16")
     assert np.isnan(result[1]).all()
     assert_rows_close(np.delete(result, 1, axis=0), np.delete(expected, 1, axis=0))
+
+
+@pytest.mark.parametrize("padding", [np.nan, 1e30])
+@pytest.mark.parametrize("ids", [[-1, -1], [2, 9]])  # none, and those of other ranks
+@pytest.mark.parametrize("target", ["gfx942", "gfx1201", "sm_90a"])
+def test_a_token_that_no_expert_takes_sets_no_scale(open_device, target, ids, padding):
+    fp8, ones = fp8_of(target), np.ones((2, 1, 1), np.float32)
+    x, y = stored([[1] * 16, [padding] * 16], "bf16"), np.zeros((2, 16), np.uint16)
+    weights = [numerics.to_fp8(np.ones((2, rows, 16)), fp8) for rows in (32, 16)]
+    routing = [np.int32([[0, -1], ids]), np.float32([[1, 0], [1, 1]])]
+    sizes = {"tokens": 2, "hidden": 16, "inter": 16, "experts": 2, "global_experts": 3, "topk": 2}
+    tensors = [x, *weights, *routing, y, ones, ones, np.int32([1, 1, 0])]
+    open_device(target).launch("moe", tensors, quant="fp8_tensor", fp8_format=fp8, **sizes)
+    assert loaded(y, "bf16").tolist() == [[16**3] * 16, [0] * 16]

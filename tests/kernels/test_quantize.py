@@ -139,6 +139,21 @@ def test_fp4(open_device, host, target, dtype, is_shuffled, fp4):
     assert_same(found, (codes, scales))
 
 
+@both_wave_sizes
+def test_mxfp4_scales_rounded_up_saturate_no_value(open_device, host, target):
+    x = np.zeros((6, 32), F32)
+    x[:, 3] = [6, np.nextafter(F32(6), F32(7)), -6.9, 7, 3, 0.1]
+    expected = 127 + np.ceil(np.log2(np.abs(x[:, 3:4].astype(np.float64)) / 6)).astype(int)
+    codes, scales = np.zeros((2, 6, 16), np.uint8), np.zeros((2, 6, 1), np.uint8)
+    host("quantize_mxfp4_with", x, "f32", 6, 32, "pow2", codes[0], scales[0])
+    options = {"dtype": "f32", "format": "mxfp4", "scale_rounding": "pow2"}
+    open_device(target).launch("quantize", [x, codes[1], scales[1]], m=6, k=32, **options)
+    for found_codes, found_scales in zip(codes, scales, strict=True):
+        np.testing.assert_array_equal(found_scales, expected)
+        wanted = numerics.pack_fp4(x / numerics.scale_values(found_scales))
+        np.testing.assert_array_equal(found_codes, wanted)
+
+
 def test_the_documented_mxfp4_block(host):
     x = np.zeros((1, 32), F32)
     x[0, :6] = [6.5, -0.25, 0.75, 2.5, -5, 3.5]

@@ -177,3 +177,34 @@ def test_conv_pointwise_is_exact_and_keeps_an_infinity_in_its_group(open_op, siz
         y = np.ones_like(x)
         op.run({"x": x, "weight": weight, "y": y}, config, **fields)
         np.testing.assert_array_equal(real(y), exact, config)
+
+
+@pytest.mark.parametrize("dtype", ["f32", "bf16"])
+@pytest.mark.parametrize("name", ["rms_norm", "layer_norm"])
+@with_clusters("gfx942", 3, 200, 4104)
+def test_norms_of_rows_whose_squares_overflow(open_op, target, cols, name, dtype):
+    sizes = np.array([[1], [1e18], [1e19], [3e30], [5e37]])
+    values = real(normal(5, cols, dtype="f32"), "f32") * sizes
+    one_large = np.where(np.arange(cols) == 1, -3e38, values[0])
+    x = stored([*values, one_large, np.abs(values[-1]), np.full(cols, 1.1e25)], dtype)
+    wide = real(x, dtype)
+    if name == "layer_norm":
+        wide -= wide.mean(1, keepdims=True)
+    exact = wide / np.sqrt((wide**2).mean(1, keepdims=True) + 1e-5)
+    op, fields = open_op(target, name), {"rows": len(x), "cols": cols, "dtype": dtype}
+    for config in op.configs_for(**fields):
+        y = blank(*x.shape, dtype=dtype)
+        op.run({"x": x, "y": y, "weight": stored(np.ones(cols), dtype)}, config, **fields)
+        assert_near(y[:-1], exact[:-1], dtype, config)
+        assert np.abs(real(y[-1], dtype) - exact[-1]).max() < 1e-3, config
+
+
+def test_mla_cache_normalises_a_latent_whose_squares_overflow(open_op):
+    kv, cache = normal(1, 576, deviation=1e25), blank(1, 1, 576)
+    tensors = {"q": normal(1, 1, 64), "q_out": blank(1, 1, 64), "kv": kv, "kv_cache": cache}
+    tensors |= {"weight": stored(np.ones(512)), "cos_sin": normal(1, 64, dtype="f32")}
+    tensors |= {"positions": np.zeros(1, np.int64), "slots": np.zeros(1, np.int64)}
+    sizes = dict.fromkeys(["tokens", "heads", "max_position", "page_size", "pages"], 1)
+    open_op("gfx942", "mla_cache").run(tensors, **sizes)
+    latent = real(kv[:, :512])
+    assert_near(cache[0, :, :512], latent / np.sqrt((latent**2).mean()))

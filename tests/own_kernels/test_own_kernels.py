@@ -6,6 +6,7 @@ import re
 import shutil
 import struct
 import subprocess
+import sys
 import zlib
 from pathlib import Path
 
@@ -116,6 +117,22 @@ class TestSources:
         assert "other threads" in axpy.error()
         assert "is AMDGPU assembly" in axpy.error(target="sm_90a")
 
+    def test_assembly_follows_what_it_includes(self, axpy, made):
+        (axpy.op / "axpy.s").write_text('.include "axpy/body.inc"\n')
+        shutil.copy(made / "axpy.s", axpy.op / "body.inc")
+        axpy.edit("op.toml", "axpy.hip", "axpy.s")
+        axpy.build()
+        (axpy.op / "body.inc").write_text('.error "changed"\n')
+        os.utime(axpy.op / "body.inc", (1e9, 1e9))
+        assert "changed" in axpy.error()
+
+    def test_assembly_that_lists_no_arguments_is_refused(self, axpy, made):
+        text, count = re.subn(r"\.args:\n(      .*\n)+ +", "", (made / "axpy.s").read_text())
+        assert count == 1
+        (axpy.op / "axpy.s").write_text(text)
+        axpy.edit("op.toml", "axpy.hip", "axpy.s")
+        assert "has no .args" in axpy.error()
+
 
 class TestReadyCode:
     @pytest.mark.parametrize("name", ["bare.co", "plain.hsaco", "zstd.hsaco", "zlib.hsaco"])
@@ -125,6 +142,16 @@ class TestReadyCode:
         code = axpy.packed_code()
         assert code.startswith(b"\x7fELF") and b"gfx942" in code and b"gfx90a" not in code
         assert launch(axpy.package).endswith(sound_launch)
+
+    def test_code_that_is_replaced_by_an_older_file_is_packed_again(self, axpy, made):
+        axpy.use_code(made / "bare.co")
+        axpy.build()
+        code = compile_for_amd(
+            axpy.op / "bare.co", "--offload-arch=gfx942", "-O0", "-c", "--no-gpu-bundle-output"
+        )
+        os.utime(code, (1e9, 1e9))
+        axpy.build()
+        assert axpy.packed_code() == code.read_bytes() != (made / "bare.co").read_bytes()
 
     def test_code_that_disagrees_is_refused(self, axpy, made):
         axpy.use_code(made / "zstd.hsaco")
@@ -141,6 +168,9 @@ class TestReadyCode:
         assert "its target is gfx942, but the plan's is gfx950" in axpy.error(target="gfx950")
 
 
+# Folders that each hold a release of Triton.
+TRITONS = [path for path in os.environ.get("PYHIP_AOT_TEST_TRITONS", "").split(":") if path]
+needs_triton = pytest.mark.skip("set PYHIP_AOT_TEST_TRITONS to folders that hold Triton")
 TRITON_JSON = {
     "name": "my_axpy",
     "target": {"warp_size": 64},
@@ -191,6 +221,36 @@ class TestAdopt:
         assert "exists, and would be lost" in adopt(code, status=1).stderr
         code.with_suffix(".json").write_text(json.dumps({**metadata, "name": "other"}))
         assert 'describes "other"' in adopt(code, status=1).stderr
+
+    @pytest.mark.parametrize("keeps_ir", [True, False])
+    @pytest.mark.parametrize("triton", TRITONS or [pytest.param("", marks=needs_triton)])
+    def test_real_triton_code_for_gfx942(self, axpy, adopt, launch, triton, keeps_ir, tmp_path):
+        linker = shutil.which("ld.lld-22") or "ld.lld"
+        environment = {
+            "PYTHONPATH": triton,
+            "TRITON_CACHE_DIR": tmp_path,
+            "TRITON_HIP_LLD_PATH": linker,
+        }
+        script = [sys.executable, "-B", Path(__file__).with_name("triton_axpy.py"), "gfx942"]
+        code = Path(
+            subprocess.check_output(script, env=os.environ | environment, text=True).strip()
+        )
+        if not keeps_ir:
+            code.with_suffix(".ttir").unlink()
+        adopt(code)
+        draft = (axpy.op / "op.toml").read_text()
+        assert 'global_scratch = "null"' in draft
+        assert draft.count('shape = ["TODO"]') == 2
+        n, step, *_ = re.findall(r"^(\w+) = \{(?: multiple_of = 16 )?\}", draft, re.MULTILINE)
+        draft = draft.replace('dtype = "TODO"', "dtype = \"'f32'\"").replace('"TODO"', f'"{n}"')
+        (axpy.op / "op.toml").write_text(draft)
+        axpy.build()
+        rest = f"{step}=32" if keeps_ir else f"{step}=32 at_32=0"
+        assert "multiple of 16" in launch(axpy.package, problem=f"{n}=24 {rest}")
+        assert "alignment >= 16" in launch(axpy.package, problem=f"{n}=32 {rest} alignment=4")
+        assert "x=0x10000 n=32 y=0x20000 step=32" in launch(axpy.package, problem=f"{n}=32 {rest}")
+        if not keeps_ir:
+            assert "over its limit" in launch(axpy.package, problem=f"{n}={2**29} {rest}")
 
     def test_a_bundle_gives_a_kernel_for_each_target(self, axpy, adopt, made):
         adopt(made / "zstd.hsaco")

@@ -106,6 +106,20 @@ TEST_CASE("a layer may lack the target or the op, but may not declare the op dif
   }
 }
 
+TEST_CASE("a lower layer never runs a problem that its own rules refuse") {
+  const std::string strict = rewritten_package("gfx942", [](format::IndexT& index) {
+    // Legal only with a factor whose bits are not 0.
+    index.signature->is_legal = index.signature->fields.back()->resolved;
+    index.signature->checks.pop_back();
+  });
+  const std::string upper = package_with({});
+  const Package layers = Package::layered(
+      {Package(strict.data(), strict.size()), Package(upper.data(), upper.size())});
+  const Op op = Device(layers, "target:gfx942").op("scale");
+  CHECK(op.select("rows=100 cols=512").match == PYHIP_AOT_MATCH_EXACT);
+  CHECK(op.select("rows=100 cols=512 factor=0").match == PYHIP_AOT_MATCH_GENERAL);
+}
+
 TEST_CASE("an op describes its fields and tensors") {
   const Op op = Device(Package(kScalePackage), "target:gfx942").op("scale");
   std::string fields;

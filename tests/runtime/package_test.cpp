@@ -189,11 +189,13 @@ TEST_CASE("targets match by the target-ID rules, never by a prefix") {
 }
 
 TEST_CASE("a missing target or op lists what the package has") {
-  fresh_hip({"gfx1101"});
+  fresh_hip({"gfx950:xnack-", "gfx803"});
   const Package package(kScalePackage);
   require_failure(PYHIP_AOT_MISSING_TARGET,
-                  {"no code for gfx1101", "gfx1100", "-DPYHIP_AOT_TARGETS=gfx1101"},
+                  {"no code for gfx950", "gfx1100", "-DPYHIP_AOT_TARGETS=gfx950"},
                   [&] { const Device device(package, "hip:0"); });
+  require_failure(PYHIP_AOT_MISSING_TARGET, {"no code for gfx803", "not among the targets"},
+                  [&] { const Device device(package, "hip:1"); });
   require_failure(PYHIP_AOT_MISSING_OP, {"no op gemm for gfx942", "it has scale", "PYHIP_AOT_OPS"},
                   [&] { Device(package, "target:gfx942").op("gemm"); });
 }

@@ -120,5 +120,17 @@ TEST_CASE("number formats") {
   CHECK(convert_to_fp4(ties, 127) == 0x426E4287U);
 }
 
+TEST_CASE("gfx90a alone takes a subnormal for zero") {
+  constexpr uint16_t kFp16Subnormal = 0x0200;  // 2^-15
+  constexpr uint16_t kFp16Thousand = 0x6400;   // 1024
+  for (const auto& [target, product] : {std::pair("gfx90a", 0.0F), std::pair("gfx942", 0x1p-5F)}) {
+    Wave wave;
+    wave.lanes[0].a[0] = kFp16Subnormal;
+    wave.lanes[0].b[0] = kFp16Thousand;
+    wave.run(target, Format::kFp16, 16, 8);
+    CHECK(wave.lanes[0].c[0] == product);
+  }
+}
+
 }  // namespace
 }  // namespace pyhip_aot::simulator

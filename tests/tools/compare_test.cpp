@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "pyhip_aot/reference_numbers.hpp"
+#include "tools/manifest/catalog.h"
 
 namespace pyhip_aot::tools {
 namespace {
@@ -81,6 +82,28 @@ TEST_CASE("a limit for each row spares one element, and finds one row") {
   CHECK_THAT(judged.fault_beside_baseline(), Catch::Contains("the row from c[9,0]"));
   judged.output[998] = 0xFFFF;
   CHECK_THAT(judged.fault(), Catch::Contains("c[9,98] is"));
+}
+
+TEST_CASE_METHOD(Judged, "where sums are inexact, integers may drift by no more than their terms") {
+  expectation.tolerance.exact = 1;
+  std::ranges::fill(expectation.values, 0);
+  std::ranges::fill(rounded, 0);
+  output = rounded;
+  output[7] = kBf16.encode(-0x1p-20);
+  CHECK_FALSE(fault().empty());
+  expectation.sums_are_inexact = true;
+  CHECK(fault().empty());
+  output[7] = kBf16.encode(0x1p-10);
+  CHECK_FALSE(fault().empty());
+
+  // A sum that lies on a tie may fall either way, and no further.
+  std::ranges::fill(expectation.values, 257);
+  std::ranges::fill(output, kBf16.encode(258));
+  CHECK(fault().empty());
+  output[7] = kBf16.encode(260);
+  CHECK_FALSE(fault().empty());
+  CHECK(find_stock_target("gfx1100")->facts.contains("inexact_sums"));
+  CHECK_FALSE(find_stock_target("gfx942")->facts.contains("inexact_sums"));
 }
 
 }  // namespace

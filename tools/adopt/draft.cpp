@@ -47,7 +47,8 @@ std::string argument_type(const ForeignParameter& parameter) {
 
 class Drafter {
  public:
-  explicit Drafter(std::string op) : op_(std::move(op)) {}
+  Drafter(std::string op, std::optional<int64_t> max_bytes)
+      : op_(std::move(op)), max_bytes_(max_bytes) {}
 
   void add(const ForeignKernel& kernel) {
     const std::string name = claim_name(kernel.target, kernel_names_);
@@ -144,9 +145,10 @@ class Drafter {
     if (parameter.role == kInteger) dim_order_.push_back(name);
     if (parameter.role == kFloat) scalars_ += line(name, "1.0");
     if (parameter.role != kPointer) return;
-    tensors_ += line(name, sprint(R"({{ dtype = "{}", shape = ["TODO"]{} }})",
+    tensors_ += line(name, sprint(R"({{ dtype = "{}", shape = ["TODO"]{}{} }})",
                                   parameter.dtype.empty() ? "TODO" : "'" + parameter.dtype + "'",
-                                  parameter.is_const ? "" : R"(, access = "inout")"));
+                                  parameter.is_const ? "" : R"(, access = "inout")",
+                                  max_bytes_ ? sprint(", max_bytes = {}", *max_bytes_) : ""));
   }
 
   void add_variant(const std::string& name, const ForeignKernel& kernel,
@@ -172,6 +174,7 @@ class Drafter {
   }
 
   std::string op_;
+  std::optional<int64_t> max_bytes_;  // of each tensor
   Draft draft_;
   std::set<std::string> kernel_names_;
   std::set<std::string> file_stems_;
@@ -196,7 +199,12 @@ std::string plain_name_from(std::string_view text, const std::string& otherwise)
 }
 
 Draft draft_op(const std::string& op, const std::vector<ForeignKernel>& kernels) {
-  Drafter drafter(op);
+  std::optional<int64_t> max_bytes;
+  for (const ForeignKernel& kernel : kernels) {
+    for (const ForeignParameter& parameter : kernel.parameters)
+      max_bytes = std::max(max_bytes, parameter.max_bytes);
+  }
+  Drafter drafter(op, max_bytes);
   for (const ForeignKernel& kernel : kernels) drafter.add(kernel);
   return drafter.finish();
 }

@@ -16,8 +16,9 @@ struct ForeignParameter {
   int64_t offset;
   int64_t bytes;
   bool is_const = false;
-  std::string dtype = {};   // a pointer's, if it is known
-  int64_t multiple_of = 1;  // what the compiler assumed of the value or the address
+  std::string dtype = {};                 // a pointer's, if it is known
+  int64_t multiple_of = 1;                // what the compiler assumed of the value or the address
+  std::optional<int64_t> max_bytes = {};  // and of the tensor
   std::string note = {};
 };
 

@@ -32,9 +32,8 @@ void apply_declaration(std::string_view declaration, ForeignParameter& parameter
     parameter.role = kPointer;
     const auto dtype = kDtypes.find(text_after(type, "<", ">"));
     if (dtype != kDtypes.end()) parameter.dtype = dtype->second;
-    if (declaration.find("tt.pointer_range = 32") != declaration.npos) {
-      parameter.note = "Triton assumed under 2 GiB: give the dimensions a max";
-    }
+    if (declaration.find("tt.pointer_range = 32") != declaration.npos)
+      parameter.max_bytes = INT32_MAX;
   } else if (type == "i32" || type == "i64") {
     parameter.role = kInteger;
   } else if (type == "f32") {
@@ -46,33 +45,54 @@ void apply_declaration(std::string_view declaration, ForeignParameter& parameter
 }
 
 // Constexpr arguments, and integers that were 1, are in neither the IR's list nor the kernel's.
-void read_signature(const fs::path& ir_file, size_t count, ForeignKernel& kernel) {
-  const std::string ir = read_text_file(ir_file);
-  const std::vector<std::string> declarations =
+std::optional<std::vector<std::string>> read_declarations(const ForeignKernel& kernel) {
+  const fs::path file = fs::path(kernel.file).replace_extension(".ttir");
+  if (!fs::is_regular_file(file)) return std::nullopt;
+  const std::string ir = read_file(file);
+  std::vector<std::string> declarations =
       split(text_after(ir, "tt.func public @" + kernel.symbol + "(", "\n"), "%");
-  if (declarations.size() != count) {
-    print_note(sprint("{}: ignored, since it lists {} parameters and the code has {}",
-                      shown(ir_file), declarations.size(), count));
-    return;
-  }
-  for (size_t i = 0; i < count; ++i) apply_declaration(declarations[i], kernel.parameters[i]);
+  // A path in a location may hold a percent sign too.
+  std::erase_if(declarations, [](const std::string& text) {
+    const size_t colon = text.find(": ");
+    return colon == text.npos || text.find_first_of("\"/ ") < colon;
+  });
+  return declarations;
 }
 
-// Triton ends every kernel's parameters with these. Returns how many come before them.
-size_t mark_scratch_pointers(const Json& metadata, ForeignKernel& kernel) {
-  std::vector<std::string> names;
-  const bool has_profile = metadata.contains("profile_scratch_size");
-  // Its AMD kernels take the first too, though their JSON has no size for it.
-  if (has_profile || metadata.contains("global_scratch_size")) names.emplace_back("global_scratch");
-  if (has_profile) names.emplace_back("profile_scratch");
-  if (kernel.parameters.size() < names.size()) refuse("it has too few parameters to be Triton's");
-  const size_t first = kernel.parameters.size() - names.size();
-  for (size_t i = 0; i < names.size(); ++i) {
+// Triton ends every kernel's parameters with one from release 3.3, and with two from 3.5. Its JSON
+// for AMD says nothing of the first.
+size_t count_scratch_pointers(const Json& metadata) {
+  if (metadata.contains("profile_scratch_size")) return 2;
+  const std::vector<std::string> release = split(metadata.value("triton_version", ""), ".");
+  const auto number = [&](size_t i) {
+    return i < release.size() ? parse_integer(release[i]).value_or(0) : 0;
+  };
+  const bool is_from_3_3 = (100 * number(0)) + number(1) >= 303;
+  return is_from_3_3 || metadata.contains("global_scratch_size") ? 1 : 0;
+}
+
+// Returns how many parameters come before them.
+size_t mark_scratch_pointers(size_t count, ForeignKernel& kernel) {
+  constexpr std::array kNames = {"global_scratch", "profile_scratch"};
+  if (kernel.parameters.size() < count) refuse("it has too few parameters to be Triton's");
+  const size_t first = kernel.parameters.size() - count;
+  for (size_t i = 0; i < count; ++i) {
     ForeignParameter& parameter = kernel.parameters[first + i];
     if (parameter.role != kPointer) refuse("it does not end with Triton's scratch pointers");
-    parameter = {names[i], kScratch, parameter.offset, parameter.bytes};
+    parameter = {kNames.at(i), kScratch, parameter.offset, parameter.bytes};
   }
   return first;
+}
+
+// A kernel that is called against what its compiler assumed gives wrong results.
+void assume_the_most(std::span<ForeignParameter> parameters, const ForeignKernel& kernel) {
+  print_note(sprint(
+      "{}: no .ttir beside it lists its {}, so the draft requires all that Triton may have assumed",
+      shown(kernel.file), counted(std::ssize(parameters), "parameter")));
+  for (ForeignParameter& parameter : parameters) {
+    parameter.multiple_of = 16;
+    if (kernel.target.starts_with("gfx")) parameter.max_bytes = INT32_MAX;
+  }
 }
 
 void apply_metadata(const Json& metadata, ForeignKernel& kernel) {
@@ -95,18 +115,18 @@ void add_triton_facts(ForeignKernel& kernel) {
   const fs::path json_file = fs::path(kernel.file).replace_extension(".json");
   if (!fs::is_regular_file(json_file)) return;
   try {
-    const Json metadata = Json::parse(read_text_file(json_file));
+    const Json metadata = Json::parse(read_file(json_file));
     if (!metadata.contains("num_warps")) return;
     if (metadata.at("name") != kernel.symbol) {
       refuse("{} describes {}, not {}; take both files from one folder of Triton's cache",
              shown(json_file), metadata.at("name").dump(), kernel.symbol);
     }
     apply_metadata(metadata, kernel);
-    const size_t count = mark_scratch_pointers(metadata, kernel);
-    const fs::path ir_file = fs::path(kernel.file).replace_extension(".ttir");
-    if (fs::is_regular_file(ir_file)) return read_signature(ir_file, count, kernel);
-    print_note(sprint("there is no {}, so the draft lacks the alignments that Triton assumed",
-                      shown(ir_file)));
+    const size_t count = mark_scratch_pointers(count_scratch_pointers(metadata), kernel);
+    const std::optional<std::vector<std::string>> declarations = read_declarations(kernel);
+    if (!declarations || declarations->size() != count)
+      return assume_the_most(std::span(kernel.parameters).first(count), kernel);
+    for (size_t i = 0; i < count; ++i) apply_declaration((*declarations)[i], kernel.parameters[i]);
   } catch (const Json::exception& error) {
     refuse("{} is not Triton's metadata: {}", shown(json_file), error.what());
   }

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "tools/pack/package_writer.h"
+#include "tools/build/products.h"
 #include "tools/support/installation.h"
 #include "tools/support/process.h"
 
@@ -13,22 +13,27 @@ constexpr const char* kRunGenerators =
     "import sys; sys.path.insert(0, sys.argv.pop(1)); "
     "from pyhip_aot_generators.main import main; main()";
 
-constexpr const char* kPlanStamp = "planned.stamp";
-constexpr const char* kGeneratorsStamp = "generators.stamp";
+// The generators' copy of the plan that they last rendered to the end.
 constexpr const char* kRenderedPlan = "rendered.json";
 
-uint64_t digest_of_text(std::string_view text, uint64_t seed = 0) {
-  return runtime::checksum(bytes_of(text), seed);
-}
+// Names in the ledger.
+constexpr const char* kPlanned = "<plan>";
+constexpr const char* kRecipes = "<recipes of the plan>";  // a bit for each
+constexpr const char* kGenerated = "<generated files>";
 
-std::string read_if_there(const fs::path& file) { return fs::exists(file) ? read_file(file) : ""; }
+constexpr std::array kCompiledRecipes = {Recipe::kCompile, Recipe::kCompileWithHipHeaders,
+                                         Recipe::kAssemble};
+constexpr int kMostNinjaRuns = 3;
 
-uint64_t generators_digest() {
+uint64_t bit_of(Recipe recipe) { return uint64_t{1} << static_cast<int>(recipe); }
+
+// Links are not followed.
+uint64_t digest_of_files(const fs::path& folder, const std::set<fs::path>& extensions) {
   uint64_t digest = 0;
-  for (const fs::directory_entry& entry :
-       fs::recursive_directory_iterator(installation::generators())) {
-    if (entry.path().extension() == ".py" || entry.path().extension() == ".j2")
-      digest += digest_of_text(read_file(entry.path()));
+  if (!fs::is_directory(folder)) return digest;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    if (extensions.contains(entry.path().extension()))
+      digest += digest_of_text(entry.path().filename().string(), digest_of_file(entry.path()));
   }
   return digest;
 }
@@ -40,7 +45,7 @@ Builder::Builder(const Catalog& catalog, const BuildSettings& settings)
       settings_(settings),
       toolchains_(settings.toolchains),
       lock_(settings.work_dir),
-      program_digest_(digest_of_text(read_file("/proc/self/exe"))) {}
+      program_digest_(digest_of_file("/proc/self/exe")) {}
 
 uint64_t Builder::model_digest(Catalog& catalog, const std::string& op,
                                const Target& target) const {
@@ -59,69 +64,70 @@ uint64_t Builder::model_digest(Catalog& catalog, const std::string& op,
   return digest_of_text(sources);
 }
 
-// The recipes that the plan needs, then a digest of what it was made from and of what was made.
-std::string Builder::plan_stamp(const Target& target, const std::vector<Recipe>& recipes,
-                                uint64_t inputs) {
-  std::string stamp;
-  std::string sources =
-      sprint("{} {} {}", inputs, installation::program().string(), join(toolchains_.launcher()));
+// Of what the plan was made from, and of what was made.
+uint64_t Builder::plan_digest(const Target& target, uint64_t recipes, uint64_t inputs) {
+  std::string sources = sprint("{} {}", inputs, join(toolchains_.launcher()));
   for (const fs::path& folder : catalog_.folders()) sources += "\n" + folder.string();
-  for (const Recipe recipe : recipes) {
+  for (const Recipe recipe : kCompiledRecipes) {
+    if ((recipes & bit_of(recipe)) == 0) continue;
     const Compiler compiler = toolchains_.compiler(target, recipe);
-    stamp += sprint("{} ", static_cast<int>(recipe));
     sources += sprint("\n{} {}", compiler.program.string(), compiler.version);
   }
-  uint64_t digest = digest_of_text(sources);
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder_of(target))) {
-    if (entry.path().filename() == "plan.json" || entry.path().extension() == ".index")
-      digest += digest_of_text(read_file(entry.path()));
-  }
-  return stamp + sprint("x{:016x}\n", digest);
+  return digest_of_text(sources, digest_of_file(folder_of(target) / kPlanFile) +
+                                     digest_of_files(folder_of(target), {".index"}));
 }
 
 void Builder::plan(std::span<const OpPlan* const> ops, std::optional<uint64_t> inputs) {
   const Target& target = ops.front()->op().target();
   PlanSettings settings = {{}, toolchains_.launcher(), catalog_.folders()};
-  std::vector<Recipe> recipes;
+  uint64_t recipes = 0;
   for (const OpPlan* op : ops) {
     for (const auto& [name, kernel] : op->kernels()) {
       const Recipe recipe = recipe_for(*kernel.spec, target);
-      if (recipe == Recipe::kNone || contains(recipes, recipe)) continue;
-      settings.compilers[recipes.emplace_back(recipe)] = toolchains_.compiler(target, recipe);
+      if (recipe == Recipe::kNone || settings.compilers.contains(recipe)) continue;
+      settings.compilers[recipe] = toolchains_.compiler(target, recipe);
+      recipes |= bit_of(recipe);
     }
   }
-  fs::remove(folder_of(target) / kPlanStamp);
   write_plan(folder_of(target), target, ops, settings);
-  if (inputs) write_file(folder_of(target) / kPlanStamp, plan_stamp(target, recipes, *inputs));
+  Ledger ledger(folder_of(target));
+  ledger.erase(kPlanned);
+  if (inputs) ledger.set(kPlanned, plan_digest(target, recipes, *inputs));
+  ledger.set(kRecipes, recipes);
+  ledger.save();
   planned_.push_back(folder_of(target));
 }
 
 bool Builder::keep_plan(const Target& target, uint64_t inputs) {
-  const std::string stamp = read_if_there(folder_of(target) / kPlanStamp);
-  std::vector<Recipe> recipes;
-  for (const std::string& word : split(stamp, " ")) {
-    if (const auto number = parse_integer(word)) recipes.push_back(static_cast<Recipe>(*number));
-  }
+  const Ledger ledger(folder_of(target));
+  const std::optional<uint64_t> recipes = ledger.find(kRecipes);
   bool is_same = false;
   // A compiler that has gone may no longer be needed; planning will tell.
-  Faults().attempt(
-      "", [&] { is_same = !stamp.empty() && stamp == plan_stamp(target, recipes, inputs); });
+  Faults().attempt("", [&] {
+    is_same = recipes && ledger.find(kPlanned) == plan_digest(target, *recipes, inputs);
+  });
   if (is_same) planned_.push_back(folder_of(target));
   return is_same;
 }
 
+// Of the generators, and of all that they have written for the folder.
+uint64_t Builder::generated_digest(const fs::path& folder) const {
+  return digest_of_files(installation::generators(), {".py", ".j2"}) +
+         digest_of_files(folder, {".cpp", ".cu", ".s", ".ninja"}) +
+         digest_of_files(settings_.work_dir / "include", {".hpp"}) +
+         digest_of_file(folder / kRenderedPlan);
+}
+
 void Builder::generate() {
-  const std::string generators = sprint("{:016x}\n", generators_digest());
-  std::map<fs::path, std::string> stale_plans;  // by folder
+  std::vector<fs::path> stale;
   for (const fs::path& folder : std::exchange(planned_, {})) {
-    if (read_if_there(folder / kGeneratorsStamp) != generators) {
+    link_folders(folder, catalog_.folders());
+    if (Ledger(folder).find(kGenerated) != generated_digest(folder))
       fs::remove(folder / kRenderedPlan);
-      write_file(folder / kGeneratorsStamp, generators);
-    }
-    std::string plan = read_file(folder / "plan.json");
-    if (plan != read_if_there(folder / kRenderedPlan)) stale_plans[folder] = std::move(plan);
+    if (digest_of_file(folder / kPlanFile) != digest_of_file(folder / kRenderedPlan))
+      stale.push_back(folder);
   }
-  if (stale_plans.empty()) return;
+  if (stale.empty()) return;
   Command command = {toolchains_.python(),
                      "-B",
                      "-c",
@@ -130,9 +136,25 @@ void Builder::generate() {
                      "--headers",
                      settings_.work_dir / "include",
                      "--"};
-  for (const auto& [folder, plan] : stale_plans) command.push_back(folder / "plan.json");
+  for (const fs::path& folder : stale) command.push_back(folder / kPlanFile);
   if (!run(command)) refuse("the generators failed; their message is above");
-  for (const auto& [folder, plan] : stale_plans) write_file(folder / kRenderedPlan, plan);
+  for (const fs::path& folder : stale) {
+    write_file(folder / kRenderedPlan, read_file(folder / kPlanFile));
+    Ledger ledger(folder);
+    ledger.set(kGenerated, generated_digest(folder));
+    ledger.save();
+  }
+}
+
+std::vector<std::string> Builder::judge_products(const Target& target) const {
+  Ledger ledger(folder_of(target));
+  return remove_stale_products(read_plan(folder_of(target) / kPlanFile), program_digest_, ledger);
+}
+
+void Builder::prepare_for_ninja(const Target& target) {
+  judge_products(target);
+  Ledger ledger(folder_of(target));
+  expect_products(folder_of(target), ledger);
 }
 
 Command Builder::ninja_command() const {
@@ -140,15 +162,24 @@ Command Builder::ninja_command() const {
   return {Toolchains::ninja(), "-j", std::to_string(jobs)};
 }
 
+// A source that is saved while its kernel compiles may or may not be in that kernel.
 void Builder::build(const Target& target) {
-  if (!run(ninja_command(), folder_of(target)))
-    refuse("the kernels for {} did not build; the cause is above", target.name);
+  for (int runs = 1;; ++runs) {
+    prepare_for_ninja(target);
+    const bool is_built = run(ninja_command(), folder_of(target));
+    const std::vector<std::string> spoilt = judge_products(target);
+    if (!is_built) refuse("the kernels for {} did not build; the cause is above", target.name);
+    if (spoilt.empty()) return;
+    if (runs == kMostNinjaRuns)
+      refuse("the sources of {} keep changing; build again once they rest", spoilt.front());
+  }
 }
 
 std::set<std::string> Builder::try_compiling(const OpPlan& plan, Clock::time_point deadline) {
   const Target& target = plan.op().target();
   Command command = ninja_command();
   command.insert(command.end(), {"-k", "0", "objects"});
+  prepare_for_ninja(target);
   run(command, folder_of(target), deadline);
   std::set<std::string> missing;
   for (const auto& [name, kernel] : plan.kernels()) {
@@ -159,22 +190,11 @@ std::set<std::string> Builder::try_compiling(const OpPlan& plan, Clock::time_poi
   return missing;
 }
 
-void combine_packages(const std::vector<fs::path>& inputs, const fs::path& output) {
-  std::vector<SectionBytes> sections;
-  for (const fs::path& input : inputs) {
-    const auto package = runtime::Package::open(input);
-    for (const format::SectionEntry* entry : package->entries()) {
-      sections.push_back(copy_section(runtime::Section(package, *entry)));
-    }
-  }
-  update_file(output, make_package(std::move(sections)));
-}
-
 fs::path cache_folder(const fs::path& db, std::string_view purpose) {
   fs::path root = environment("XDG_CACHE_HOME");
   if (root.empty() && !environment("HOME").empty()) root = fs::path(environment("HOME")) / ".cache";
   if (root.empty()) refuse("there is no home folder to build in; give --work-dir");
-  const uint64_t owner = runtime::checksum(bytes_of(fs::weakly_canonical(db).string()));
+  const uint64_t owner = digest_of_text(fs::weakly_canonical(db).string());
   return root / "pyhip-aot" / sprint("{}-{:016x}", purpose, owner);
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "tools/build/ledger.h"
 #include "tools/build/toolchains.h"
 #include "tools/support/process.h"
 
@@ -34,18 +35,22 @@ class Builder {
 
   // Renders the sources and Ninja files of what was planned, where they are out of date.
   void generate();
+  // Leaves the folder so that Ninja makes all that is stale.
+  void prepare_for_ninja(const Target& target);
 
   // Compiles and packs. The package of the target is then at package_of(target).
   void build(const Target& target);
   fs::path folder_of(const Target& target) const { return settings_.work_dir / target.name; }
-  fs::path package_of(const Target& target) const { return folder_of(target) / "target.pkg"; }
+  fs::path package_of(const Target& target) const { return folder_of(target) / kTargetPackage; }
 
   // Compiles what it can by the deadline, and names the plan's kernels that did not compile.
   std::set<std::string> try_compiling(const OpPlan& plan, Clock::time_point deadline);
 
  private:
   Command ninja_command() const;
-  std::string plan_stamp(const Target& target, const std::vector<Recipe>& recipes, uint64_t inputs);
+  uint64_t plan_digest(const Target& target, uint64_t recipes, uint64_t inputs);
+  uint64_t generated_digest(const fs::path& folder) const;
+  std::vector<std::string> judge_products(const Target& target) const;
 
   const Catalog& catalog_;
   BuildSettings settings_;
@@ -54,9 +59,6 @@ class Builder {
   uint64_t program_digest_;
   std::vector<fs::path> planned_;
 };
-
-// One package with every section of the given ones.
-void combine_packages(const std::vector<fs::path>& inputs, const fs::path& output);
 
 // Where kernels are built when there is no output to build them beside.
 fs::path cache_folder(const fs::path& db, std::string_view purpose);

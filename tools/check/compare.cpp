@@ -142,8 +142,12 @@ Verdict compare_with_reference(const HostTensor& tensor, std::string_view output
   for (size_t i = 0; i < expectation.elements.size(); ++i) {
     const double r = expectation.values[i];
     const double slack = type.rounding_slack(r) + (tolerance.terms * expectation.magnitudes[i]);
-    tally.add(expectation.elements[i], type.read(output, expectation.elements[i]), r,
-              type.rounded(r), tolerance.exact != 0 ? -1 : slack);
+    double y = type.read(output, expectation.elements[i]);
+    if (tolerance.exact != 0 && expectation.sums_are_inexact) {
+      const double drift = tolerance.terms * expectation.magnitudes[i];
+      if (type.rounded(r - drift) <= y && y <= type.rounded(r + drift)) y = type.rounded(r);
+    }
+    tally.add(expectation.elements[i], y, r, type.rounded(r), tolerance.exact != 0 ? -1 : slack);
   }
   return judge(tensor, tally, std::ssize(expectation.elements), tolerance.norm);
 }
@@ -154,6 +158,8 @@ Verdict compare_with_baseline(const HostTensor& tensor, std::string_view output,
   const ElementType type(tensor);
   const double magnitude = std::reduce(sampled.magnitudes.begin(), sampled.magnitudes.end()) /
                            static_cast<double>(sampled.magnitudes.size());
+  const bool is_exact =
+      sampled.tolerance.exact != 0 && !(sampled.sums_are_inexact && magnitude > 0);
   const int64_t columns = tensor.shape.back();
   const auto tally_range = [&](int64_t begin, int64_t end) {
     Tally tally(tensor, sampled.tolerance.row_norm);
@@ -162,8 +168,7 @@ Verdict compare_with_baseline(const HostTensor& tensor, std::string_view output,
       const double r = type.read(baseline, element);
       const double terms = std::max(magnitude, std::abs(r));  // no sum passes its terms
       const double slack = (2 * type.rounding_slack(r)) + (sampled.tolerance.terms * terms);
-      tally.add(element, type.read(output, element), r, r,
-                sampled.tolerance.exact != 0 ? -1 : slack);
+      tally.add(element, type.read(output, element), r, r, is_exact ? -1 : slack);
     }
     return tally;
   };

@@ -23,6 +23,9 @@ struct Expectation {
   std::vector<double> values;
   std::vector<double> magnitudes;
   pyhip_aot_reference_tolerance tolerance;
+  // The GPU's matrix unit is not exact even on small integers, so an exact result may be the
+  // rounding of any sum within the tolerance's `terms`.
+  bool sums_are_inexact = false;
 };
 
 class Reference {

@@ -5,6 +5,7 @@
 #include "tools/build/shard.h"
 #include "tools/commands/common.h"
 #include "tools/pack/pack.h"
+#include "tools/pack/package_writer.h"
 #include "tools/plan/kernel_budget.h"
 
 namespace pyhip_aot::tools {
@@ -55,10 +56,16 @@ std::vector<Target> buildable_targets(const BuildOptions& options, Catalog& cata
 
 void cut_kernels(std::vector<Row>& rows, const OpPlan& whole, size_t max_kernels) {
   const CompiledOp& op = whole.op();
+  const size_t fewest = OpPlan(op).kernels().size();
+  if (fewest > max_kernels) {
+    print_note(sprint("{} on {} keeps the {} kernels of its general entries, and no other",
+                      op.name(), op.target().name, fewest));
+  }
+  if (whole.kernels().size() == fewest) return;
   std::vector<std::vector<Offer>> offers;
   offers.reserve(rows.size());
   for (const Row& row : rows) offers.push_back(offers_by_model(op, row));
-  const Allotment allotment = allot_kernels(op, offers, max_kernels);
+  const Allotment allotment = allot_kernels(op, offers, std::max(max_kernels, fewest));
   for (size_t i = 0; i < rows.size(); ++i) {
     const Offer& offer = *allotment.chosen[i];
     if (&offer != offers[i].data()) assign(rows[i], *offer.variant, offer.parameters);
@@ -77,8 +84,9 @@ OpPlan plan_op(const BuildOptions& options, Catalog& catalog, const CompiledOp& 
   if (!faults.all().empty() || (!has_too_many && options.shard.empty())) return whole;
   if (has_too_many) cut_kernels(rows, whole, options.max_kernels);
   const Shard shard = parse_shard(options.shard);
+  const uint64_t whole_digest = digest_of_text(plan_rows(op, rows, faults).draft_index());
   OpPlan part = plan_rows(op, rows_of_shard(std::move(rows), op, shard), faults);
-  part.set_shard(shard.number, shard.count);
+  part.set_shards({shard.count, {shard.number}, whole_digest});
   return part;
 }
 
@@ -137,13 +145,24 @@ bool plan_command(const BuildOptions& options) {
   const std::vector<Target> targets = buildable_targets(options, catalog, builder.toolchains());
   plan_targets(options, catalog, targets, builder);
   builder.generate();
-  for (const Target& target : targets) print_line(shown(builder.folder_of(target) / "plan.json"));
+  for (const Target& target : targets) {
+    builder.prepare_for_ninja(target);
+    print_line(shown(builder.folder_of(target) / kPlanFile));
+  }
   return true;
 }
 
 bool pack_command(const BuildOptions& options) {
   write_file(options.output, pack_target(options.package, options.output));
   return true;
+}
+
+using Sections = std::map<std::pair<std::string, std::string>, SectionBytes>;  // by target and op
+
+void take_sections(const fs::path& file, SectionBytes (*copy)(const runtime::Section&),
+                   Sections& sections) {
+  for (const runtime::Section& section : chosen_sections(runtime::Package::open(file), {}))
+    sections[{std::string(section.target()), std::string(section.op())}] = copy(section);
 }
 
 bool build_command(const BuildOptions& options) {
@@ -158,18 +177,27 @@ bool build_command(const BuildOptions& options) {
   const std::vector<Target> targets = buildable_targets(options, catalog, builder.toolchains());
   std::vector<Target> rebuilt = targets;
   if (!options.only_target.empty()) rebuilt = {catalog.target(options.only_target)};
+  Sections sections;
+  if (!options.only_target.empty() && fs::exists(options.output))
+    take_sections(options.output, copy_checked_section, sections);
   plan_targets(options, catalog, rebuilt, builder);
   builder.generate();
-  for (const Target& target : rebuilt) builder.build(target);
-
-  std::vector<fs::path> parts;
-  std::vector<std::string> held;
-  for (const Target& target : targets) {
-    if (!fs::exists(builder.package_of(target))) continue;  // left out by --only, and never built
-    parts.push_back(builder.package_of(target));
-    held.push_back(target.name);
+  for (const Target& target : rebuilt) {
+    builder.build(target);
+    take_sections(builder.package_of(target), copy_section, sections);
   }
-  combine_packages(parts, options.output);
+
+  std::vector<SectionBytes> parts;
+  std::vector<std::string> held;
+  for (auto& [place, section] : sections) {
+    if (!contains(held, section.target)) held.push_back(section.target);
+    parts.push_back(std::move(section));
+  }
+  update_file(options.output, make_package(std::move(parts)));
+  for (const Target& target : targets) {
+    if (!contains(held, target.name))
+      print_note(sprint("{} has no {} yet; build it without --only", options.output, target.name));
+  }
   print_line(sprint("{}: {} KiB for {}", shown(options.output),
                     (fs::file_size(options.output) + 1023) / 1024, join(held)));
   return true;
@@ -183,14 +211,15 @@ void add_build_commands(CommandLine& line) {
   build.add("--max-kernels", build.own.max_kernels, "For each op and target, at most this many");
   build.add("--tabled-ops", build.own.only_tabled_ops, "Leave out the ops that have no table");
   build.add("--shard", build.own.shard, "I/N: build the Ith of N parts, which merge joins");
-  build.add("--only", build.own.only_target, "Rebuild this target alone, and keep the others");
+  build.add("--only", build.own.only_target,
+            "Rebuild this target alone, and keep the rest of the package");
   build.add("--skip-nvidia-without-nvcc", build.own.skips_nvidia,
             "Leave them out, and do not fail");
   build.output("The package to write; its work folder is this with .build added");
 
   auto plan = line.add("plan", plan_command, "Check the tables and write sources; compile nothing");
   plan.targets().required().with_many_words().ops().with_many_words().sources().toolchain();
-  plan.add("--max-kernels", plan.own.max_kernels, "As for build").output("The work folder");
+  plan.add("--max-kernels", plan.own.max_kernels, "As for build").output("The work folder", {});
 
   auto pack =
       line.add("pack", pack_command, "Check compiled kernels against a plan, and pack them");

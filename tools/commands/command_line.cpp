@@ -65,14 +65,29 @@ Flags& Flags::with_many_words() {
   return *this;
 }
 
+Flags& Flags::writes(const FileKind& kind) {
+  checks_.emplace_back([&app = app_, &options = options_, output = last_, kind] {
+    if (output->empty()) return;
+    const std::vector<CLI::Option*>& order = app.parse_order();
+    options.output_comes_first = std::none_of(order.begin(), std::ranges::find(order, output),
+                                              std::mem_fn(&CLI::Option::get_positional));
+    std::vector<std::string> other_words;
+    for (const CLI::Option* other : app.get_options()) {
+      if (other != output) std::ranges::copy(other->results(), std::back_inserter(other_words));
+    }
+    for (const std::string& word : output->results()) check_output(word, kind, other_words);
+  });
+  return *this;
+}
+
 Flags& Flags::package() { return add("PKG", options_.package, "A .pkg file").required(); }
 Flags& Flags::problem() { return add("PROBLEM", options_.words, "OP key=value..."); }
 Flags& Flags::ops() { return add("--op", options_.ops, "An op, such as gemm").with_commas(); }
 Flags& Flags::targets() {
   return add("--target", options_.targets, "A target, such as gfx942").with_commas();
 }
-Flags& Flags::output(const std::string& help) {
-  return add("-o,--output", options_.output, help).required();
+Flags& Flags::output(const std::string& help, const FileKind& kind) {
+  return add("-o,--output", options_.output, help).required().writes(kind);
 }
 Flags& Flags::config() {
   return add("--config", options_.config, "This configuration, and not the selected one");
@@ -154,6 +169,7 @@ int CommandLine::run(int argc, char** argv) {
     return app_->exit(error) == 0 ? 0 : 2;
   }
   if (!chosen_) throw UsageError(app_->help());
+  for (const auto& check : checks_) check();
   return chosen_() ? 0 : 1;
 }
 

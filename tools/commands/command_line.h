@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tools/commands/outputs.h"
 #include "tools/support/report.h"
 
 namespace CLI {
@@ -21,7 +22,8 @@ struct Options {
   Format format = Format::kTable;
   std::string package;
   std::string output;
-  std::vector<std::string> words;  // OP key=value..., filters or files
+  bool output_comes_first = false;  // before any positional
+  std::vector<std::string> words;   // OP key=value..., filters or files
   std::vector<std::string> ops;
   std::vector<std::string> targets;
 
@@ -49,7 +51,10 @@ struct Options {
 // Adds flags to one command. A name with no dashes is a positional.
 class Flags {
  public:
-  Flags(CLI::App& app, Options& options) : app_(app), options_(options) {}
+  using Checks = std::vector<std::function<void()>>;  // to run once the line is parsed
+
+  Flags(CLI::App& app, Options& options, Checks& checks)
+      : app_(app), options_(options), checks_(checks) {}
 
   Flags& add(const std::string& name, std::string& value, const std::string& help);
   Flags& add(const std::string& name, std::vector<std::string>& values, const std::string& help);
@@ -62,12 +67,13 @@ class Flags {
   Flags& required();
   Flags& with_commas();      // --op a,b
   Flags& with_many_words();  // --op a b
+  Flags& writes(const FileKind& kind);
 
   Flags& package();
   Flags& problem();
   Flags& ops();
   Flags& targets();
-  Flags& output(const std::string& help);
+  Flags& output(const std::string& help, const FileKind& kind = kPackageFile);
   Flags& format(bool has_csv = false);
   Flags& device();
   Flags& config();
@@ -80,6 +86,7 @@ class Flags {
  private:
   CLI::App& app_;
   Options& options_;
+  Checks& checks_;
   CLI::Option* last_ = nullptr;
 };
 
@@ -99,7 +106,8 @@ class CommandLine {
   template <class Own>
   Command<Own> add(const std::string& name, bool (*handler)(const Own&), const std::string& help) {
     const auto own = std::make_shared<Own>();
-    return {Flags(declare(name, help, [own, handler] { return handler(*own); }), *own), *own};
+    return {Flags(declare(name, help, [own, handler] { return handler(*own); }), *own, checks_),
+            *own};
   }
 
   void add_group(const std::string& name, const std::string& help);
@@ -112,6 +120,7 @@ class CommandLine {
                     std::function<bool()> handler);
 
   std::unique_ptr<CLI::App> app_;
+  Flags::Checks checks_;
   std::function<bool()> chosen_;
 };
 

@@ -3,6 +3,7 @@
 
 #include "tools/build/rtc.h"
 #include "tools/commands/commands.h"
+#include "tools/pack/sources.h"
 
 namespace pyhip_aot::tools {
 namespace {
@@ -14,35 +15,9 @@ struct CompileOptions : Options {
   std::string depfile;
 };
 
-// What a line such as `#include "a/b.h"` names; empty for any other line.
-std::string included_name(std::string_view line) {
-  line = trim(line);
-  if (!line.starts_with('#') || !trim(line.substr(1)).starts_with("include")) return "";
-  const size_t open = line.find_first_of("\"<");
-  const size_t close = open == line.npos ? open : line.find_first_of("\">", open + 1);
-  return close == line.npos ? "" : std::string(line.substr(open + 1, close - open - 1));
-}
-
-// Neither compiler lists what it read. This ignores #if, so it may list more.
-void find_includes(const fs::path& file, const CompileOptions& options, std::set<fs::path>& found) {
-  if (!found.insert(file).second) return;
-  std::vector<fs::path> folders = {file.parent_path()};
-  folders.insert(folders.end(), options.include_folders.begin(), options.include_folders.end());
-  for (const std::string& line : split(read_file(file), "\n")) {
-    const std::string name = included_name(line);
-    if (name.empty()) continue;
-    for (const fs::path& folder : folders) {
-      const fs::path header = (folder / name).lexically_normal();
-      if (!fs::is_regular_file(header)) continue;
-      find_includes(header, options, found);
-      break;
-    }
-  }
-}
-
 std::string dependency_rule(const CompileOptions& options) {
-  std::set<fs::path> files;
-  find_includes(options.source, options, files);
+  const std::set<fs::path> files = scan_includes(
+      options.source, {options.include_folders.begin(), options.include_folders.end()});
   std::string rule = options.output + ":";
   for (const fs::path& file : files) rule += " " + join(split(file.string(), " "), "\\ ");
   return rule + "\n";
@@ -69,7 +44,7 @@ void add_compile_command(CommandLine& line) {
   compile.add("--library", compile.own.library, "libhiprtc or libnvrtc").required();
   compile.add("-I", compile.own.include_folders, "A folder of headers");
   compile.add("--depfile", compile.own.depfile, "Where to list the headers, for Ninja or Make");
-  compile.output("The code object to write");
+  compile.output("The code object to write", {});
 }
 
 }  // namespace pyhip_aot::tools

@@ -5,6 +5,7 @@
 #include "tools/commands/common.h"
 #include "tools/pack/code_object.h"
 #include "tools/pack/occupancy.h"
+#include "tools/pack/shards.h"
 
 namespace pyhip_aot::tools {
 namespace {
@@ -119,8 +120,7 @@ std::string safe_file_name(std::string_view name) {
 }
 
 // By target and flags.
-using OpsByFlags =
-    std::map<std::pair<std::string_view, std::string_view>, std::vector<std::string>>;
+using OpsByFlags = std::map<std::pair<std::string_view, std::string>, std::vector<std::string>>;
 
 Listing list_flags(const OpsByFlags& ops_by_flags, size_t op_count) {
   Listing listing = {{"target", "ops", "flags"}};
@@ -147,7 +147,9 @@ bool info_command(const Options& options) {
                              index.configs()->size(), index.kernels()->size(), section.size(),
                              view(index.provenance()->compiler()),
                              sprint("{:016x}", index.provenance()->source_digest())});
-    const std::string_view flags = view(index.provenance()->flags());
+    const std::unique_ptr<format::ProvenanceT> provenance(index.provenance()->UnPack());
+    const Shards shards = Shards::take_from(*provenance);
+    const std::string flags = provenance->flags + shards.as_flag();
     if (is_json) {
       sections.rows.back().emplace_back(flags);
       sections.rows.back().emplace_back(flatbuffers::GetString(index.provenance()->compressor()));
@@ -255,7 +257,7 @@ void add_inspect_commands(CommandLine& line) {
   line.add("verify", verify_command, "Check every byte of a package").package().format();
 
   auto extract = line.add("extract", extract_command, "Write out the code objects");
-  extract.package().targets().ops().output("The folder to write them under");
+  extract.package().targets().ops().output("The folder to write them under", {});
 }
 
 }  // namespace pyhip_aot::tools

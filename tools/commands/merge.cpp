@@ -15,7 +15,7 @@ struct MergeOptions : Options {
 };
 
 std::string compiler_of(const SectionContents& contents) {
-  return contents.base->index().provenance()->compiler()->str() + " " + contents.flags.compiler;
+  return contents.base->index().provenance()->compiler()->str() + " " + contents.flags;
 }
 
 // Why the rows of the two cannot share one section; empty if they can.
@@ -23,9 +23,11 @@ std::string find_mismatch(const SectionContents& earlier, const SectionContents&
   const Section &a = *earlier.base, &b = *later.base;
   if (serialize(a.signature()) != serialize(b.signature())) return "their manifests differ";
   if (compiler_of(earlier) != compiler_of(later)) return "their compilers or flags differ";
-  const int64_t before = earlier.flags.shard_count, after = later.flags.shard_count;
+  const int64_t before = earlier.shards.count, after = later.shards.count;
   if (before > 0 && after > 0 && before != after)
     return sprint("one is cut in {} shards, and the other in {}", before, after);
+  if (before > 0 && after > 0 && earlier.shards.whole_digest != later.shards.whole_digest)
+    return "they are shards of different tables, or of builds with different settings";
   for (uint32_t group = 0; group < a.index().groups()->size(); ++group) {
     if (general_configs(a, group) != general_configs(b, group))
       return "their general entries differ";
@@ -70,13 +72,13 @@ class SectionMerge {
     for (const auto& [name, kernel] : later.kernels) {
       if (overrides_ || !merged_.kernels.contains(name)) merged_.kernels[name] = kernel;
     }
-    merged_.flags.shard_count = std::max(merged_.flags.shard_count, later.flags.shard_count);
-    merged_.flags.shards.insert(later.flags.shards.begin(), later.flags.shards.end());
+    if (merged_.shards.count == 0) merged_.shards = later.shards;
+    merged_.shards.held.insert(later.shards.held.begin(), later.shards.held.end());
     merged_.source_checksums.insert(later.source_checksums.begin(), later.source_checksums.end());
     for (const auto& [key, row] : later.rows) add_row(section, key, row);
   }
 
-  const SectionFlags& flags() const { return merged_.flags; }
+  const Shards& shards() const { return merged_.shards; }
   SectionBytes write() const { return write_section(merged_); }
 
  private:
@@ -117,29 +119,52 @@ class SectionMerge {
   Faults& faults_;
 };
 
+// `merge -o *.pkg`, with the output's name forgotten, would write over the first of the inputs.
+void check_output_is_no_input(const MergeOptions& options,
+                              const std::map<std::string, std::vector<Section>>& by_title) {
+  if (!options.output_comes_first) return;
+  PackagePointer old;
+  Faults().attempt("", [&] { old = runtime::Package::open(options.output); });
+  if (!old) return;
+  const auto is_kept = [&](const Section& section) {
+    if (!by_title.contains(section.title())) return false;
+    std::map<RowKey, RowValue> lost = SectionContents(section).rows;
+    for (const Section& input : by_title.at(section.title())) {
+      for (const auto& [key, row] : SectionContents(input).rows) lost.erase(key);
+    }
+    return lost.empty();
+  };
+  if (options.words.size() > 1 && std::ranges::all_of(chosen_sections(old, options), is_kept))
+    return;
+  throw UsageError(sprint(
+      "-o {} looks like an input, and what it holds would be lost; to replace it, put -o last",
+      options.output));
+}
+
 bool merge_command(const MergeOptions& options) {
   std::map<std::string, std::vector<Section>> by_title;
   for (const std::string& path : options.words) {
     for (const Section& section : chosen_sections(runtime::Package::open(path), options))
       by_title[section.title()].push_back(section);
   }
+  check_output_is_no_input(options, by_title);
 
   Faults faults;
   std::vector<SectionBytes> merged;
   std::map<std::string, std::vector<std::string>> titles_lacking;  // by the shards
   for (const auto& [title, sections] : by_title) {
-    SectionFlags flags;
+    Shards shards;
     if (sections.size() == 1) {
-      flags = SectionFlags::parse(sections[0].index().provenance()->flags()->str());
+      shards = SectionContents(sections[0]).shards;
       merged.push_back(copy_checked_section(sections[0]));
     } else {
       SectionMerge merge(sections[0], options.overrides, faults);
       for (const Section& section : std::span(sections).subspan(1)) merge.add(section);
-      flags = merge.flags();
+      shards = merge.shards();
       merged.push_back(merge.write());
     }
-    if (flags.lacks_shards() && !options.is_partial)
-      titles_lacking[flags.missing_shards()].push_back(title);
+    if (shards.lacks_some() && !options.is_partial)
+      titles_lacking[shards.missing()].push_back(title);
   }
   faults.throw_if_any();
   for (const auto& [shards, titles] : titles_lacking) {

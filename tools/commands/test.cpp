@@ -149,7 +149,8 @@ bool test_command(const TestOptions& options) {
 void add_test_command(CommandLine& line) {
   auto test = line.add("test", test_command, "Check kernels against their CPU references");
   test.package().problem().ops().config().controls().lab().format();
-  test.add("--report", test.own.report, "Also write the whole result here, as JSON");
+  test.add("--report", test.own.report, "Also write the whole result here, as JSON")
+      .writes(kJsonFile);
 }
 
 }  // namespace pyhip_aot::tools

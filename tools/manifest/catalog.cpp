@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "stock_targets.h"
 #include "tools/manifest/toml_table.h"
 #include "tools/support/installation.h"
 #include "tools/support/text.h"
@@ -46,6 +47,16 @@ std::set<std::string> ops_in(std::span<const fs::path> folders) {
 bool Target::is_among(const std::vector<std::string>& targets_or_families) const {
   return targets_or_families.empty() || contains(targets_or_families, architecture) ||
          contains(targets_or_families, family);
+}
+
+const Target* find_stock_target(std::string_view name) {
+  static const std::vector<Target> kTargets = [] {
+    std::vector<Target> targets;
+    const TomlValue document = parse_toml(runtime::kStockTargetsToml, "targets.toml");
+    for (const TomlEntry& entry : document.table()) targets.push_back(read_target(entry));
+    return targets;
+  }();
+  return find_named(kTargets, name);
 }
 
 Catalog::Catalog(const std::vector<fs::path>& user_folders) {

@@ -27,6 +27,9 @@ struct Target {
   bool is_among(const std::vector<std::string>& targets_or_families) const;
 };
 
+// From the descriptions that this program was built with. Null for any other name.
+const Target* find_stock_target(std::string_view name);
+
 class Catalog {
  public:
   // Earlier folders win; the stock one comes last in any case.

@@ -108,7 +108,7 @@ Scalar read_scalar(const TomlEntry& entry) {
 
 TensorSpec read_tensor(const TomlEntry& entry) {
   const TomlRecord record(entry.value, {"summary", "dtype", "shape", "strides", "access",
-                                        "optional", "shared", "when"});
+                                        "optional", "shared", "when", "max_bytes"});
   TensorSpec tensor = {.name = entry.name,
                        .summary = record.string("summary"),
                        .dtype = expression(record.at("dtype")),
@@ -117,7 +117,8 @@ TensorSpec read_tensor(const TomlEntry& entry) {
                        .access = format::Access::In,
                        .optional = record.flag("optional"),
                        .is_shared = record.flag("shared"),
-                       .when = expression_or(record, "when", "1")};
+                       .when = expression_or(record, "when", "1"),
+                       .max_bytes = record.integer("max_bytes", INT64_MAX)};
   for (const TomlValue& stride : record.array("strides")) tensor.strides.push_back(stride.name());
   if (!tensor.strides.empty() && tensor.strides.size() + 1 != tensor.shape.size()) {
     entry.value.refuse("name a stride for every axis but the last, or for none");

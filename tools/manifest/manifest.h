@@ -74,6 +74,7 @@ struct TensorSpec {
   bool optional;
   bool is_shared;  // its first stride is 0 unless said
   Expression when;
+  int64_t max_bytes;  // that it may span
 };
 
 struct ArgumentSpec {

@@ -70,12 +70,13 @@ auto with_amd_metadata(const ElfFile& elf, Read read) {
 
 std::vector<KernelParameter> amd_parameters(const Json& kernel) {
   std::vector<KernelParameter> parameters;
-  if (!kernel.contains(".args")) {
-    const int bytes = kernel.at(".kernarg_segment_size");
-    if (bytes > 0) parameters.push_back({"", 0, bytes});
-    return parameters;
+  const Json arguments = kernel.value(".args", Json::array());
+  if (arguments.empty() && kernel.at(".kernarg_segment_size") > 0) {
+    refuse(
+        "its metadata has no .args, and HIP passes a kernel only the arguments that they list; "
+        "add them and assemble it again");
   }
-  for (const Json& argument : kernel.at(".args")) {
+  for (const Json& argument : arguments) {
     const std::string kind = argument.at(".value_kind");
     if (kind.starts_with("hidden_")) continue;
     parameters.push_back({.name = argument.value(".name", ""),

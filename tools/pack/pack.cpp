@@ -8,6 +8,7 @@
 #include "tools/pack/frame_writer.h"
 #include "tools/pack/package_writer.h"
 #include "tools/pack/plan_check.h"
+#include "tools/pack/sources.h"
 
 namespace pyhip_aot::tools {
 namespace {
@@ -21,7 +22,7 @@ void record(const KernelFacts& facts, const PlannedKernel& plan, format::KernelT
   kernel.spills = facts.spills;
   kernel.scratch_bytes = facts.scratch_bytes;
   kernel.digest = facts.digest;
-  if (plan.is_template) return;
+  if (plan.form == KernelForm::kTemplate) return;
   kernel.symbol = plan.symbol;
   for (const KernelParameter& parameter : facts.parameters) {
     kernel.parameter_offsets.push_back(parameter.offset);
@@ -30,10 +31,10 @@ void record(const KernelFacts& facts, const PlannedKernel& plan, format::KernelT
 
 // Of any bundle but a template's, only the target's code is kept: it may hold other targets', and
 // older drivers cannot read a compressed one.
-std::string read_image(const PlannedKernel& kernel, const std::string& target) {
-  std::string file = read_file(kernel.image);
-  if (kernel.is_template) return file;
-  return code_for(file, target);
+std::string read_image(const PlannedKernel& kernel, const PlannedTarget& target) {
+  std::string file = read_file(target.folder / kernel.image);
+  if (kernel.form == KernelForm::kTemplate) return file;
+  return code_for(file, target.name);
 }
 
 std::string distinct(const PlannedOp& op, std::string PlannedKernel::* field) {
@@ -60,45 +61,37 @@ format::IndexT read_draft(const PlannedOp& op) {
 }
 
 // Of the contents, and not the paths, of every file that the op's kernels were compiled from.
-std::set<uint64_t> source_checksums(const PlannedOp& op, const fs::path& folder) {
+std::set<uint64_t> source_checksums(const PlannedOp& op, const PlannedTarget& target) {
   std::set<std::string> files;
-  std::set<std::string> seen;
   for (const PlannedKernel& kernel : op.kernels) {
-    if (!kernel.origin.empty()) files.insert(kernel.origin);
-    const fs::path depfile = kernel.source.string() + ".d";
-    if (!fs::exists(depfile)) continue;
-    for (const std::string& word : split(read_file(depfile), " \\\n")) {
-      if (!word.ends_with(':') && seen.insert(word).second && fs::is_regular_file(folder / word) &&
-          folder / word != kernel.image)
-        files.insert(word);
-    }
+    for (const std::string& file : sources_of(kernel, target)) files.insert(file);
   }
   std::set<uint64_t> checksums;
-  for (const std::string& file : files)
-    checksums.insert(runtime::checksum(bytes_of(read_file(folder / file))));
+  for (const std::string& file : files) {
+    if (fs::is_regular_file(target.folder / file))
+      checksums.insert(runtime::checksum(bytes_of(read_file(target.folder / file))));
+  }
   return checksums;
 }
 
-// Gives the section that `frames` now points into, if the file has a sound one.
-std::optional<runtime::Section> reuse_frames(const fs::path& file, const std::string& target,
-                                             const std::string& op, FrameWriter& frames) {
-  std::optional<runtime::Section> section;
+// If the file has a sound section for the op.
+void reuse_frames(const fs::path& file, const std::string& target, const std::string& op,
+                  FrameWriter& frames) {
   Faults().attempt("", [&] {
     const auto package = runtime::Package::open(file);
-    frames.reuse(section.emplace(package, package->entry(target, op)));
+    frames.reuse({package, package->entry(target, op)});
   });
-  return section;
 }
 
 void pack_kernels(const PlannedOp& op, const PlannedTarget& target, format::IndexT& index,
                   FrameWriter& frames, Faults& faults) {
   std::map<std::string, uint32_t> image_at;
-  fs::path last_read;  // neighbours may share a code object, as all of a simulator op's do
+  std::string last_read;  // neighbours may share a code object, as all of a simulator op's do
   std::string image;
   for (const size_t i : packing_order(index)) {
     const PlannedKernel& kernel = op.kernels[i];
     try {
-      if (kernel.image != last_read) image = read_image(kernel, target.name);
+      if (kernel.image != last_read) image = read_image(kernel, target);
       last_read = kernel.image;
       const auto [known, is_new] = image_at.try_emplace(kernel.image);
       if (is_new) known->second = frames.add(image);
@@ -107,7 +100,7 @@ void pack_kernels(const PlannedOp& op, const PlannedTarget& target, format::Inde
       check_against_plan(facts, kernel, target);
       record(facts, kernel, *index.kernels[i]);
     } catch (const Error& error) {
-      faults.add(sprint("{} is refused: {}", shown(kernel.image), error.what()));
+      faults.add(sprint("{} is refused: {}", shown(target.folder / kernel.image), error.what()));
     }
   }
 }
@@ -121,10 +114,10 @@ std::string pack_target(const fs::path& plan_file, const fs::path& earlier) {
   for (const PlannedOp& op : target.ops) {
     format::IndexT index = read_draft(op);
     index.provenance->compiler = distinct(op, &PlannedKernel::compiler);
-    index.provenance->flags.insert(0, distinct(op, &PlannedKernel::flags));
-    record_sources(source_checksums(op, plan_file.parent_path()), *index.provenance);
+    index.provenance->flags = distinct(op, &PlannedKernel::flags);
+    record_sources(source_checksums(op, target), *index.provenance);
     FrameWriter frames(index);
-    const auto reused = reuse_frames(earlier, target.name, op.name, frames);
+    reuse_frames(earlier, target.name, op.name, frames);
     pack_kernels(op, target, index, frames, faults);
     const std::string code = frames.finish();
     sections.push_back(make_section(target.name, op.name, index, code));

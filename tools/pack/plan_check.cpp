@@ -114,7 +114,7 @@ void check_against_plan(const KernelFacts& facts, const PlannedKernel& plan,
   if (!is_code_for(facts.target, target.name)) {
     refuse("its target is {}, but the plan's is {}", facts.target, target.name);
   }
-  if (plan.is_template) return check_template(facts, plan);
+  if (plan.form == KernelForm::kTemplate) return check_template(facts, plan);
   check_block(facts, plan, target);
   check_parameters(facts, plan);
 }

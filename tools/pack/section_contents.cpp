@@ -49,7 +49,8 @@ class SectionWriter {
   SectionBytes write() {
     index_.signature.reset(base_.signature().UnPack());
     index_.provenance.reset(base_.index().provenance()->UnPack());
-    index_.provenance->flags = contents_.flags.text();
+    Shards::take_from(*index_.provenance);
+    contents_.shards.put_in(*index_.provenance);
     record_sources(contents_.source_checksums, *index_.provenance);
     write_configs();
     write_groups();
@@ -127,7 +128,8 @@ class SectionWriter {
 SectionContents::SectionContents(const Section& section) : base(&section) {
   const format::Index& index = section.index();
   const std::unique_ptr<format::ProvenanceT> provenance(index.provenance()->UnPack());
-  flags = SectionFlags::parse(provenance->flags);
+  shards = Shards::take_from(*provenance);
+  flags = provenance->flags;
   source_checksums = {provenance->source_checksums.begin(), provenance->source_checksums.end()};
   if (source_checksums.empty()) source_checksums = {provenance->source_digest};
   for (const format::Kernel* kernel : *index.kernels())

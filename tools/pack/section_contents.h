@@ -6,7 +6,7 @@
 #include <map>
 
 #include "tools/pack/package_writer.h"
-#include "tools/pack/section_flags.h"
+#include "tools/pack/shards.h"
 
 namespace pyhip_aot::tools {
 
@@ -35,7 +35,8 @@ struct SectionContents {
   explicit SectionContents(const runtime::Section& section);
 
   const runtime::Section* base;  // gives the signature, the general entries and the provenance
-  SectionFlags flags;
+  std::string flags;
+  Shards shards;
   std::set<uint64_t> source_checksums;
   std::map<RowKey, RowValue> rows;
   std::map<std::string, Held<format::Config>> configs;

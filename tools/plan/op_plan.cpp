@@ -78,7 +78,7 @@ std::string OpPlan::draft_index() const {
   format::IndexT index;
   index.signature.reset(op_.type().signature().UnPack());
   index.provenance = std::make_unique<format::ProvenanceT>();
-  index.provenance->flags = flags_.text();
+  shards_.put_in(*index.provenance);
   index.provenance->device = op_.target().device;
   index.provenance->cus = op_.target().cus;
   index.provenance->capacity = describe_capacity(op_.target());

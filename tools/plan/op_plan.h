@@ -5,7 +5,7 @@
 #include <string>
 
 #include "tools/pack/row_order.h"
-#include "tools/pack/section_flags.h"
+#include "tools/pack/shards.h"
 #include "tools/table/table.h"
 
 namespace pyhip_aot::tools {
@@ -24,7 +24,7 @@ class OpPlan {
   void add(const Row& row);  // refuses one that cannot be right
 
   // Says that the rows are one shard of their table.
-  void set_shard(int64_t number, int64_t count) { flags_ = {"", count, {number}}; }
+  void set_shards(Shards shards) { shards_ = std::move(shards); }
 
   // A format::Index whose kernels have names but, so far, no code.
   std::string draft_index() const;
@@ -45,7 +45,7 @@ class OpPlan {
   std::map<std::pair<const Variant*, std::vector<int64_t>>, std::string> config_names_;
   std::vector<Group> groups_;
   size_t row_count_ = 0;
-  SectionFlags flags_;  // pack adds the compiler's
+  Shards shards_;
 };
 
 // Rows that cannot be right go to `faults`.

@@ -10,7 +10,8 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int kPlanFormat = 1;
+constexpr int kPlanFormat = 2;
+constexpr const char* kToolLink = "./pyhip-aot";
 
 std::string_view name_of(Toolchain toolchain) {
   if (toolchain == Toolchain::kSimulator) return "sim";
@@ -23,10 +24,17 @@ std::string_view name_of(Recipe recipe) {
   return kNames.at(static_cast<size_t>(recipe));
 }
 
-std::string_view name_of(KernelForm form) {
-  static constexpr std::array<std::string_view, 4> kNames = {"template", "source", "assembly",
-                                                             "ready"};
-  return kNames.at(static_cast<size_t>(form));
+constexpr std::array<std::string_view, 4> kFormNames = {"template", "source", "assembly", "ready"};
+
+// A plain name for a path of the user's, which may hold any bytes. JSON cannot, and nvcc puts paths
+// through a shell and into depfiles.
+std::string templates_link(size_t position) { return sprint("templates.{}", position); }
+
+void update_link(const fs::path& link, const fs::path& destination) {
+  if (fs::is_symlink(link) && fs::read_symlink(link) == destination) return;
+  fs::create_directories(link.parent_path());
+  fs::remove_all(link);
+  fs::create_symlink(destination, link);
 }
 
 // Code object version 6 would need ROCm 6.3; a CUID would make the bytes depend on the path.
@@ -73,11 +81,11 @@ std::vector<std::string> flags_for(const Target& target, Recipe recipe, bool is_
   return split(flags, " ");
 }
 
-// Relative to the plan's folder, through the links that the generators make there.
+// Relative to the plan's folder.
 fs::path find_origin(const KernelSpec& kernel, const std::vector<fs::path>& templates) {
   for (size_t i = 0; i < templates.size(); ++i) {
     if (fs::is_regular_file(templates[i] / kernel.source)) {
-      return fs::path(sprint("templates.{}", i)) / kernel.source;
+      return fs::path(templates_link(i)) / kernel.source;
     }
   }
   refuse("{}: there is no {} under a templates folder ({})", kernel.where, kernel.source,
@@ -124,12 +132,11 @@ Json describe_kernel(const KernelInstance& kernel, const std::string& op, const 
   const char* language = is_nvidia ? "cu" : "cpp";
   if (spec.form == KernelForm::kAssembly) language = "s";
   Json json = {{"name", kernel.name},
-               {"form", name_of(spec.form)},
+               {"form", kFormNames.at(static_cast<size_t>(spec.form))},
                {"recipe", name_of(recipe_for(spec, target))},
                {"symbol", is_template ? kernel.name : spec.symbol},
                {"header", spec.source},
                {"template", spec.template_name},
-               {"origin", spec.form == KernelForm::kSource ? "" : origin.string()},
                {"source", sprint("{}/{}.{}", op, kernel.name, language)},
                {"object", object.string()},
                {"image", target.toolchain == Toolchain::kSimulator ? op + ".so" : object.string()},
@@ -183,16 +190,16 @@ Json describe_op(const OpPlan& plan, const std::vector<fs::path>& templates) {
   return json;
 }
 
-PlannedKernel read_kernel(const Json& kernel, const Json& op, const Json& recipes,
-                          const fs::path& folder) {
+PlannedKernel read_kernel(const Json& kernel, const Json& op, const Json& recipes) {
+  const auto* form = std::ranges::find(kFormNames, kernel.at("form").get<std::string>());
   PlannedKernel planned = {.name = kernel.at("name"),
                            .symbol = kernel.at("symbol"),
-                           .is_template = kernel.at("form") == "template",
+                           .form = static_cast<KernelForm>(form - kFormNames.begin()),
                            .compiler = "another compiler",
                            .flags = "",
-                           .origin = kernel.at("origin").get<std::string>(),
-                           .source = folder / kernel.at("source").get<std::string>(),
-                           .image = folder / kernel.at("image").get<std::string>(),
+                           .source = kernel.at("source"),
+                           .object = kernel.at("object"),
+                           .image = kernel.at("image"),
                            .threads = kernel.at("threads"),
                            .argument_bytes = kernel.at("argument_bytes"),
                            .static_shared_bytes = kernel.at("static_shared_bytes"),
@@ -240,18 +247,25 @@ fs::path object_path(const Target& target, const std::string& op, const std::str
   return fs::path(op) / (kernel + (target.toolchain == Toolchain::kNvidia ? ".cubin" : extension));
 }
 
+void link_folders(const fs::path& folder, const std::vector<fs::path>& templates) {
+  update_link(folder / kToolLink, installation::program());
+  for (size_t i = 0; i < templates.size(); ++i)
+    update_link(folder / templates_link(i), templates[i]);
+}
+
 void write_plan(const fs::path& folder, const Target& target, std::span<const OpPlan* const> ops,
                 const PlanSettings& settings) {
-  Json json = {
-      {"format", kPlanFormat},
-      {"target", target.name},
-      {"toolchain", name_of(target.toolchain)},
-      {"shared_limit", target.facts.at("shared_limit")},
-      {"recipes", Json::object()},
-      {"launcher", settings.launcher},
-      {"templates", std::vector<std::string>(settings.templates.begin(), settings.templates.end())},
-      {"tool", installation::program().string()},
-      {"ops", Json::array()}};
+  Json json = {{"format", kPlanFormat},
+               {"target", target.name},
+               {"toolchain", name_of(target.toolchain)},
+               {"shared_limit", target.facts.at("shared_limit")},
+               {"recipes", Json::object()},
+               {"launcher", settings.launcher},
+               {"templates", Json::array()},
+               {"tool", kToolLink},
+               {"ops", Json::array()}};
+  for (size_t i = 0; i < settings.templates.size(); ++i)
+    json["templates"].push_back(templates_link(i));
   for (const auto& [recipe, compiler] : settings.compilers) {
     json["recipes"][std::string(name_of(recipe))] = {
         {"compiler", compiler.program.string()},
@@ -263,7 +277,11 @@ void write_plan(const fs::path& folder, const Target& target, std::span<const Op
     json["ops"].push_back(describe_op(*plan, settings.templates));
     update_file(folder / (plan->op().name() + ".index"), plan->draft_index());
   }
-  update_file(folder / "plan.json", json.dump() + "\n");
+  try {
+    update_file(folder / kPlanFile, json.dump() + "\n");
+  } catch (const Json::type_error&) {
+    refuse("the path of a compiler or of the launcher is not UTF-8; name it through a link");
+  }
 }
 
 PlannedTarget read_plan(const fs::path& plan_file) {
@@ -272,11 +290,13 @@ PlannedTarget read_plan(const fs::path& plan_file) {
     const Json json = Json::parse(read_file(plan_file));
     if (json.at("format") != kPlanFormat)
       refuse("{} is from another release; plan again", shown(plan_file));
-    PlannedTarget target = {json.at("target"), json.at("shared_limit"), {}};
+    PlannedTarget target = {folder, json.at("target"), json.at("shared_limit"), {}, {}};
+    for (const Json& link : json.at("templates"))
+      target.templates.emplace_back(link.get<std::string>());
     for (const Json& op : json.at("ops")) {
       target.ops.push_back({op.at("name"), folder / op.at("index").get<std::string>(), {}});
       for (const Json& kernel : op.at("kernels")) {
-        target.ops.back().kernels.push_back(read_kernel(kernel, op, json.at("recipes"), folder));
+        target.ops.back().kernels.push_back(read_kernel(kernel, op, json.at("recipes")));
       }
     }
     return target;

@@ -28,14 +28,20 @@ struct PlanSettings {
   std::vector<fs::path> templates;
 };
 
+// Makes the links through which a plan in `folder` names the templates and this program.
+void link_folders(const fs::path& folder, const std::vector<fs::path>& templates);
+
 // Writes `folder`/plan.json and each op's draft index, where they have changed.
 void write_plan(const fs::path& folder, const Target& target, std::span<const OpPlan* const> ops,
                 const PlanSettings& settings);
 
+inline constexpr const char* kPlanFile = "plan.json";
+inline constexpr const char* kTargetPackage = "target.pkg";
+
 // Relative to the plan's folder. The simulator's kernels are linked into one library an op.
 fs::path object_path(const Target& target, const std::string& op, const std::string& kernel);
 
-// What `pack` needs of a plan.
+// What `pack` and the builder need of a plan.
 struct PlannedArgument {
   std::string name;  // empty for padding
   int64_t offset;
@@ -46,12 +52,12 @@ struct PlannedArgument {
 struct PlannedKernel {
   std::string name;
   std::string symbol;
-  bool is_template;  // then its compiler has checked the arguments and the shared memory
+  KernelForm form;  // a template's compiler has checked the arguments and the shared memory
   std::string compiler;
   std::string flags;
-  fs::path origin;  // the assembly or ready code that the manifest names; no depfile lists it
-  fs::path source;
-  fs::path image;
+  std::string source;  // the generated one
+  std::string object;  // for ready code, the file that the manifest names
+  std::string image;   // the object, or the simulator's library that holds it
   int64_t threads;
   int64_t argument_bytes;
   int64_t static_shared_bytes;
@@ -66,8 +72,10 @@ struct PlannedOp {
 };
 
 struct PlannedTarget {
+  fs::path folder;
   std::string name;
   int64_t shared_limit;
+  std::vector<fs::path> templates;  // the links
   std::vector<PlannedOp> ops;
 };
 

@@ -137,6 +137,7 @@ class SignatureCompiler {
     const Node bytes = graph_.operation(Multiply, span_of(t), t.element_bytes);
     checks_.push_back(
         {graph_.implies(t.used, bytes), sprint("tensor {} would pass 2^63 bytes", spec.name)});
+    if (spec.max_bytes != INT64_MAX) add_size_limit(spec, t);
     if (spec.access != format::Access::In) {
       has_output_ =
           graph_.is_literal(has_output_, 0) ? t.used : graph_.operation(Or, has_output_, t.used);
@@ -146,6 +147,19 @@ class SignatureCompiler {
     bytes_ = graph_.operation(Add, bytes_,
                               graph_.operation(Choose, t.present, dense_bytes, graph_.literal(0)));
     tensors_.push_back(std::move(t));
+  }
+
+  void add_size_limit(const TensorSpec& spec, const TensorNodes& t) {
+    Node span = graph_.literal(1);
+    for (size_t axis = 0; axis < t.shape.size(); ++axis) {
+      const Node last = graph_.operation(Subtract, t.shape[axis], graph_.literal(1));
+      span = graph_.operation(Add, span, graph_.operation(Multiply, last, t.strides[axis]));
+    }
+    const Node bytes = graph_.operation(Multiply, span, t.element_bytes);
+    checks_.push_back(
+        {graph_.implies(t.used, graph_.operation(LessEqual, bytes, graph_.literal(spec.max_bytes))),
+         sprint("tensor {} spans {{}} bytes, over its limit of {}", spec.name, spec.max_bytes),
+         {bytes}});
   }
 
   void add_strides(const TensorSpec& spec, TensorNodes& t) {

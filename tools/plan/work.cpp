@@ -15,7 +15,8 @@ const Lets kWork = {{"blocks", {"grid_blocks"}}, {"flops", {"0"}},        {"byte
 
 // Registers are not known until a kernel is compiled, so `work` says how many waves they allow.
 const Expression kOccupancy = {
-    "max(1, min(shared_per_cu / (shared_bytes + 1024), max(blocks_per_cu, waves_per_cu * "
+    "max(1, min(shared_per_cu / max(shared_bytes + shared_reserved, 1), max(blocks_per_cu, "
+    "waves_per_cu * "
     "wave_size / threads)))"};
 
 Node product(Graph& graph, const std::vector<Node>& axes) {
@@ -52,6 +53,7 @@ WorkNodes compile_work(const StepNodes& step, bool is_first, Scope& variant_scop
   scope.define("threads", is_fill ? graph.literal(1) : step.threads);
   scope.define("shared_bytes", is_fill ? graph.literal(0) : step.shared_bytes);
   scope.define("blocks_per_cu", is_fill ? graph.literal(1) : step.blocks_per_cu);
+  if (!target.facts.contains("shared_reserved")) scope.define("shared_reserved", graph.literal(0));
   scope.define("grid_blocks", product(graph, step.grid));
 
   WorkNodes work = {{step.active, scope.lookup("grid_blocks"), product(graph, step.cluster),

@@ -31,7 +31,7 @@ CandidatePackage::CandidatePackage(const Catalog& catalog, const BuildSettings& 
   if (Clock::now() >= deadline) return;
   if (!failed.empty()) generate(plan_without(op, configs, failed));
   builder.build(op.target());
-  // The mapping keeps these bytes even when the next build replaces the file.
+  // The open file keeps these bytes even when the next build replaces the file.
   package_ = runtime::Package::open(builder.package_of(op.target()));
   section_.emplace(package_, package_->entry(op.target().name, op.name()));
 }

@@ -52,8 +52,8 @@ PYHIP_DEVICE u32 largest_pair(const Chunk& values) {
 class BlockRounder {
  public:
   // Takes the largest_pair() of the whole block.
-  PYHIP_DEVICE explicit BlockRounder(u32 largest) {
-    const u32 scale = mxfp4::scale_for(max(largest & 0x7FFF, largest >> 16 & 0x7FFF));
+  PYHIP_DEVICE explicit BlockRounder(u32 largest, bool rounds_up = false) {
+    const u32 scale = mxfp4::scale_for(max(largest & 0x7FFF, largest >> 16 & 0x7FFF), rounds_up);
     inverse_ = twice((254 - scale) << 7);
     scale_ = scale_pair(scale);  // a NaN here makes the whole block NaN
   }

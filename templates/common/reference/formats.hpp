@@ -18,12 +18,13 @@ inline double decode_e8m0(uint8_t byte) {
 }
 
 // The E8M0 byte that brings the largest magnitude of a block into [3.5, 7).
-inline uint8_t mxfp4_scale(double largest) {
+inline uint8_t mxfp4_scale(double largest, bool rounds_up = false) {
   if (!std::isfinite(largest)) return 0xFF;
   if (largest == 0) return 0;
   int exponent = 0;
   const double fraction = std::frexp(largest, &exponent);
-  return std::clamp(exponent - (fraction >= 0.875 ? 2 : 3) + 127, 0, 252);
+  const bool takes_next = rounds_up ? fraction > 0.75 : fraction >= 0.875;
+  return std::clamp(exponent - (takes_next ? 2 : 3) + 127, 0, 252);
 }
 
 inline int mxfp4_code(double x, uint8_t scale) {
