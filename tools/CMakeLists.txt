@@ -1,16 +1,19 @@
-# All are used as headers alone, so that the tool can be copied to a machine without them.
+# All are headers or static, so that the tool can be copied to a machine without them.
 find_path(PYHIP_AOT_CLI11_INCLUDE CLI/CLI.hpp REQUIRED)
 find_path(PYHIP_AOT_FMT_INCLUDE fmt/format.h REQUIRED)
 find_path(PYHIP_AOT_JSON_INCLUDE nlohmann/json.hpp REQUIRED)
 find_path(PYHIP_AOT_TOML_INCLUDE toml++/toml.h REQUIRED)
+find_path(PYHIP_AOT_CSV_INCLUDE csv.h REQUIRED)
+find_library(PYHIP_AOT_CSV_LIBRARY libcsv.a REQUIRED)
 find_package(Threads REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_library(pyhip_aot_tools STATIC ${sources})
-target_link_libraries(pyhip_aot_tools PUBLIC pyhip_aot pyhip_aot_internals Threads::Threads)
+target_link_libraries(pyhip_aot_tools PUBLIC pyhip_aot pyhip_aot_internals Threads::Threads
+  "${PYHIP_AOT_CSV_LIBRARY}")
 target_include_directories(pyhip_aot_tools SYSTEM PUBLIC
   "${PYHIP_AOT_CLI11_INCLUDE}" "${PYHIP_AOT_FMT_INCLUDE}" "${PYHIP_AOT_JSON_INCLUDE}"
-  "${PYHIP_AOT_TOML_INCLUDE}")
+  "${PYHIP_AOT_TOML_INCLUDE}" "${PYHIP_AOT_CSV_INCLUDE}")
 target_precompile_headers(pyhip_aot_tools PRIVATE
   <algorithm> <filesystem> <functional> <list> <map> <set> <variant> <fmt/core.h> <format_generated.h>)
 # Compiling each folder as one file quarters the time of a first build, and slows every later one.

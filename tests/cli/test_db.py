@@ -92,6 +92,19 @@ class TestCheck:
         assert lines_of(faults[::-1]) == [2, 4, 6, 7]
         assert "sign=plus. is not one of plus, minus" in faults[1]
 
+    def test_a_timing_that_cannot_be_checked_is_not_called_fresh(self, tool, tmp_path):
+        (tmp_path / "gemm").mkdir()
+        (tmp_path / "gemm/gfx942.csv").write_text(GEMM_TABLE)
+        words = ["db", "check", "--db", tmp_path, "--clang=none", "--work-dir", tmp_path / "work"]
+        assert "0 stale timings, 1 timing not checked" in tool(*words).stdout
+        assert tool.json(*words, "--strict", status=1)["unchecked_timings"] == 1
+
+    def test_the_stock_tables_are_named_when_they_stand_in(self, tool, tmp_path):
+        words = ["db", "check", "--op=act_mul", "--target=gfx942", "--no-compile"]
+        assert "the stock tables in" in tool(*words, cwd=tmp_path).stderr
+        (tmp_path / "tuning_db").symlink_to("unmounted")
+        assert "which is not there" in tool.error(*words, cwd=tmp_path)
+
     def test_a_renamed_variant_is_a_fault(self, project):
         project.replace(project.manifest, "[variants.staged]", "[variants.cleared]")
         (fault,) = check(project, status=1)["faults"]

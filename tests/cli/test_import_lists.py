@@ -92,6 +92,37 @@ class TestLogs:
             (dtype, "row")
         ]
 
+    @pytest.mark.parametrize(
+        ("dtype", "flags", "op", "cells"),
+        [
+            ("f8_r", "--scaleA v --scaleB v", "gemm_fp8", {"scaling": "row"}),
+            ("f8_r", "--scaleA s --scaleB s", "gemm_fp8", {"scaling": "tensor"}),
+            ("f8_r", "--scaleA 1 --scaleB 1 --swizzleA", "gemm_fp8", {"b_layout": "shuffled"}),
+            ("bf16_r", "--scaleA 0 --scaleB 0 --swizzleA", "gemm", {"b_layout": "shuffled"}),
+            ("f4_r", "--scaleA 3 --scaleB 3", "gemm_mxfp4", {"scale_layout": "plain"}),
+            ("f4_r", "--scaleA 1001 --scaleB 1001", "gemm_mxfp4", {"scale_layout": "shuffled"}),
+        ],
+    )
+    def test_a_bench_logs_scales_and_swizzle(self, imports, dtype, flags, op, cells):
+        imports("a.log", bench_line(128, 8, 256, extra=flags).replace("bf16_r", dtype, 2))
+        assert cells.items() <= imports.rows(op)[0].items()
+
+    @pytest.mark.parametrize(
+        ("dtype", "flags", "reason"),
+        [
+            ("f8_r", "--scaleA 3 --scaleB 3", "no op takes MXFP8"),
+            ("f8_r", "--scaleA 5 --scaleB 5", "lacks the scales of --scaleA 5"),
+            ("f8_r", "--scaleA 1 --scaleB 2", "in two ways"),
+            ("f4_r", "--scaleA 4 --scaleB 4", "lacks the scales of --scaleA 4"),
+            ("bf16_r", "--scaleA 1 --scaleB 1", "scales its 16-bit inputs"),
+            ("bf16_r", "--swizzleB", "--swizzleB"),
+        ],
+    )
+    def test_scales_and_swizzles_that_no_op_has(self, imports, dtype, flags, reason):
+        line = bench_line(128, 8, 256, extra=flags).replace("bf16_r", dtype, 2)
+        (given,) = reasons(imports("a.log", line))
+        assert reason in given and not imports.db.exists()
+
     def test_another_librarys_log_is_not_taken_for_an_empty_one(self, imports):
         log = bench_line(128, 1, 64).replace("hipblaslt", "otherblas")
         assert "is in no format that can be imported" in imports.error("a.log", log)
@@ -101,7 +132,115 @@ class TestLogs:
         assert imports.rows(target="sm_100a")[0]["cus"] == "160"
 
 
+class TestMissLogs:
+    LINE = "gemm m=21 n=768 k=4096 dtype=fp16 target=gfx942 cus=304"
+
+    def notes(self, imports, log):
+        file = imports.write("misses.log", log)
+        return imports.tool("db", "import", file, cwd=imports.folder).stderr
+
+    def test_a_line_cut_anywhere_is_named_and_the_rest_are_imported(self, imports):
+        cuts = [self.LINE[:length] + "<cut>\n" for length in range(1, len(self.LINE))]
+        notes = self.notes(imports, "".join(cuts) + MISSES)
+        assert "misses.log:1: skipped, since it is cut short" in notes
+        assert f"{len(cuts)} damaged lines skipped" in notes
+        assert imports.shapes() == {(3, 512, 256)}
+
+    @pytest.mark.parametrize(
+        "damaged",
+        [LINE[:20], LINE[:20] + "\n", LINE[:19], LINE[:-1], LINE[:-10], LINE[:20] + MISSES],
+    )
+    def test_a_cut_line_with_no_mark_is_no_row(self, imports, damaged):
+        assert "misses.log:2: skipped" in self.notes(imports, MISSES + damaged)
+        assert imports.shapes() == {(3, 512, 256)}
+
+    def test_a_whole_line_needs_no_line_feed(self, imports):
+        assert self.notes(imports, MISSES + self.LINE) == ""
+        assert self.notes(imports, MISSES + MISSES.replace("m=3", "m=4").strip()) == ""
+        assert {m for m, _, _ in imports.shapes()} == {3, 4, 21}
+
+    def test_a_full_log_says_so(self, imports):
+        assert "was full" in self.notes(imports, MISSES + "# full: later misses are lost\n")
+        assert imports.shapes() == {(3, 512, 256)}
+
+
+def experts(activations, weights, scales):
+    return (
+        "token,model_dim,inter_dim,expert,topk,dtype,q_dtype_a,q_dtype_w,q_type\n"
+        f"16,1024,256,8,2,torch.bfloat16,torch.{activations},torch.{weights},QuantType.{scales}\n"
+    )
+
+
 class TestSheets:
+    @pytest.mark.parametrize(
+        ("activations", "quant"), [("float4_e2m1fn_x2", "mxfp4"), ("bfloat16", "mxfp4_weights")]
+    )
+    def test_the_activations_of_fp4_experts(self, imports, activations, quant):
+        imports("fmoe.csv", experts(activations, "float4_e2m1fn_x2", "per_1x32"))
+        assert imports.rows("moe")[0]["quant"] == quant
+
+    @pytest.mark.parametrize(
+        ("types", "reason"),
+        [
+            (("float8_e4m3fn", "float4_e2m1fn_x2", "per_1x32"), "fp8 activations with fp4 weights"),
+            (("float8_e4m3fn", "float8_e4m3fn", "per_1x32"), "MXFP8"),
+            (("bfloat16", "float8_e4m3fn", "per_Token"), "bf16 activations with fp8 weights"),
+        ],
+    )
+    def test_experts_that_no_op_takes(self, imports, types, reason):
+        (given,) = reasons(imports("fmoe.csv", experts(*types)))
+        assert reason in given and not imports.db.exists()
+
+    @pytest.mark.parametrize(
+        ("kernels", "expected"),
+        [
+            (["blockscale_cktile", "blockscale_bpreshuffle"], ["block shuffled"] * 2),
+            (["blockscale_cktile", "blockscale_1x128"], ["block nk"] * 2),
+            (["bpreshuffle", "rowwise", "blockscale"], ["row shuffled", "row nk", "block nk"]),
+            (["bpreshuffle", "rowwise", "cktile"], ["row shuffled", "row nk"]),
+        ],
+    )
+    def test_each_rows_kernel_gives_its_layout(self, imports, kernels, expected):
+        rows = "".join(f"{m},256,512,a8w8_{kernel}_64\n" for m, kernel in enumerate(kernels, 1))
+        report = imports("tuned.csv", "M,N,K,kernelName\n" + rows)
+        assert [f"{r['scaling']} {r['b_layout']}" for r in imports.rows("gemm_fp8")] == expected
+        assert report["not_served"] == len(kernels) - len(expected)
+
+    @pytest.mark.parametrize(
+        "contents",
+        [
+            "1,64,128\n2,64,128\nM,N,K\n3,64,128\n",
+            "layer,M,N,K\n#1,1,64,128\n#2,2,64,128\nTotal,3,64,128\n",
+            "#,M,N,K\n7,1,64,128\n8,2,64,128\n9,3,64,128\n",
+            "# N,K,M\n64,128,1\n64,128,2\n64,128,3\n",
+            "# N,K,M\n64 128 1\n64 128 2\n# K M N\n128 3 64\n",
+            "# my own shapes\n1.0e+00 6.4e+01 1.28e+02\n2 64 128\n3 64 128\n",
+        ],
+    )
+    def test_no_row_of_a_list_is_lost_or_turned(self, imports, contents):
+        imports("list.csv", contents, "--op=gemm")
+        assert imports.shapes() == {(m, 64, 128) for m in (1, 2, 3)}
+
+    @pytest.mark.parametrize("names", ["precision,batch_size", "Data Type,batch_count"])
+    def test_other_names_for_the_type_and_the_batch(self, imports, names):
+        file = imports.write("a.csv", f"M,N,K,{names},owner\n1,64,128,fp16,8,me\n")
+        result = imports.tool("db", "import", file, "--target=gfx942", cwd=imports.folder)
+        assert [(r["dtype"], r["batch"]) for r in imports.rows()] == [("fp16", "8")]
+        assert result.stderr.endswith(": owner\n")
+
+    @pytest.mark.parametrize(
+        ("contents", "reason"),
+        [
+            ("M,N,K,format\n1,64,128,half\n", "the column format gives the type half"),
+            ("M,N,K,transA\n1,64,128,T\n", "give a_layout"),
+            ("M,N,K,dtype,precision\n1,64,128,fp16,bf16\n", "mean the same"),
+            ("# tokens,inputs,outputs\n1,64,128\n", "name them M, N and K"),
+            ("# weights are N x K, then M\n1,64,128\n", "name them M, N and K"),
+        ],
+    )
+    def test_a_list_that_would_be_misread_is_refused(self, imports, contents, reason):
+        assert reason in imports.error("a.csv", contents, "--op=gemm", "--target=gfx942")
+
     @pytest.mark.parametrize("contents", [AITER, TUNABLE], ids=["aiter", "tunableop"])
     def test_failed_rows_keep_their_shape_and_no_foreign_time_is_kept(self, imports, contents):
         imports("tuned.csv", contents)
@@ -185,6 +324,23 @@ class TestAsking:
         assert imports.shapes() == {(1, 512, 256), (48, 512, 256)}
         assert "its name has lost the N=" in imports.error("renamed.json", tiles)
 
+    @pytest.mark.parametrize(
+        ("ending", "quant"),
+        [
+            ("", "fp8_tensor"),
+            (",per_channel_quant=True", "fp8_row"),
+            (",per_channel_quant=True_down", "fp8_row"),
+            (",block_shape=[128, 128]", "fp8_block"),
+        ],
+    )
+    def test_vllm_has_its_scaling_in_its_name(self, imports, ending, quant):
+        imports(f"E=8,N=256,dtype=fp8_w8a8{ending}.json", {"1": {}}, "hidden=1024", "topk=2")
+        assert imports.rows("moe")[0]["quant"] == quant
+
+    def test_vllms_other_blocks_are_not_ours(self, imports):
+        report = imports("N=512,K=256,dtype=fp8_w8a8,block_shape=[64,64].json", {"1": {}})
+        assert reasons(report) == {"no op takes scales for blocks of [64x64]": 1}
+
 
 class TestTables:
     def test_importing_twice_changes_nothing_and_tuned_rows_stay(self, imports):
@@ -211,7 +367,7 @@ class TestTables:
             ("n/a,64,64\n2,64,64\n#N/A,64,64\n", [1, 3]),
             (bench_line(64, 1, 64) + bench_line(64, 2, 64)[:40], [2]),
             (TUNABLE + "GemmTunableOp_Half_TN,tn_64_1", [5]),
-            (MISSES + "gemm m=3 n=", [2]),
+            (MISSES + "gemm 3 x 512 x 256\n", [2]),
         ],
         ids=["sheet", "bare list", "hipblaslt", "tunableop", "misses"],
     )

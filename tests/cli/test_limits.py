@@ -73,6 +73,17 @@ def test_tables(project, refusal, phrase):
     assert phrase in refusal(*plan(project))
 
 
+def test_a_large_table_is_checked_and_queried_a_row_at_a_time(project):
+    rows = "".join(f"{m},64,plus,any,64,reported,1.5,GPU\n" for m in range(1, 40_001))
+    project.table.write_text("rows,cols,sign,variant,lanes,source,us,device\n" + rows)
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (24 << 20, 24 << 20))
+
+    assert project.tool.json("db", "check", *project.sources, preexec_fn=cap)["rows"] == 40_000
+    assert len(project.tool.json("db", "query", *project.sources, "rows=16", preexec_fn=cap)) == 1
+
+
 def test_a_huge_file_is_not_read(project, refusal):
     with project.table.open("w") as table:
         table.truncate(1 << 40)

@@ -84,6 +84,11 @@ def test_a_table_as_people_save_it_plans_like_the_clean_one(project, form):
     assert index() == clean
 
 
+def test_a_manifest_may_have_a_comment_in_a_windows_code_page(project):
+    project.manifest.write_bytes(b"# M\xfcller\n" + project.manifest.read_bytes())
+    assert project.tool.json("db", "check", *project.sources)["rows"] == 4
+
+
 def test_a_wanted_shape_is_filled_by_the_model_and_others_still_run(tool, tmp_path):
     table = tmp_path / "gemm/gfx942.csv"
     table.parent.mkdir()

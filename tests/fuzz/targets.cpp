@@ -14,6 +14,7 @@
 #include "tools/pack/section_contents.h"
 #include "tools/plan/op_plan.h"
 #include "tools/plan/program_writer.h"
+#include "tools/table/rewrite.h"
 
 namespace pyhip_aot::fuzz {
 namespace {
@@ -215,22 +216,33 @@ void parse_manifest(std::string_view input) {
   OpPlan(op).draft_index();
 }
 
-// What is written must read back as it was.
+// A rewrite must keep every row as it was, and have the new one too.
 void parse_table(std::string_view input) {
   const CompiledOp& op = compiled("scale");
+  const auto rows_of = [](const Table& table) {
+    std::vector<Row> rows;
+    table.for_each_row([&](const Row& row) { rows.push_back(row); });
+    return rows;
+  };
+  const auto contents_of = [](const std::vector<Row>& rows) {
+    std::map<Row::Place,
+             std::tuple<std::string, ParameterTexts, std::optional<double>, std::string>>
+        contents;
+    for (const Row& r : rows) contents[r.place()] = {r.variant, r.parameters, r.us, r.note};
+    return contents;
+  };
+  const Table table("table.csv", input, op);
+  std::vector<Row> rows = rows_of(table);
   Faults faults;
-  const std::vector<Row> rows = read_table(as_file("table.csv", input), op, faults);
   plan_rows(op, rows, faults).draft_index();
   faults.throw_if_any();
-  const auto keys_of = [](std::vector<Row> list) {
-    sort_rows(list);
-    std::vector<std::tuple<Key, int64_t, std::string, ParameterTexts, std::optional<double>>> keys;
-    keys.reserve(list.size());
-    for (const Row& r : list) keys.emplace_back(r.key, r.cus, r.variant, r.parameters, r.us);
-    return keys;
-  };
-  const fs::path again = as_file("table.csv", table_listing(rows, op).render(Format::kCsv));
-  expect(keys_of(read_table(again, op, faults)) == keys_of(rows), "a table changed when written");
+
+  std::vector<Row> changed(rows.begin(), rows.begin() + (std::ssize(rows) / 2));
+  const Row added = {
+      .key = op.key_of(op.type().parse("rows=77 cols=7")), .cus = 7, .note = "=a, b"};
+  if (!contents_of(rows).contains(added.place())) changed.push_back(rows.emplace_back(added));
+  const Table again("table.csv", with_rows(table, changed, /*is_shared=*/false), op);
+  expect(contents_of(rows_of(again)) == contents_of(rows), "a table changed when written");
 }
 
 // The first line is the file's name, from which some formats take part of their meaning.
@@ -301,7 +313,9 @@ constexpr std::array<Target, 10> kTargets = {{
     {"table", parse_table,
      [] {
        return Seeds{read_file(kVersion1 / "tuning_db/scale/gfx942.csv"),
-                    "\xEF\xBB\xBFShapes\r\nRows;Cols;Note\r\n\"1.024,0\";1 000;'=A1\r\n# end\r\n"};
+                    "\xEF\xBB\xBFShapes\r\nRows;Cols;Note\r\n\"1.024,0\";1 000;'=A1\r\n# end\r\n",
+                    "x,1,2\nnote,rows,cols,,\n\"a\nb\",2,3\n# \"c\n#4,4,5,\n\",5,6\n\",6,7\n",
+                    "# rows cols\n1 2\n3\t4\n"};
      }},
     {"import", parse_import, import_seeds},
     {"problem", parse_problem,

@@ -1,27 +1,44 @@
-#include "tools/support/csv.h"
-
 #include <catch2/catch.hpp>
 
+#include "tools/support/csv_sheet.h"
 #include "tools/support/text.h"
 
 namespace pyhip_aot::tools {
 namespace {
 
-CsvSheet sheet_of(const std::string& text) {
+CsvSheet sheet_of(std::string_view text) {
   std::optional<CsvSheet> sheet =
-      CsvSheet::find(text, [](const auto& h) { return contains(h, "m") && contains(h, "us"); });
+      CsvSheet::find(text, {{"m", "us"}, [](const std::string& name) { return name == "note"; }});
   if (!sheet) refuse("no header");
   return *sheet;
 }
 
-int64_t integer_in(const std::string& text) {
-  const CsvSheet sheet = sheet_of(text);
-  return sheet.integer(sheet.records().at(0), "m").value_or(-1);
+std::vector<CsvRecord> rows_of(const CsvSheet& sheet) {
+  std::vector<CsvRecord> rows;
+  sheet.for_each([&](const CsvRecord& record) {
+    if (record.kind == CsvRecord::Kind::kRow) rows.push_back(record);
+  });
+  return rows;
 }
 
-double real_in(const std::string& text) {
+// A letter a record: h for a header, r for a row, # for a remark and ! for a fault.
+std::string kinds_in(std::string_view text) {
+  std::string kinds;
+  sheet_of(text).for_each([&](const CsvRecord& record) {
+    const bool is_fault = record.kind == CsvRecord::Kind::kRow && !record.fault.empty();
+    kinds += is_fault ? '!' : "hr#"[static_cast<int>(record.kind)];
+  });
+  return kinds;
+}
+
+int64_t integer_in(std::string_view text) {
   const CsvSheet sheet = sheet_of(text);
-  return sheet.real(sheet.records().at(0), "us").value_or(-1);
+  return sheet.integer(rows_of(sheet).at(0), "m").value_or(-1);
+}
+
+double real_in(std::string_view text) {
+  const CsvSheet sheet = sheet_of(text);
+  return sheet.real(rows_of(sheet).at(0), "us").value_or(-1);
 }
 
 TEST_CASE("numbers read as their locale meant them") {
@@ -48,16 +65,30 @@ TEST_CASE("records keep their line numbers past titles, comments, blanks and quo
   const CsvSheet sheet =
       sheet_of("My shapes\n\n M ; Us ;Note\n;;\n# why\n1;2;\"a\nb\"\n3;4;5\" disk\n");
   CHECK(sheet.header_line() == 3);
-  REQUIRE(sheet.records().size() == 2);
-  CHECK(sheet.records()[0].line == 6);
-  CHECK(sheet.cell(sheet.records()[0], "note") == "a\nb");
-  CHECK(sheet.records()[1].line == 8);
+  const std::vector<CsvRecord> rows = rows_of(sheet);
+  REQUIRE(rows.size() == 2);
+  CHECK(rows[0].line == 6);
+  CHECK(sheet.text(rows[0], "note") == "a\nb");
+  CHECK(rows[1].line == 8);
+  CHECK(sheet.text(rows[1], "note") == "5\" disk");
+}
+
+TEST_CASE("every line is a header, a row, a remark or a fault") {
+  CHECK(kinds_in("Run 2\n1,2\n3;4\nm,us\n5,6\nM,US\n\nTotal,8") == "#rrhrh##");
+  CHECK(kinds_in("note,m,us\n#1,1,2\n# a,1,2\n#a,1,2\n'#a,1,2\nTotal,1,2\nTotal,,") == "hr#!rr#");
+  CHECK(kinds_in("m,us,note\n1,2,\"\n3,4\n5,6,\"\n") == "hrrr");
+  CHECK(kinds_in("m,us,note\n1,2,\"from\n3,4\n5,6,to\"\n") == "h!rr");
+  CHECK(kinds_in("m,us\n# a, \"b\n1,2\n# c\"\n\"# d, e\",\n#3,4") == "h#r###");
+  CHECK(kinds_in("# m,us\n1,2\n# us,m\n3,4") == "hr!r");
+  CHECK(kinds_in("m  us\r1\t2\r3 4 5") == "hr!");
 }
 
 TEST_CASE("text that a spreadsheet would run is written as text, and reads back the same") {
-  const std::vector<std::string> cells = {"=1+1", "@cmd", "a,\"b\"", "-5", "'x", "#1"};
-  CHECK(csv_line(cells) == "'=1+1,'@cmd,\"a,\"\"b\"\"\",-5,''x,'#1");
-  CHECK(split_csv(csv_line(cells), ',').at(0).cells == cells);
+  const std::vector<std::string> cells = {"#a", "=1+1", "@cmd", "a,\"b\"", "-5", "'x", "'=", "#1"};
+  CHECK(csv_line(cells) == "'#a,'=1+1,'@cmd,\"a,\"\"b\"\"\",-5,'x,''=,#1");
+  std::vector<std::string> again = split_csv_line(csv_line(cells), ',').cells;
+  for (std::string& cell : again) cell = std::string(free_text(cell));
+  CHECK(again == cells);
 }
 
 }  // namespace

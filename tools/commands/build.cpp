@@ -7,6 +7,7 @@
 #include "tools/pack/pack.h"
 #include "tools/pack/package_writer.h"
 #include "tools/plan/kernel_budget.h"
+#include "tools/table/database.h"
 
 namespace pyhip_aot::tools {
 namespace {
@@ -106,8 +107,7 @@ uint64_t inputs_digest(const BuildOptions& options, Catalog& catalog, const Buil
 void plan_targets(const BuildOptions& options, Catalog& catalog, const std::vector<Target>& targets,
                   Builder& builder) {
   const fs::path db = tuning_db(options);
-  if (!fs::is_directory(db))
-    refuse("the tuning tables' folder {} does not exist; check --db", shown(db));
+  require_readable_tables(catalog, db, chosen_ops(options, {}), options.targets);
   const std::vector<std::string> listed = chosen_ops(options, catalog.ops());
   std::set<std::string> names(listed.begin(), listed.end());
   if (names.empty()) refuse("no folder of the templates has an op.toml");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 
 #include "tools/support/installation.h"
 
@@ -89,7 +90,13 @@ std::string_view name_of(pyhip_aot_match match) {
 
 fs::path tuning_db(const Options& options) {
   if (!options.db.empty()) return options.db;
-  return fs::is_directory("tuning_db") ? fs::path("tuning_db") : installation::tuning_db();
+  if (fs::is_directory("tuning_db") || fs::is_symlink("tuning_db")) return "tuning_db";
+  static std::once_flag once;
+  std::call_once(once, [] {
+    print_note(sprint("there is no tuning_db here and no --db, so the stock tables in {} are used",
+                      installation::tuning_db().string()));
+  });
+  return installation::tuning_db();
 }
 
 fs::path writable_tuning_db(const Options& options) {

@@ -12,16 +12,18 @@ struct CheckOptions : Options {
 };
 
 // Only the compiler can tell whether an edit changed a kernel, so the measured ones are built.
-void find_stale(const CheckOptions& options, const Catalog& catalog, const CompiledOp& op,
+// False if there is no compiler.
+bool find_stale(const CheckOptions& options, const Catalog& catalog, const CompiledOp& op,
                 const std::vector<std::pair<Row, Config>>& measured,
                 std::vector<std::string>& stale) {
   const fs::path work_dir =
       options.work_dir.empty() ? cache_folder(tuning_db(options), "tune") : fs::path();
   const BuildSettings settings = build_settings(options, work_dir);
   if (!Toolchains(settings.toolchains).find_compiler(op.target())) {
-    return print_note(sprint("{}: without {}, its timings cannot be checked for age",
-                             shown(table_path(tuning_db(options), op)),
-                             Toolchains::compiler_needed(op.target())));
+    print_note(sprint("{}: without {}, its timings cannot be checked for age",
+                      shown(table_path(tuning_db(options), op)),
+                      Toolchains::compiler_needed(op.target())));
+    return false;
   }
   std::vector<Config> configs;
   configs.reserve(measured.size());
@@ -35,6 +37,7 @@ void find_stale(const CheckOptions& options, const Catalog& catalog, const Compi
     stale.push_back(
         sprint("{}: stale timing: {}; `pyhip-aot tune` measures it again", row.where, cause));
   }
+  return true;
 }
 
 // By file, then by line.
@@ -55,20 +58,22 @@ bool check_command(const CheckOptions& options) {
   Faults faults;
   std::vector<std::string> stale;
   int64_t row_count = 0;
+  int64_t unchecked = 0;
   const std::list<CompiledOp> tables =
       find_tables(catalog, db, options.ops, options.targets, faults);
   for (const CompiledOp& op : tables) {
     std::vector<std::pair<Row, Config>> measured;
-    for (const Row& row : read_table(table_path(db, op), op, faults)) {
+    visit_table(table_path(db, op), op, faults, [&](const Row& row) {
       ++row_count;
-      if (row.variant.empty()) continue;  // the general variant fits any legal row
+      if (row.variant.empty()) return;  // the general variant fits any legal row
       faults.attempt(row.where, [&] {
         const Config config = configure_row(row, op);
         if (row.source == format::Source::Measured) measured.emplace_back(row, config);
       });
-    }
-    if (!measured.empty() && !options.skips_digests)
-      find_stale(options, catalog, op, measured, stale);
+    });
+    if (measured.empty()) continue;
+    if (options.skips_digests || !find_stale(options, catalog, op, measured, stale))
+      unchecked += std::ssize(measured);
   }
 
   std::vector<std::string> found = faults.all();
@@ -79,16 +84,19 @@ bool check_command(const CheckOptions& options) {
                    .add("rows", row_count)
                    .add("faults", found)
                    .add("stale", stale)
+                   .add("unchecked_timings", unchecked)
                    .render(options.format));
   } else {
     for (const std::vector<std::string>* messages : {&found, &stale}) {
       if (!messages->empty()) print_line(join(*messages, "\n"));
     }
-    print_line(sprint("{} in {}: {}, {}", counted(row_count, "row"),
-                      counted(std::ssize(tables), "table"), counted(std::ssize(found), "fault"),
-                      counted(std::ssize(stale), "stale timing")));
+    print_line(sprint(
+        "{} in {}: {}, {}{}", counted(row_count, "row"), counted(std::ssize(tables), "table"),
+        counted(std::ssize(found), "fault"), counted(std::ssize(stale), "stale timing"),
+        unchecked > 0 ? sprint(", {} not checked", counted(unchecked, "timing")) : ""));
   }
-  return found.empty() && (stale.empty() || !options.is_strict);
+  const bool is_fresh = stale.empty() && (unchecked == 0 || options.skips_digests);
+  return found.empty() && (is_fresh || !options.is_strict);
 }
 
 }  // namespace
@@ -99,7 +107,8 @@ void add_db_check_command(CommandLine& line) {
   check.ops().targets().sources().toolchain().format();
   check.add("--no-compile", check.own.skips_digests,
             "Do not build the measured kernels to see if they changed");
-  check.add("--strict", check.own.is_strict, "Exit with 1 for a stale timing too");
+  check.add("--strict", check.own.is_strict,
+            "Exit with 1 for a timing that is stale or cannot be checked");
 }
 
 }  // namespace pyhip_aot::tools

@@ -1,35 +1,88 @@
 // `db fill`: writes the model's choice into the rows that name no variant.
+#include <atomic>
+
 #include "tools/commands/common.h"
 #include "tools/plan/kernel_budget.h"
+#include "tools/support/parallel.h"
+#include "tools/table/change.h"
 #include "tools/table/database.h"
 
 namespace pyhip_aot::tools {
 namespace {
 
+constexpr int64_t kRowsForEachThread = 16;
+constexpr int64_t kRowsBetweenReports = 500;
+
 struct FillOptions : Options {
   uint64_t max_kernels = UINT64_MAX;
 };
 
-std::string fill(std::vector<Row>& rows, const CompiledOp& op, size_t max_kernels, Faults& faults) {
-  std::set<std::string> kept;
-  std::vector<Row*> open_rows;
-  std::vector<std::vector<Offer>> offers;
-  for (Row& row : rows) {
-    faults.attempt(row.where, [&] {
-      if (row.variant.empty()) {
-        open_rows.push_back(&row);
-        offers.push_back(offers_by_model(op, row));
-      } else {
-        for (const std::string& kernel : kernel_names(configure_row(row, op))) kept.insert(kernel);
-      }
+// The choices for one table. They are made with no lock held, since that may take minutes.
+class TableFill {
+ public:
+  TableFill(const CompiledOp& op, const fs::path& db, Faults& faults)
+      : op_(op), file_(table_path(db, op)) {
+    visit_table(file_, op, faults, [&](Row& row) {
+      if (row.variant.empty()) return open_rows_.push_back(std::move(row));
+      faults.attempt(row.where, [&] {
+        for (const std::string& kernel : kernel_names(configure_row(row, op))) kept_.insert(kernel);
+      });
     });
+    if (has_work()) faults.attempt("", [&] { require_tunable(db, op); });
   }
-  if (open_rows.empty() || !faults.all().empty()) return "";
-  const Allotment allotment = allot_kernels(op, offers, max_kernels, kept);
-  for (size_t i = 0; i < open_rows.size(); ++i)
-    assign(*open_rows[i], *allotment.chosen[i]->variant, allotment.chosen[i]->parameters);
-  return allotment.summary();
-}
+
+  bool has_work() const { return !open_rows_.empty(); }
+
+  // Gives a line that sums the choices up.
+  std::string choose(size_t max_kernels) {
+    const std::vector<std::vector<Offer>> offers = gather_offers(max_kernels != UINT64_MAX);
+    const Allotment allotment = allot_kernels(op_, offers, max_kernels, kept_);
+    for (size_t i = 0; i < open_rows_.size(); ++i)
+      chosen_.emplace(open_rows_[i].place(), *allotment.chosen[i]);
+    return sprint("{}: {}", shown(file_), allotment.summary());
+  }
+
+  // Rows that were added, removed or given a variant meanwhile are left so.
+  TableChange change() const {
+    return {&op_, [this](const Table& table) {
+              std::vector<Row> rows;
+              table.for_each_row([&](Row& row) {
+                const auto choice = chosen_.find(row.place());
+                if (!row.variant.empty() || choice == chosen_.end()) return;
+                assign(row, *choice->second.variant, choice->second.parameters);
+                rows.push_back(std::move(row));
+              });
+              return rows;
+            }};
+  }
+
+ private:
+  std::vector<std::vector<Offer>> gather_offers(bool with_slower) const {
+    const int64_t count = std::ssize(open_rows_);
+    std::vector<std::vector<Offer>> offers(count);
+    std::atomic<int64_t> done = 0;
+    const auto gather = [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const Row& row = open_rows_[i];
+        offers[i] = at_place(row.where, [&] { return offers_by_model(op_, row, with_slower); });
+        if (const int64_t now = ++done; now % kRowsBetweenReports == 0)
+          print_note(sprint("[{}/{}] {}", now, count, shown(file_)));
+      }
+      return true;
+    };
+    gather(0,
+           1);  // the op lists its search space at the first use, which threads must not race for
+    map_ranges(count - 1, kRowsForEachThread,
+               [&](int64_t begin, int64_t end) { return gather(begin + 1, end + 1); });
+    return offers;
+  }
+
+  const CompiledOp& op_;
+  fs::path file_;
+  std::vector<Row> open_rows_;
+  std::set<std::string> kept_;  // the kernels of the other rows
+  std::map<Row::Place, Offer> chosen_;
+};
 
 bool fill_command(const FillOptions& options) {
   Catalog catalog = open_catalog(options);
@@ -37,19 +90,19 @@ bool fill_command(const FillOptions& options) {
   Faults faults;
   const std::list<CompiledOp> tables =
       find_tables(catalog, db, options.ops, options.targets, faults);
-  const FolderLock lock(db);
-  std::vector<std::tuple<const CompiledOp*, std::vector<Row>, std::string>> filled;
+  std::list<TableFill> fills;
   for (const CompiledOp& op : tables) {
-    std::vector<Row> rows = read_table(table_path(db, op), op, faults);
-    const std::string summary = fill(rows, op, options.max_kernels, faults);
-    if (!summary.empty()) filled.emplace_back(&op, std::move(rows), summary);
+    if (!fills.emplace_back(op, db, faults).has_work()) fills.pop_back();
   }
   faults.throw_if_any();
-  for (const auto& [op, rows, summary] : filled) {
-    write_table(table_path(db, *op), rows, *op);
-    print_line(sprint("{}: {}", shown(table_path(db, *op)), summary));
+  std::vector<std::string> summaries;
+  std::vector<TableChange> changes;
+  for (TableFill& fill : fills) {
+    summaries.push_back(fill.choose(options.max_kernels));
+    changes.push_back(fill.change());
   }
-  if (filled.empty()) print_line("every row already names a variant");
+  change_tables(db, changes);
+  print_line(fills.empty() ? "every row already names a variant" : join(summaries, "\n"));
   return true;
 }
 

@@ -1,13 +1,14 @@
 // `db import`: adds the shapes in a user's files to the tables, as rows that name no variant.
 #include "tools/commands/shapes.h"
+#include "tools/table/change.h"
 
 namespace pyhip_aot::tools {
 namespace {
 
-class TableEdit {
+// What an import wants of one table.
+class TableImport {
  public:
-  TableEdit(const CompiledOp& op, const fs::path& db, Faults& faults)
-      : op_(op), file_(table_path(db, op)), rows_(read_table(file_, op, faults)) {}
+  explicit TableImport(const CompiledOp& op) : op_(op) {}
 
   void want(const Demand& demand, int64_t chosen_cus) {
     // A count above the whole device's came from another kind of GPU, unless the file says not.
@@ -19,27 +20,33 @@ class TableEdit {
   }
 
   // A row keeps the most calls that any one import has seen, so importing again changes nothing.
-  std::vector<Cell> apply(bool writes) {
-    const size_t distinct = wanted_.size();
-    bool has_changed = false;
-    for (Row& row : rows_) {
-      const auto found = wanted_.find({row.key, row.cus});
-      if (found == wanted_.end()) continue;
-      has_changed |= found->second > row.calls;
-      row.calls = std::max(row.calls, found->second);
-      wanted_.erase(found);
-    }
-    for (const auto& [place, calls] : wanted_)
-      rows_.push_back({.key = place.first, .cus = place.second, .calls = calls});
-    if (writes && (has_changed || !wanted_.empty())) write_table(file_, rows_, op_);
-    return {shown(file_), wanted_.size(), distinct - wanted_.size()};
+  std::vector<Row> rows_for(const Table& table) {
+    std::vector<Row> rows;
+    std::map<Row::Place, int64_t> missing = wanted_;
+    table.for_each_row([&](Row& row) {
+      const auto found = missing.extract(row.place());
+      if (found.empty() || found.mapped() <= row.calls) return;
+      row.calls = found.mapped();
+      rows.push_back(std::move(row));
+    });
+    for (const auto& [place, calls] : missing)
+      rows.push_back({.key = place.first, .cus = place.second, .calls = calls});
+    added_ = missing.size();
+    return rows;
+  }
+
+  TableChange change() {
+    return {&op_, [this](const Table& table) { return rows_for(table); }};
+  }
+
+  std::vector<Cell> outcome(const fs::path& db) const {
+    return {shown(table_path(db, op_)), added_, wanted_.size() - added_};
   }
 
  private:
   const CompiledOp& op_;
-  fs::path file_;
-  std::vector<Row> rows_;
-  std::map<std::pair<Key, int64_t>, int64_t> wanted_;
+  std::map<Row::Place, int64_t> wanted_;  // with their calls
+  size_t added_ = 0;
 };
 
 struct ImportOptions : ShapeOptions {
@@ -67,19 +74,18 @@ bool import_command(const ImportOptions& options) {
   };
   const DemandList demands(read_shape_files(options), hints_from(options), targets, find_op);
 
-  // Every table is read before any is written, so that an error leaves them all as they were.
-  const fs::path db = writable_tuning_db(options);
-  std::optional<FolderLock> lock;
-  if (!options.dry_run && !demands.served().empty()) lock.emplace(db);
-  std::map<Place, TableEdit> edits;
-  Faults faults;
+  std::map<Place, TableImport> imports;
   for (const Demand& demand : demands.served()) {
     const Place place = {demand.target, demand.op};
-    edits.try_emplace(place, ops.at(place), db, faults).first->second.want(demand, options.cus);
+    imports.try_emplace(place, ops.at(place)).first->second.want(demand, options.cus);
   }
-  faults.throw_if_any();
+  std::vector<TableChange> changes;
+  changes.reserve(imports.size());
+  for (auto& [place, table] : imports) changes.push_back(table.change());
+  const fs::path db = writable_tuning_db(options);
+  change_tables(db, changes, options.dry_run);
   Listing tables = {{"table", "added", "already_there"}};
-  for (auto& [place, edit] : edits) tables.rows.push_back(edit.apply(!options.dry_run));
+  for (const auto& [place, table] : imports) tables.rows.push_back(table.outcome(db));
 
   Report report;
   demands.add_to(report);

@@ -1,10 +1,10 @@
 // `db query`: the rows that pass some filters, with the rates that their times imply.
-#include <array>
 #include <cmath>
 
 #include "tools/check/throughput.h"
 #include "tools/commands/common.h"
 #include "tools/table/database.h"
+#include "tools/table/row_cells.h"
 
 namespace pyhip_aot::tools {
 namespace {
@@ -54,8 +54,6 @@ class Filter {
   std::vector<std::pair<double, double>> ranges_;
 };
 
-using Record = std::map<std::string, Cell>;
-
 // New columns go after the one that they follow in `own`, so that every table keeps its order.
 void merge_columns(std::vector<std::string>& all, const std::vector<std::string>& own) {
   auto place = all.begin();
@@ -65,22 +63,34 @@ void merge_columns(std::vector<std::string>& all, const std::vector<std::string>
   }
 }
 
-Listing listing_with_rates(std::vector<Row> rows, const CompiledOp& op) {
+// A table's cell, or one of those that a query adds.
+Cell query_cell(const Row& row, const std::string& column, const CompiledOp& op) {
+  if (column == "op") return op.name();
+  if (column == "target") return op.target().name;
+  if (column != "tflops" && column != "gbps") return cell_of(row, column, op);
+  if (!row.us) return {};
+  const Throughput rates = throughput(op.resolve(row.key), *row.us);
+  return column == "tflops" ? std::round(rates.tflops * 1000) / 1000
+                            : std::round(rates.gbps * 10) / 10;
+}
+
+// Only the rows that pass are kept, but all of them count towards `columns`.
+std::vector<Row> rows_that_pass(const std::vector<Filter>& filters, const fs::path& db,
+                                const CompiledOp& op, std::vector<std::string>& columns,
+                                Faults& faults) {
+  std::vector<Row> rows;
+  NeededColumns needed;
+  visit_table(table_path(db, op), op, faults, [&](Row& row) {
+    needed.add(row);
+    const auto passes = [&](const Filter& f) { return f.passes(query_cell(row, f.column(), op)); };
+    if (std::ranges::all_of(filters, passes)) rows.push_back(std::move(row));
+  });
+  std::vector<std::string> own = needed.names(op);
+  own.insert(own.begin(), {"op", "target"});
+  own.insert(own.end(), {"tflops", "gbps"});
+  merge_columns(columns, own);
   sort_rows(rows);
-  Listing listing = table_listing(rows, op);
-  listing.columns.insert(listing.columns.begin(), {"op", "target"});
-  listing.columns.insert(listing.columns.end(), {"tflops", "gbps"});
-  for (size_t i = 0; i < rows.size(); ++i) {
-    std::vector<Cell>& cells = listing.rows[i];
-    cells.insert(cells.begin(), {op.name(), op.target().name});
-    if (const std::optional<double>& us = rows[i].us) {
-      const Throughput rates = throughput(op.resolve(rows[i].key), *us);
-      cells.insert(cells.end(),
-                   {std::round(rates.tflops * 1000) / 1000, std::round(rates.gbps * 10) / 10});
-    }
-    cells.resize(listing.columns.size());
-  }
-  return listing;
+  return rows;
 }
 
 bool query_command(const QueryOptions& options) {
@@ -95,38 +105,36 @@ bool query_command(const QueryOptions& options) {
     }
   }
   for (const std::string& source : options.sources) {
-    if (!contains(std::array{"measured", "reported", "model"}, source))
-      throw UsageError("--source is measured, reported or model");
+    if (!contains(kSources, source)) throw UsageError("--source is measured, reported or model");
   }
   if (!options.sources.empty()) filters.emplace_back("source=" + join(options.sources, ","));
 
   const fs::path db = tuning_db(options);
   Faults faults;
   Listing result;
-  std::vector<Record> records;
-  for (const CompiledOp& op : find_tables(catalog, db, ops, options.targets, faults)) {
-    const Listing listing = listing_with_rates(read_table(table_path(db, op), op, faults), op);
-    merge_columns(result.columns, listing.columns);
-    for (const std::vector<Cell>& cells : listing.rows) {
-      Record record;
-      for (size_t i = 0; i < cells.size(); ++i) record[listing.columns[i]] = cells[i];
-      if (std::ranges::all_of(filters,
-                              [&](const Filter& f) { return f.passes(record[f.column()]); }))
-        records.push_back(record);
-    }
-  }
+  const std::list<CompiledOp> tables = find_tables(catalog, db, ops, options.targets, faults);
+  std::list<std::pair<const CompiledOp*, std::vector<Row>>> found;
+  for (const CompiledOp& op : tables)
+    found.emplace_back(&op, rows_that_pass(filters, db, op, result.columns, faults));
   faults.throw_if_any();
   for (const Filter& filter : filters) {
     if (result.columns.empty() || contains(result.columns, filter.column())) continue;
     throw UsageError(sprint("these tables have no column {} (they have {})", filter.column(),
                             join(result.columns)));
   }
-  for (Record& record : records) {
-    std::vector<Cell>& cells = result.rows.emplace_back();
-    for (const std::string& column : result.columns) cells.push_back(record[column]);
+  for (; !found.empty(); found.pop_front()) {
+    auto& [op, rows] = found.front();
+    for (Row& stored : rows) {
+      const Row row = std::move(stored);  // which frees its memory for the cells
+      std::vector<Cell>& cells = result.rows.emplace_back();
+      cells.reserve(result.columns.size());
+      for (const std::string& column : result.columns)
+        cells.push_back(query_cell(row, column, *op));
+    }
   }
-  print_line(records.empty() && options.format == Format::kTable ? "no rows"
-                                                                 : result.render(options.format));
+  print_line(result.rows.empty() && options.format == Format::kTable
+                 ? "no rows"
+                 : result.render(options.format));
   return true;
 }
 

@@ -49,6 +49,7 @@ std::vector<ShapeFile> read_shape_files(const ShapeOptions& options) {
     std::error_code ignored;  // a pipe has no canonical path
     if (!is_setting(word) && (seen.insert(fs::canonical(path, ignored)).second || ignored)) {
       files.push_back(read_shape_file(path, hints));
+      for (const std::string& note : files.back().notes) print_note(note);
     }
   }
   if (files.empty()) throw UsageError("name at least one file");

@@ -3,6 +3,8 @@
 
 #include "tools/commands/common.h"
 #include "tools/plan/kernel_budget.h"
+#include "tools/table/change.h"
+#include "tools/table/database.h"
 #include "tools/tune/tuner.h"
 
 namespace pyhip_aot::tools {
@@ -105,8 +107,8 @@ bool tune_command(const TuneOptions& options) {
   const int64_t cus = options.cus > 0 ? std::min(options.cus, device.info.cus) : device.info.cus;
   const fs::path db = options.dry_run ? tuning_db(options) : writable_tuning_db(options);
   const bool has_problem = options.words.size() > 1;
-  if (!has_problem && !fs::is_directory(db))
-    refuse("the tuning tables' folder {} does not exist; check --db", shown(db));
+  if (!has_problem || fs::exists(db))
+    require_readable_tables(catalog, db, chosen_ops(options, {}), {target.name});
 
   std::list<CompiledOp> ops;
   std::vector<Job> jobs;
@@ -114,6 +116,7 @@ bool tune_command(const TuneOptions& options) {
     const CompiledOp& op = ops.emplace_back(catalog, name, target);
     std::vector<Job> own = jobs_in_table(op, db, cus);
     if (has_problem) own = {job_for_problem(op, options, own, cus)};
+    if (!own.empty() && !options.dry_run) require_tunable(db, op);
     jobs.insert(jobs.end(), own.begin(), own.end());
     if (options.max_kernels > 0) allot_kernels(op, {}, options.max_kernels);  // refuses too few now
   }

@@ -19,7 +19,8 @@ std::string our_dtype(std::string_view foreign) {
   if (name == "bfloat16") return "bf16";
   if (contains(std::array{"half", "float16", "f16"}, name)) return "fp16";
   if (contains(std::array{"float", "float32", "fp32"}, name)) return "f32";
-  if (name.starts_with("float8_e4m3") || name == "f8" || name == "f8_fnuz") return "fp8";
+  if (name.starts_with("float8_e4m3") || name == "f8" || name == "fp8_e4m3" || name == "f8_fnuz")
+    return "fp8";
   if (name.starts_with("float4") || name == "f4" || name == "fp4x2") return "fp4";
   return name;
 }

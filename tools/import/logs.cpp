@@ -1,30 +1,11 @@
-// Files with one call a line: hipblaslt-bench commands, TunableOp's CSV and our own miss log.
+// Logs of BLAS calls: hipblaslt-bench commands, and TunableOp's CSV.
 #include <algorithm>
 #include <array>
-#include <functional>
 
-#include "tools/import/formats.h"
-#include "tools/support/csv.h"
+#include "tools/import/lines.h"
 
 namespace pyhip_aot::tools {
 namespace {
-
-using Words = std::vector<std::string>;
-
-template <class Visit>
-void for_each_line(std::string_view text, Visit visit) {
-  for (int number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(text.size(), line.size() + 1));
-    if (!trim(line).empty() && !is_comment(trim(line))) visit(number, line);
-  }
-}
-
-int64_t size_from(std::string_view text, std::string_view what) {
-  const std::optional<int64_t> size = parse_integer(text);
-  if (!size) refuse("{} is \"{}\", not a whole number", what, text);
-  return *size;
-}
 
 class BenchCommand {
  public:
@@ -43,6 +24,9 @@ class BenchCommand {
   }
 
   bool has(const std::string& flag) const { return flags_.contains(flag); }
+  bool is_set(const char* flag) const {
+    return !contains(std::array{"0", "false"}, text({flag}, "0"));
+  }
 
   std::string text(std::initializer_list<const char*> names,
                    const char* otherwise = nullptr) const {
@@ -69,6 +53,36 @@ class BenchCommand {
   Fields flags_;
 };
 
+// "0" for none, "1" for one scale and "2" for one a row; the higher modes are for blocks of 16
+// or 32.
+std::string scale_mode(const BenchCommand& command, const char* flag, const char* otherwise) {
+  static const Fields kOldNames = {{"", "1"}, {"s", "1"}, {"v", "2"}};
+  const std::string mode = command.text({flag}, otherwise);
+  return kOldNames.contains(mode) ? kOldNames.at(mode) : mode;
+}
+
+void set_bench_scales(Wanted& wanted, const BenchCommand& command) {
+  constexpr std::string_view kMx = "3";
+  constexpr std::string_view kShuffledMx = "1001";
+  const std::string given = scale_mode(command, "--scalea", "0");
+  const std::string b = scale_mode(command, "--scaleb", given.c_str());
+  const std::string a = command.has("--scalea") ? given : b;
+  const bool is_by_tensor = (a == "0" || a == "1") && (b == "0" || b == "1");
+  if (wanted.op == "gemm") {
+    if (a != "0" || b != "0") wanted.obstacle = "it scales its 16-bit inputs";
+  } else if (wanted.op == "gemm_fp8" && (is_by_tensor || (a == "2" && b == "2"))) {
+    wanted.fields["scaling"] = is_by_tensor ? "tensor" : "row";
+  } else if (a != b) {
+    wanted.obstacle = sprint("no op scales its inputs in two ways (--scaleA {} --scaleB {})", a, b);
+  } else if (wanted.op == "gemm_fp8" && (a == kMx || a == kShuffledMx)) {
+    wanted.obstacle = sprint("no op takes MXFP8, with a scale for each 32 (--scaleA {})", a);
+  } else if (wanted.op == "gemm_mxfp4" && a == kShuffledMx) {
+    wanted.fields["scale_layout"] = "shuffled";
+  } else if (wanted.op == "gemm_fp8" || (a != kMx && a != "0")) {  // logs may omit FP4's mode
+    wanted.obstacle = sprint("{} lacks the scales of --scaleA {}", wanted.op, a);
+  }
+}
+
 Wanted read_bench_command(const BenchCommand& command) {
   Wanted wanted = {"", "",
                    gemm_shape(command.size({"-n", "--sizen"}), command.size({"-m", "--sizem"}),
@@ -91,16 +105,17 @@ Wanted read_bench_command(const BenchCommand& command) {
     wanted.fields["activation"] =
         kOurNames.contains(activation) ? kOurNames.at(activation) : activation;
   }
-  if (wanted.op == "gemm_fp8") {
-    static const Fields kScalings = {{"2", "row"}, {"3", "block"}};
-    const std::string mode = command.text({"--scalea"}, "0");
-    wanted.fields["scaling"] = kScalings.contains(mode) ? kScalings.at(mode) : "tensor";
-  }
+  set_bench_scales(wanted, command);
+  if (command.is_set("--swizzlea")) wanted.fields["b_layout"] = "shuffled";
+  if (command.is_set("--swizzleb"))
+    wanted.obstacle = "no op takes swizzled activations (--swizzleB)";
+  if (command.is_set("--gradient") || command.is_set("--use_e"))
+    wanted.obstacle = "no op has the outputs of --gradient or --use_e";
   if (parse_real(command.text({"--alpha"}, "1")) != 1 ||
       parse_real(command.text({"--beta"}, "0")) != 0) {
     wanted.obstacle = "an alpha other than 1, or a beta other than 0, is not our gemm";
   }
-  if (command.has("--grouped_gemm")) wanted.obstacle = "a grouped GEMM is not our gemm";
+  if (command.is_set("--grouped_gemm")) wanted.obstacle = "a grouped GEMM is not our gemm";
   if (type_of("--a_type") != type_of("--b_type"))
     wanted.obstacle = "its two inputs have different types";
   return wanted;
@@ -155,37 +170,6 @@ Wanted read_tunable_op(const Words& op, const Words& signature) {
   return wanted;
 }
 
-constexpr std::string_view kListMarks = ",;|\t xX*\"()[]`";
-
-// The whole numbers among a line's words. A data frame writes 4096 as 4096.0.
-std::vector<int64_t> sizes_in(std::string_view line) {
-  std::vector<int64_t> sizes;
-  for (std::string& word : split(line, kListMarks)) {
-    if (word.ends_with(".0")) word.resize(word.size() - 2);
-    if (const std::optional<int64_t> size = parse_integer(word)) sizes.push_back(*size);
-  }
-  return sizes;
-}
-
-bool is_shape(std::string_view line) {
-  return split(line, kListMarks).size() == 3 && sizes_in(line).size() == 3;
-}
-
-// Whether `line` is cut into three as `row` is, yet is not M, N and K.
-bool names_other_columns(std::string_view line, std::string_view row) {
-  const size_t mark = std::min(row.find_first_of(",;|\tx"), row.size());
-  return split(line, mark < row.size() ? row.substr(mark, 1) : " ").size() == 3 &&
-         split(lower(line), kListMarks) != Words{"m", "n", "k"};
-}
-
-void add(Source& source, int line, const std::function<Wanted()>& read) {
-  source.faults.attempt(source.where(line), [&] {
-    Wanted wanted = read();
-    wanted.where = source.where(line);
-    source.file.wanted.push_back(std::move(wanted));
-  });
-}
-
 }  // namespace
 
 bool read_hipblaslt_log(Source& source) {
@@ -196,12 +180,15 @@ bool read_hipblaslt_log(Source& source) {
   int64_t other_lines = 0;
   for_each_line(text, [&](int number, std::string_view line) {
     const size_t start = line.find(kProgram);
-    if (start == line.npos || line.find(" -", start) == line.npos) {
+    if (is_comment(line) || start == line.npos || line.find(" -", start) == line.npos) {
       ++other_lines;
     } else {
       ++commands;
-      add(source, number,
-          [&] { return read_bench_command(BenchCommand(split(line.substr(start), " \""))); });
+      add_line(source, number, [&] {
+        if (line.rfind(kProgram) > line.find(" -", start))
+          refuse("a command is cut short here, and another follows it on the same line");
+        return read_bench_command(BenchCommand(split(line.substr(start), " \"")));
+      });
     }
   });
   if (commands == 0) return false;
@@ -225,9 +212,10 @@ bool read_tunableop_csv(Source& source) {
     if (cells[0] == "validator" && cells.size() > 2) {
       is_ours = true;
       if (cells[1] == "gcn_arch_name") target = cells[2];
-    } else if (op.size() > 1 && op[0].ends_with("tunableop") && op[0] != "tunableop") {
+    } else if (!is_comment(cells[0]) && op.size() > 1 && op[0].ends_with("tunableop") &&
+               op[0] != "tunableop") {
       is_ours = true;
-      add(source, number, [&] {
+      add_line(source, number, [&] {
         Wanted wanted = read_tunable_op(op, split(cells.size() > 1 ? cells[1] : "", "_"));
         wanted.target = target;
         return wanted;
@@ -240,74 +228,6 @@ bool read_tunableop_csv(Source& source) {
     std::tie(source.file.format, source.file.other_lines) =
         std::pair("PyTorch TunableOp CSV", other_lines);
   return is_ours;
-}
-
-bool read_miss_log(Source& source) {
-  const std::string text = lower(source.text);
-  const auto is_problem = [](const Words& words) {
-    return words.size() > 1 && is_plain_name(words[0]) &&
-           std::all_of(words.begin() + 1, words.end(),
-                       [](const std::string& w) { return split(w, "=").size() == 2; });
-  };
-  bool has_begun = false;
-  int64_t title_lines = 0;
-  for_each_line(text, [&](int number, std::string_view line) {
-    const Words words = split(line, " \t\"");
-    has_begun |= is_problem(words);
-    if (!has_begun) {
-      ++title_lines;
-      return;
-    }
-    add(source, number, [&] {
-      if (!is_problem(words)) refuse("expected OP key=value..., not \"{}\"", line.substr(0, 80));
-      Wanted wanted = {"", words[0], {}};
-      wanted.calls = 1;
-      for (const std::string& word : std::span(words).subspan(1)) {
-        const Words pair = split(word, "=");
-        if (pair[0] == "target") {
-          wanted.target = pair[1];
-        } else if (pair[0] == "cus") {
-          wanted.cus = size_from(pair[1], "cus");
-        } else {
-          wanted.fields[pair[0]] = pair[1];
-        }
-      }
-      return wanted;
-    });
-  });
-  if (!has_begun) return false;
-  source.file.format = "miss log";
-  source.file.other_lines = title_lines;
-  return true;
-}
-
-bool read_bare_list(Source& source) {
-  std::vector<std::pair<int, std::string_view>> lines;
-  for_each_line(source.text, [&](int number, std::string_view line) {
-    if (!split(line, kListMarks).empty()) lines.emplace_back(number, line);
-  });
-  if (std::ranges::none_of(lines, [](const auto& line) { return is_shape(line.second); }))
-    return false;
-  // Two numbers make a short line a row, so that a damaged first one is not taken for a title.
-  const auto first = std::ranges::find_if(lines, [](const auto& line) {
-    return sizes_in(line.second).size() >= 2 && split(line.second, kListMarks).size() <= 4;
-  });
-  if (first != lines.begin() && names_other_columns(first[-1].second, first->second)) {
-    refuse("{}: the columns \"{}\" could be in any order; name them M, N and K",
-           source.where(first[-1].first), first[-1].second.substr(0, 80));
-  }
-  source.file.format = "list of M,N,K";
-  source.file.other_lines = first - lines.begin();
-  const std::string& op = source.op_or_ask();
-  for (auto row = first; row != lines.end(); ++row) {
-    add(source, row->first, [&] {
-      if (!is_shape(row->second))
-        refuse("expected M,N,K as three whole numbers, not \"{}\"", row->second.substr(0, 80));
-      const std::vector<int64_t> sizes = sizes_in(row->second);
-      return Wanted{"", op, gemm_shape(sizes[0], sizes[1], sizes[2])};
-    });
-  }
-  return true;
 }
 
 }  // namespace pyhip_aot::tools

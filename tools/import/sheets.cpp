@@ -1,38 +1,48 @@
 // CSV files with a header: AITER's GEMM and MoE tables, and plain lists of M, N and K.
 #include <array>
+#include <set>
 
+#include "tools/import/aiter_names.h"
 #include "tools/import/formats.h"
-#include "tools/support/csv.h"
+#include "tools/support/csv_sheet.h"
 
 namespace pyhip_aot::tools {
 namespace {
 
-bool mentions(std::string_view text, std::string_view word) { return text.find(word) != text.npos; }
+constexpr std::array kTypeColumns = {"dtype",    "precision",   "data_type", "datatype",
+                                     "in_dtype", "input_dtype", "a_type"};
+constexpr std::array kOutputTypeColumns = {"outdtype", "output_dtype", "d_type"};
+constexpr std::array kBatchColumns = {"b", "batch", "batch_size", "batch_count", "batches"};
+// With those above, all that say something of a stock op's problem.
+constexpr std::array kProblemColumns = {
+    "m",        "n",        "k",          "op",        "target",         "gfx",          "cus",
+    "cu_num",   "calls",    "bias",       "scaleab",   "bpreshuffle",    "q_dtype_w",    "scaling",
+    "a_format", "a_layout", "b_layout",   "out_dtype", "a_scale_layout", "scale_layout", "lda",
+    "ldb",      "ldc",      "activation", "token",     "batch_invariant"};
 
-// What a kernel's or a file's name says of the op, if anything.
-bool set_op_by_name(Wanted& wanted, const std::string& name) {
-  if (mentions(name, "a4w4") || mentions(name, "f4gemm")) {
-    wanted.op = "gemm_mxfp4";
-    wanted.fields.insert(
-        {{"a_format", "mxfp4"}, {"b_layout", "shuffled"}, {"scale_layout", "shuffled"}});
-  } else if (mentions(name, "a8w8")) {
-    wanted.op = "gemm_fp8";
-    wanted.fields["scaling"] = mentions(name, "blockscale") ? "block" : "row";
-    if (mentions(name, "bpreshuffle")) wanted.fields["b_layout"] = "shuffled";
-    if (mentions(name, "blockscale_bpreshuffle")) wanted.fields["a_scale_layout"] = "km";
-  }
-  return !wanted.op.empty();
+bool describes_the_problem(const std::string& column) {
+  return contains(kProblemColumns, column) || contains(kTypeColumns, column) ||
+         contains(kOutputTypeColumns, column) || contains(kBatchColumns, column);
 }
 
 class SheetReader {
  public:
-  SheetReader(const CsvSheet& sheet, const Source& source) : sheet_(sheet), source_(source) {
-    // A row for which the tuner found nothing has no kernel, so the other rows speak for it.
-    for (const CsvRecord& record : sheet.records()) {
-      Wanted probe;
-      if (kernel_name_.empty() && set_op_by_name(probe, word(record, "kernelname")))
-        kernel_name_ = word(record, "kernelname");
-    }
+  SheetReader(const CsvSheet& sheet, const Source& source)
+      : sheet_(sheet),
+        source_(source),
+        file_name_(lower(source.file.path.filename().string())),
+        type_column_(only_one_of(kTypeColumns)),
+        output_type_column_(only_one_of(kOutputTypeColumns)),
+        batch_column_(only_one_of(kBatchColumns)) {
+    sheet.refuse_repeated_columns();
+    if (!source.hints.op.empty() && source.hints.op != file_name_.op()) file_name_ = {};
+    if (!sheet.has("kernelname")) return;
+    sheet.for_each([&](const CsvRecord& record) {
+      if (record.kind != CsvRecord::Kind::kRow) return;
+      const AiterName kernel(word(record, "kernelname"));
+      if (kernel.family) families_.insert(*kernel.family);
+      if (kernel.is_shuffled) layouts_.insert(*kernel.is_shuffled);
+    });
   }
 
   bool is_moe() const { return sheet_.has("model_dim"); }
@@ -41,7 +51,7 @@ class SheetReader {
   }
 
   Wanted read(const CsvRecord& record) const {
-    sheet_.refuse_stray_cells(record);
+    if (!record.fault.empty()) refuse("{}", record.fault);
     Wanted wanted = is_moe() ? read_moe(record) : read_gemm(record);
     wanted.where = source_.where(record.line);
     wanted.target = word(record, sheet_.has("gfx") ? "gfx" : "target");
@@ -50,21 +60,70 @@ class SheetReader {
     return wanted;
   }
 
-  // Sets the op for a sheet whose rows do not state their types.
-  void name_op(Wanted& wanted) const {
-    if (set_op_by_name(wanted, kernel_name_)) return;
-    const std::string file_name = lower(source_.file.path.filename().string());
-    if (Wanted named = wanted; set_op_by_name(named, file_name) &&
-                               (source_.hints.op.empty() || source_.hints.op == named.op)) {
-      wanted = named;
-    } else {
-      wanted.op = source_.op_or_ask();
+  // Of a plain list. AITER's other columns hold its own results.
+  std::vector<std::string> other_columns() const {
+    std::vector<std::string> columns;
+    for (const std::string& column : sheet_.header()) {
+      if (!is_aiter() && !column.empty() && !describes_the_problem(column))
+        columns.push_back(column);
     }
+    return columns;
   }
 
  private:
+  std::string only_one_of(std::span<const char* const> names) const {
+    std::string found;
+    for (const char* name : names) {
+      if (!sheet_.has(name)) continue;
+      if (!found.empty()) refuse("the columns {} and {} mean the same; keep one", found, name);
+      found = name;
+    }
+    return found.empty() ? names[0] : found;
+  }
+
+  // For a row that does not state its types. Its own kernel speaks first. Where the tuner found
+  // none, or its name leaves a doubt, the other rows do if they agree, and then the file's name.
+  void name_op(Wanted& wanted, const CsvRecord& record) const {
+    AiterName name(word(record, "kernelname"));
+    if (!word(record, "bpreshuffle").empty()) name.is_shuffled = truth(record, "bpreshuffle");
+    AiterName others;
+    if (families_.size() == 1) others.family = *families_.begin();
+    if (layouts_.size() == 1) others.is_shuffled = *layouts_.begin();
+    name.fall_back_on(others);
+    name.fall_back_on(file_name_);
+    if (!name.family && families_.empty()) return;
+    name.apply_to(wanted);
+    if (!name.family || (!name.is_shuffled && layouts_.size() > 1)) {
+      wanted.op = "gemm_fp8";
+      wanted.obstacle =
+          "the file mixes scalings or shuffles, and the row's kernel does not say which";
+    }
+  }
+
+  // A column that is not read must not leave a row with the wrong type or layout.
+  void refuse_overlooked(const CsvRecord& record, const std::string& input,
+                         const std::string& output) const {
+    for (const std::string& column : other_columns()) {
+      const std::string value = word(record, column);
+      if (contains(std::array{"transa", "transb", "trans_a", "trans_b"}, column) &&
+          !value.empty()) {
+        refuse(
+            "{} depends on whether the library is column-major; give a_layout (mk or km) and "
+            "b_layout (nk or kn) instead",
+            column);
+      }
+      const std::string type = our_dtype(value);
+      if (contains(std::array{"bf16", "fp16", "fp8", "fp4", "int8", "int4"}, type) &&
+          type != input && type != output && column != "note" && source_.hints.fields.empty() &&
+          (source_.hints.op.empty() || source_.hints.op == "gemm")) {
+        refuse("the column {} gives the type {}, but is not read; name it dtype, or remove it",
+               column, value);
+      }
+    }
+  }
+
   std::string word(const CsvRecord& record, std::string_view column) const {
-    return lower(sheet_.cell(record, column));
+    return lower(sheet_.value(record, column));
   }
 
   // "silu" from ActivationType.Silu.
@@ -90,7 +149,7 @@ class SheetReader {
 
   Wanted read_gemm(const CsvRecord& record) const {
     Wanted wanted = {"", "", gemm_shape(size(record, "m"), size(record, "n"), size(record, "k"))};
-    const int64_t batch = sheet_.integer(record, sheet_.has("b") ? "b" : "batch").value_or(1);
+    const int64_t batch = sheet_.integer(record, batch_column_).value_or(1);
     if (batch != 1) wanted.fields["batch"] = std::to_string(batch);
     if (truth(record, "bias")) wanted.fields["bias"] = "1";
     if (truth(record, "bpreshuffle")) wanted.fields["b_layout"] = "shuffled";
@@ -103,14 +162,16 @@ class SheetReader {
       if (!word(record, option).empty() && word(record, option) != plain)
         wanted.fields[option] = word(record, option);
     }
-    if (const std::string input = our_dtype(sheet_.cell(record, "dtype")); !input.empty()) {
-      const std::string output = our_dtype(sheet_.cell(record, "outdtype"));
+    const std::string input = our_dtype(sheet_.value(record, type_column_));
+    const std::string output = our_dtype(sheet_.value(record, output_type_column_));
+    refuse_overlooked(record, input.empty() ? "bf16" : input, output);
+    if (!input.empty()) {
       const bool is_quantised = input == "fp8" || input == "fp4";
       set_gemm_types(wanted, input, !output.empty() ? output : (is_quantised ? "bf16" : input));
       if (wanted.op == "gemm" && truth(record, "scaleab"))
         wanted.obstacle = "it scales its 16-bit inputs";
     }
-    const std::string weights = our_dtype(sheet_.cell(record, "q_dtype_w"));
+    const std::string weights = our_dtype(sheet_.value(record, "q_dtype_w"));
     if (!weights.empty() && weights != "fp8" && weights != "fp4")
       wanted.obstacle = "no op takes weights in " + weights;
     // A type tells the op only where nothing names one.
@@ -123,7 +184,34 @@ class SheetReader {
       if (!word(record, column).empty()) wanted.extras.try_emplace(column, word(record, column));
     }
     wanted.extras.erase("bias");  // read above, in all its spellings
+    if (wanted.op.empty()) name_op(wanted, record);
+    if (input.empty() && output == "f32") wanted.fields["out_dtype"] = output;
     return wanted;
+  }
+
+  void set_moe_quantisation(Wanted& wanted, const CsvRecord& record) const {
+    static const Fields kQuantisations = {{"per_tensor", "fp8_tensor"},
+                                          {"per_token", "fp8_row"},
+                                          {"per_1x128", "fp8_block"},
+                                          {"per_128x128", "fp8_block"},
+                                          {"per_1x32", "mxfp4"}};
+    const std::string scales = enumerator(record, "q_type");
+    if (scales.empty() || scales == "no") return;
+    std::string& quant = wanted.fields["quant"];
+    quant = kQuantisations.contains(scales) ? kQuantisations.at(scales) : scales;
+    const std::string weights = our_dtype(word(record, "q_dtype_w"));
+    const std::string activations = our_dtype(word(record, "q_dtype_a"));
+    if (weights != "fp8" && weights != "fp4") {
+      wanted.obstacle = "no op takes weights in " + weights;
+    } else if (weights == "fp8" && quant == "mxfp4") {
+      wanted.obstacle = "no op takes MXFP8: FP8 weights with a scale for each 32";
+    } else if (weights == "fp4" && quant != "mxfp4") {
+      wanted.obstacle = "no op takes FP4 weights with scales " + scales;
+    } else if (weights == "fp4" && activations == "bf16") {
+      quant = "mxfp4_weights";
+    } else if (!activations.empty() && activations != weights) {
+      wanted.obstacle = sprint("no op takes {} activations with {} weights", activations, weights);
+    }
   }
 
   Wanted read_moe(const CsvRecord& record) const {
@@ -140,19 +228,9 @@ class SheetReader {
       wanted.fields["activation"] = activation;
     }
     if (sheet_.has("use_g1u1") && !truth(record, "use_g1u1")) wanted.fields["gated"] = "0";
-    static const Fields kQuantisations = {{"per_tensor", "fp8_tensor"},
-                                          {"per_token", "fp8_row"},
-                                          {"per_1x128", "fp8_block"},
-                                          {"per_128x128", "fp8_block"},
-                                          {"per_1x32", "mxfp4"}};
-    const std::string quantisation = enumerator(record, "q_type");
-    const std::string weights = our_dtype(sheet_.cell(record, "q_dtype_w"));
-    if (!quantisation.empty() && quantisation != "no") {
-      wanted.fields["quant"] =
-          kQuantisations.contains(quantisation) ? kQuantisations.at(quantisation) : quantisation;
-      if (weights != "fp8" && weights != "fp4")
-        wanted.obstacle = "no op takes weights in " + weights;
-    }
+    set_moe_quantisation(wanted, record);
+    if (const std::string type = our_dtype(word(record, "dtype")); !type.empty() && type != "bf16")
+      wanted.obstacle = "moe takes bf16, not " + type;
     if (truth(record, "doweight_stage1"))
       wanted.obstacle = "no op applies routing weights in the first stage";
     return wanted;
@@ -160,28 +238,41 @@ class SheetReader {
 
   const CsvSheet& sheet_;
   const Source& source_;
-  std::string kernel_name_;
+  AiterName file_name_;
+  std::string type_column_;
+  std::string output_type_column_;
+  std::string batch_column_;
+  // What the names of the rows' kernels say.
+  std::set<AiterName::Family> families_;
+  std::set<bool> layouts_;
 };
 
 }  // namespace
 
 bool read_shape_sheet(Source& source) {
-  const std::optional<CsvSheet> sheet =
-      CsvSheet::find(source.text, [](const CsvSheet::Header& header) {
-        return (contains(header, "m") && contains(header, "n") && contains(header, "k")) ||
-               (contains(header, "model_dim") && contains(header, "inter_dim"));
-      });
+  const auto is_label = [](const std::string& column) { return !describes_the_problem(column); };
+  std::optional<CsvSheet> sheet = CsvSheet::find(source.text, {{"m", "n", "k"}, is_label});
+  if (!sheet) sheet = CsvSheet::find(source.text, {{"model_dim", "inter_dim"}, is_label});
   if (!sheet) return false;
+  std::optional<SheetReader> reader;
   source.faults.attempt(source.where(sheet->header_line()),
-                        [&] { sheet->refuse_repeated_columns(); });
-  const SheetReader reader(*sheet, source);
-  source.file.format = reader.is_aiter() ? "AITER CSV" : "list of M,N,K";
-  for (const CsvRecord& record : sheet->records()) {
+                        [&] { reader.emplace(*sheet, source); });
+  if (!reader) return true;
+
+  ShapeFile& file = source.file;
+  file.format = reader->is_aiter() ? "AITER CSV" : "list of M,N,K";
+  sheet->for_each([&](const CsvRecord& record) {
+    if (record.kind == CsvRecord::Kind::kRemark && !record.cells.empty()) ++file.other_lines;
+    if (record.kind != CsvRecord::Kind::kRow) return;
     source.faults.attempt(source.where(record.line),
-                          [&] { source.file.wanted.push_back(reader.read(record)); });
+                          [&] { file.wanted.push_back(reader->read(record)); });
+  });
+  for (Wanted& wanted : file.wanted) {
+    if (wanted.op.empty()) wanted.op = source.op_or_ask();
   }
-  for (Wanted& wanted : source.file.wanted) {
-    if (wanted.op.empty()) reader.name_op(wanted);
+  if (const std::vector<std::string> others = reader->other_columns(); !others.empty()) {
+    file.notes.push_back(sprint("{}: these columns are ignored, unless the op has such a field: {}",
+                                source.name, join(others)));
   }
   return true;
 }

@@ -4,27 +4,32 @@
 namespace pyhip_aot::tools {
 namespace {
 
-// "N=1536,K=7168,dtype=fp8_w8a8,block_shape=[128, 128].json"
+// "N=1536,K=7168,dtype=fp8_w8a8,block_shape=[128, 128].json", whose block_shape becomes [128x128].
 Fields settings_in(const fs::path& file) {
   Fields settings;
-  for (const std::string& part : split(lower(file.stem().string()), ",")) {
+  std::string name = lower(file.stem().string());
+  std::erase(name, ' ');
+  if (const size_t list = name.find("=["); list != name.npos && name.find(',', list) != name.npos)
+    name[name.find(',', list)] = 'x';
+  for (const std::string& part : split(name, ",")) {
     const std::vector<std::string> pair = split(part, "=");
-    if (pair.size() == 2) settings[std::string(trim(pair[0]))] = trim(pair[1]);
+    if (pair.size() == 2) settings[pair[0]] = pair[1];
   }
   return settings;
 }
 
 Wanted vllm_problem(const Source& source, Fields settings) {
-  const bool is_fp8 = settings["dtype"] == "fp8_w8a8";
+  const bool is_fp8 = settings["dtype"] == "fp8_w8a8" || settings["dtype"] == "fp8_w8a8_down";
   const bool has_blocks = settings.contains("block_shape");
+  // SGLang may append _down, for the second GEMM's tiles.
+  const bool is_by_row = settings["per_channel_quant"].starts_with("true");
+  const std::string scaling = has_blocks ? "block" : (is_by_row ? "row" : "tensor");
   const bool is_moe = settings.contains("e");
   Wanted wanted = {
-      source.name,
-      "gemm_fp8",
-      {{"n", settings["n"]}, {"k", settings["k"]}, {"scaling", has_blocks ? "block" : "tensor"}}};
+      source.name, "gemm_fp8", {{"n", settings["n"]}, {"k", settings["k"]}, {"scaling", scaling}}};
   if (is_moe) {
     wanted = {source.name, "moe", {{"experts", settings["e"]}, {"inter", settings["n"]}}};
-    if (is_fp8) wanted.fields["quant"] = has_blocks ? "fp8_block" : "fp8_tensor";
+    if (is_fp8) wanted.fields["quant"] = "fp8_" + scaling;
     std::vector<std::string> missing;
     for (const auto& [key, example] :
          Fields{{"hidden", "4096"}, {"topk", "2"}, {"quant", "none"}}) {
@@ -43,6 +48,8 @@ Wanted vllm_problem(const Source& source, Fields settings) {
     wanted.op = source.op_or_ask();
     wanted.fields.erase("scaling");
   }
+  if (has_blocks && !settings["block_shape"].starts_with("[128x128]"))
+    wanted.obstacle = "no op takes scales for blocks of " + settings["block_shape"];
   if (!is_fp8 && !settings["dtype"].empty()) wanted.obstacle = "no op takes " + settings["dtype"];
   return wanted;
 }

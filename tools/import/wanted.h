@@ -40,7 +40,8 @@ struct ShapeFile {
   fs::path path;
   std::string format;
   std::vector<Wanted> wanted;
-  int64_t other_lines = 0;  // such as the rest of a log
+  int64_t other_lines = 0;              // such as the rest of a log
+  std::vector<std::string> notes = {};  // what the user should know of what was left out
 };
 
 // Recognises the format by content and name. A file that does not say enough is a UsageError that

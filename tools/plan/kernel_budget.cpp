@@ -91,8 +91,12 @@ std::vector<std::string> kernel_names(const Config& config) {
   return names;
 }
 
-std::vector<Offer> offers_by_model(const CompiledOp& op, const Row& row) {
-  const Config own = configure_row(row, op);
+std::vector<Offer> offers_by_model(const CompiledOp& op, const Row& row, bool with_slower) {
+  const std::vector<Candidate> candidates = op.candidates(row.key, row.cus);
+  const Config own =
+      row.variant.empty() && !candidates.empty()
+          ? op.configure(*candidates[0].variant, candidates[0].parameters, row.key, row.cus)
+          : configure_row(row, op);
   const auto own_ns = static_cast<double>(
       op.predict_ns(*own.variant, own.parameters, row.key, row.cus).value_or(1));
   const double least = row.source == format::Source::Model ? 1 : kDoubt;
@@ -103,8 +107,8 @@ std::vector<Offer> offers_by_model(const CompiledOp& op, const Row& row) {
                       kernel_names(op.configure(variant, parameters, row.key, row.cus)),
                       std::max(least, static_cast<double>(ns) / own_ns)});
   };
-  for (const Candidate& candidate : op.candidates(row.key, row.cus)) {
-    if (static_cast<double>(candidate.predicted_ns) > kHopeless * own_ns) break;
+  for (const Candidate& candidate : candidates) {
+    if (static_cast<double>(candidate.predicted_ns) > (with_slower ? kHopeless : 1) * own_ns) break;
     offer(*candidate.variant, candidate.parameters, candidate.predicted_ns);
   }
   Key options = row.key;

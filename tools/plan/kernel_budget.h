@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/table/table.h"
+#include "tools/plan/row.h"
 
 namespace pyhip_aot::tools {
 
@@ -20,8 +20,9 @@ struct Offer {
 std::vector<std::string> kernel_names(const Config& config);
 
 // The row's own configuration first, then the others that the model does not rule out, with the
-// general entries. None is taken to beat a choice that was measured or reported.
-std::vector<Offer> offers_by_model(const CompiledOp& op, const Row& row);
+// general entries. None is taken to beat a choice that was measured or reported. Only a limit on
+// the kernels has a use for those that are slower.
+std::vector<Offer> offers_by_model(const CompiledOp& op, const Row& row, bool with_slower = true);
 
 struct Allotment {
   std::vector<const Offer*> chosen;  // one a row

@@ -6,7 +6,7 @@
 
 #include "tools/pack/row_order.h"
 #include "tools/pack/shards.h"
-#include "tools/table/table.h"
+#include "tools/plan/row.h"
 
 namespace pyhip_aot::tools {
 

@@ -1,9 +1,6 @@
-// CSV as people and spreadsheets really save it: any common separator, titles above the header,
-// empty rows and columns, comments, any letter case, and numbers spelt for another locale.
+// The lines and cells of CSV text. Cells are bytes, in whatever encoding the text has.
 #pragma once
 
-#include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,52 +8,39 @@
 
 namespace pyhip_aot::tools {
 
-struct CsvRecord {
-  int line;
-  std::vector<std::string> cells;  // trimmed, with no empty ones at the end
+inline constexpr size_t kMaxColumns = 1024;
 
-  std::string_view cell(size_t column) const {
+// Takes one line off the front of `text`, and gives it without its \n, \r\n or \r.
+std::string_view take_line(std::string_view& text);
+
+struct CsvCells {
+  std::vector<std::string> cells;  // with no empty ones at the end
+  size_t width = 0;                // with them
+  bool is_too_wide = false;        // it has a value past kMaxColumns
+
+  std::string_view at(size_t column) const {
     return column < cells.size() ? std::string_view(cells[column]) : "";
   }
 };
 
+// The cells of one line. If a quote never closes, the line's quotes are ordinary characters. A
+// `separator` of ' ' stands for any run of spaces and tabs.
+CsvCells split_csv_line(std::string_view line, char separator);
+
+// Nothing unless `record`, whose quoted cells may hold line breaks, is well-formed CSV.
+std::optional<CsvCells> split_csv_record(std::string_view record, char separator);
+
 // Whether a line starts with #, and not with a spreadsheet's #REF! or the like.
 bool is_comment(std::string_view line);
 
-// Every record that is neither empty nor a comment. `text` is as read_text_file gives it.
-std::vector<CsvRecord> split_csv(std::string_view text, char separator);
+// A cell that holds a name or a number, without what spreadsheets put around those.
+std::string_view bare_value(std::string_view cell);
 
-class CsvSheet {
- public:
-  using Header = std::vector<std::string>;  // lower case, with _ for spaces and hyphens
+// A cell of free text, without the apostrophe that csv_line may have put before it.
+std::string_view free_text(std::string_view cell);
 
-  // Looks for the separator and the line that make a header; nothing if there are none.
-  static std::optional<CsvSheet> find(std::string_view text,
-                                      const std::function<bool(const Header&)>& is_header);
-
-  const Header& header() const { return header_; }
-  int header_line() const { return header_line_; }
-  const std::vector<CsvRecord>& records() const { return records_; }
-
-  bool has(std::string_view column) const;
-  std::string_view cell(const CsvRecord& record, std::string_view column) const;  // or empty
-
-  // Nothing for an empty cell. These refuse one that is no such number, or could be two.
-  std::optional<int64_t> integer(const CsvRecord& record, std::string_view column) const;
-  std::optional<double> real(const CsvRecord& record, std::string_view column) const;
-
-  void refuse_repeated_columns() const;
-  void refuse_stray_cells(const CsvRecord& record) const;
-
- private:
-  Header header_;
-  int header_line_ = 0;
-  char separator_ = ',';
-  std::vector<CsvRecord> records_;
-};
-
-// One line, quoted as needed. Text that a spreadsheet would run as a formula gets a leading
-// apostrophe, which reading takes off again.
-std::string csv_line(const std::vector<std::string>& cells);
+// One line, quoted as needed. Text that a spreadsheet would run as a formula, or that would make
+// the line a comment, gets a leading apostrophe.
+std::string csv_line(const std::vector<std::string>& cells, char separator = ',');
 
 }  // namespace pyhip_aot::tools

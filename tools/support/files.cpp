@@ -12,12 +12,15 @@
 #include <memory>
 #include <optional>
 
+#include "tools/support/report.h"
 #include "tools/support/text.h"
 
 namespace pyhip_aot::tools {
 namespace {
 
 constexpr size_t kChunkBytes = size_t{1} << 16;
+constexpr int kMaxLinks = 40;
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 [[noreturn]] void fail_io(std::string_view action, const fs::path& path, int error) {
   throw Error(PYHIP_AOT_IO_ERROR, sprint("cannot {} {}: {}", action, shown(path),
@@ -39,8 +42,8 @@ int write_all(int file, std::string_view contents) {
   return 0;
 }
 
-std::optional<std::string> to_utf8(std::string text, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
+std::optional<std::string> convert(std::string text, const char* from, const char* to) {
+  iconv_t converter = iconv_open(to, from);
   if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
   std::string result(text.size() * 2, '\0');
   char* in = text.data();
@@ -55,10 +58,18 @@ std::optional<std::string> to_utf8(std::string text, const char* encoding) {
   return result;
 }
 
-const char* encoding_of(std::string_view raw) {
+// No other text has a zero byte.
+const char* kind_of_utf16(std::string_view raw) {
   if (raw.starts_with("\xFF\xFE") || (raw.size() > 1 && raw[1] == '\0')) return "UTF-16LE";
   if (raw.starts_with("\xFE\xFF") || (raw.size() > 1 && raw[0] == '\0')) return "UTF-16BE";
-  return "UTF-8";
+  return nullptr;
+}
+
+// Only root may give a file away, but anyone may keep its group if they are in it.
+int copy_owner_and_mode(const struct stat& old, int file) {
+  [[maybe_unused]] const bool is_kept = fchown(file, old.st_uid, old.st_gid) == 0 ||
+                                        fchown(file, static_cast<uid_t>(-1), old.st_gid) == 0;
+  return fchmod(file, old.st_mode & ALLPERMS) == 0 ? 0 : errno;
 }
 
 }  // namespace
@@ -82,53 +93,89 @@ std::string read_file(const fs::path& path, uint64_t max_bytes) {
   refuse("{} is larger than the limit of {} MiB", shown(path), max_bytes >> 20);
 }
 
-std::string read_text_file(const fs::path& path, uint64_t max_bytes) {
-  const std::string raw = read_file(path, max_bytes);
-  if (std::max(std::ranges::count(raw, '\n'), std::ranges::count(raw, '\r')) > kMaxLines)
+StoredText::StoredText(std::string_view bytes, const fs::path& path) : utf16(kind_of_utf16(bytes)) {
+  if (std::max(std::ranges::count(bytes, '\n'), std::ranges::count(bytes, '\r')) > kMaxLines)
     refuse("{} has more than the limit of {} lines", shown(path), kMaxLines);
-  if (raw.starts_with("PK\3\4") || raw.starts_with("\xD0\xCF\x11\xE0")) {
+  if (bytes.starts_with("PK\3\4") || bytes.starts_with("\xD0\xCF\x11\xE0"))
     refuse("{} is a spreadsheet or an archive; save it as CSV", shown(path));
-  }
-  std::optional<std::string> decoded = to_utf8(raw, encoding_of(raw));
-  if (!decoded) decoded = to_utf8(raw, "ISO-8859-1");
+  std::optional<std::string> decoded(bytes);
+  if (utf16 != nullptr) decoded = convert(*std::move(decoded), utf16, "UTF-8");
   if (!decoded || decoded->find('\0') != std::string::npos) refuse("{} is not text", shown(path));
+  text = *std::move(decoded);
 
-  std::string_view rest = *decoded;
-  while (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
-  while (rest.ends_with('\x1A')) rest.remove_suffix(1);  // the end-of-file mark of DOS
-  if (rest.find('\r') == rest.npos) return std::string(rest);
+  size_t start = 0;
+  while (std::string_view(text).substr(start).starts_with(kByteOrderMark))
+    start += kByteOrderMark.size();
+  has_mark = start > 0;
+  text.erase(0, start);
+  while (text.ends_with('\x1A')) text.pop_back();  // the end-of-file mark of DOS
+}
+
+std::string StoredText::encode(std::string_view other) const {
+  std::string bytes(has_mark ? kByteOrderMark : "");
+  bytes += other;
+  if (utf16 == nullptr) return bytes;
+  std::optional<std::string> encoded = convert(std::move(bytes), "UTF-8", utf16);
+  if (!encoded) refuse("the text cannot be written as {}", utf16);
+  return *std::move(encoded);
+}
+
+std::string read_text_file(const fs::path& path, uint64_t max_bytes) {
+  const StoredText stored(read_file(path, max_bytes), path);
+  const std::string_view raw = stored.text;
   std::string text;
-  text.reserve(rest.size());
-  for (size_t i = 0; i < rest.size(); ++i) {
-    if (rest.substr(i, 2) != "\r\n") text += rest[i] == '\r' ? '\n' : rest[i];
+  text.reserve(raw.size());
+  for (size_t i = 0; i < raw.size(); ++i) {
+    if (raw[i] != '\r' || raw.substr(i, 2) != "\r\n") text += raw[i] == '\r' ? '\n' : raw[i];
   }
-  return text;
+  const bool is_ascii = std::ranges::all_of(text, [](uint8_t byte) { return byte < 0x80; });
+  return is_ascii ? text : as_utf8(std::move(text));
+}
+
+fs::path real_path(const fs::path& path) {
+  fs::path real = fs::absolute(path);
+  for (int links = 0; fs::is_symlink(real); ++links) {
+    if (links == kMaxLinks) fail_io("follow", path, ELOOP);
+    real = real.parent_path() / fs::read_symlink(real);
+  }
+  return fs::weakly_canonical(real);
+}
+
+StagedFile::StagedFile(const fs::path& path, std::string_view contents) : path_(path) {
+  make_folders(path.parent_path());
+  destination_ = real_path(path);
+  temporary_ = sprint("{}.{}.tmp", destination_.string(), getpid());
+  const int file = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  if (file < 0) fail_io("write", path, errno);
+  struct stat old = {};
+  int error = stat(path.c_str(), &old) == 0 ? copy_owner_and_mode(old, file) : 0;
+  if (error == 0) error = write_all(file, contents);
+  if (error == 0 && fsync(file) != 0) error = errno;
+  if (close(file) != 0 && error == 0) error = errno;
+  if (error != 0) {
+    unlink(temporary_.c_str());
+    fail_io("write", path, error);
+  }
+}
+
+StagedFile::~StagedFile() {
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void StagedFile::put_in_place() {
+  if (std::rename(temporary_.c_str(), destination_.c_str()) != 0) fail_io("write", path_, errno);
+  temporary_.clear();
 }
 
 void write_file(const fs::path& path, std::string_view contents) {
-  make_folders(path.parent_path());
   struct stat old = {};
-  const bool existed = stat(path.c_str(), &old) == 0;
-  if (existed && !S_ISREG(old.st_mode)) {  // such as /dev/stdout, which a rename would replace
-    const int stream = open(path.c_str(), O_WRONLY | O_CLOEXEC);
-    const int error = stream < 0 ? errno : write_all(stream, contents);
-    if (stream >= 0) close(stream);
-    if (error != 0) fail_io("write", path, error);
-    return;
-  }
-  const fs::path destination = existed ? fs::canonical(path) : path;
-  const fs::path temporary = sprint("{}.{}.tmp", destination.string(), getpid());
-  const int file = open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  if (file < 0) fail_io("write", path, errno);
-  int error = write_all(file, contents);
-  if (error == 0 && existed && fchmod(file, old.st_mode & ALLPERMS) != 0) error = errno;
-  if (error == 0 && existed && fsync(file) != 0) error = errno;
-  if (close(file) != 0 && error == 0) error = errno;
-  if (error == 0 && std::rename(temporary.c_str(), destination.c_str()) != 0) error = errno;
-  if (error != 0) {
-    unlink(temporary.c_str());
-    fail_io("write", path, error);
-  }
+  if (stat(path.c_str(), &old) != 0 || S_ISREG(old.st_mode))
+    return StagedFile(path, contents).put_in_place();
+  // Such as /dev/stdout, which a rename would replace.
+  const int stream = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  const int error = stream < 0 ? errno : write_all(stream, contents);
+  if (stream >= 0) close(stream);
+  if (error != 0) fail_io("write", path, error);
 }
 
 bool update_file(const fs::path& path, std::string_view contents) {

@@ -23,10 +23,41 @@ std::string read_file(const fs::path& path, uint64_t max_bytes = UINT64_MAX);
 inline constexpr uint64_t kMaxTextBytes = uint64_t{256} << 20;
 inline constexpr int64_t kMaxLines = 2'000'000;
 
-// As UTF-8 with \n line ends, from UTF-8 (with or without a BOM), UTF-16 or Latin-1.
+// A text file's bytes, in no particular encoding. Only UTF-16 is converted, to UTF-8.
+struct StoredText {
+  StoredText(std::string_view bytes, const fs::path& path);  // refuses what is not text
+
+  // The bytes that store `other` in the same form.
+  std::string encode(std::string_view other) const;
+
+  std::string text;  // without a byte order mark
+  bool has_mark = false;
+  const char* utf16 = nullptr;  // its name, with the byte order, if the file is in it
+};
+
+// For text that is never written back: UTF-8, with \n line ends and U+FFFD for any stray byte.
 std::string read_text_file(const fs::path& path, uint64_t max_bytes = kMaxTextBytes);
 
-// Makes the folders above `path`, writes beside it, then renames.
+// Where `path` leads, through any links, whether or not a file is there.
+fs::path real_path(const fs::path& path);
+
+// A file's next contents, safe on the disk beside it, with its owner and permissions.
+class StagedFile {
+ public:
+  StagedFile(const fs::path& path, std::string_view contents);  // makes the folders above `path`
+  StagedFile(const StagedFile&) = delete;
+  StagedFile& operator=(const StagedFile&) = delete;
+  ~StagedFile();
+
+  void put_in_place();
+
+ private:
+  fs::path path_;
+  fs::path destination_;
+  fs::path temporary_;
+};
+
+// Stages the file and puts it in place.
 void write_file(const fs::path& path, std::string_view contents);
 
 // Leaves an equal file untouched, so that nothing is rebuilt for it. Returns whether it wrote.

@@ -1,5 +1,6 @@
 #include "tools/support/report.h"
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -40,12 +41,16 @@ Json to_json(const Cell& cell) {
       cell.value);
 }
 
+Json to_json(const std::vector<std::string>& columns, const std::vector<Cell>& cells) {
+  Json row = Json::object();
+  for (size_t i = 0; i < cells.size(); ++i) row[columns.at(i)] = to_json(cells[i]);
+  return row;
+}
+
 Json to_json(const Listing& listing) {
   Json rows = Json::array();
-  for (const std::vector<Cell>& cells : listing.rows) {
-    Json& row = rows.emplace_back(Json::object());
-    for (size_t i = 0; i < cells.size(); ++i) row[listing.columns.at(i)] = to_json(cells[i]);
-  }
+  for (const std::vector<Cell>& cells : listing.rows)
+    rows.push_back(to_json(listing.columns, cells));
   return rows;
 }
 
@@ -53,21 +58,30 @@ std::string dump(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace);
 }
 
-std::string to_csv(const Listing& listing) {
-  std::vector<std::string> lines = {csv_line(listing.columns)};
+// A row at a time, since a tree of all the rows takes several times the memory of their text.
+std::string dump(const Listing& listing) {
+  std::string text;
   for (const std::vector<Cell>& cells : listing.rows) {
-    std::vector<std::string> texts;
-    for (const Cell& cell : cells) {
-      const double* real = std::get_if<double>(&cell.value);
-      texts.push_back(real != nullptr ? sprint("{}", *real) : to_text(cell));
-    }
-    lines.push_back(csv_line(texts));
+    const std::string array = dump(Json::array({to_json(listing.columns, cells)}));
+    text += text.empty() ? '[' : ',';
+    text.append(array, 1, array.size() - std::string_view("[\n]").size());
   }
-  return join(lines, "\n");
+  text += text.empty() ? "[]" : "\n]";
+  return text;
+}
+
+std::string to_csv(const Listing& listing) {
+  std::string text = csv_line(listing.columns);
+  for (const std::vector<Cell>& cells : listing.rows) {
+    std::vector<std::string> texts(cells.size());
+    std::ranges::transform(cells, texts.begin(), spell);
+    text += "\n" + csv_line(texts);
+  }
+  return text;
 }
 
 std::string to_table(const Listing& listing) {
-  std::vector<std::vector<std::string>> lines(listing.rows.size() + 1);
+  std::vector<std::string> lines(listing.rows.size() + 1);
   for (size_t column = 0; column < listing.columns.size(); ++column) {
     std::vector<std::string> texts = {listing.columns[column]};
     bool has_numbers = false;
@@ -81,21 +95,26 @@ std::string to_table(const Listing& listing) {
     width = std::max(width, texts[0].size());
     for (size_t line = 0; line < texts.size(); ++line) {
       const std::string padding(width - texts[line].size(), ' ');
-      lines[line].push_back(has_numbers ? padding + texts[line] : texts[line] + padding);
+      lines[line] += (has_numbers ? padding + texts[line] : texts[line] + padding) + "  ";
     }
   }
-  std::vector<std::string> joined;
-  for (const std::vector<std::string>& cells : lines) {
-    std::string& line = joined.emplace_back(join(cells, "  "));
-    line.erase(line.find_last_not_of(' ') + 1);
-  }
-  return join(joined, "\n");
+  for (std::string& line : lines) line.erase(line.find_last_not_of(' ') + 1);
+  return join(lines, "\n");
 }
 
 }  // namespace
 
+std::string as_utf8(std::string text) {
+  return Json::parse(dump(Json(std::move(text)))).get<std::string>();
+}
+
+std::string spell(const Cell& cell) {
+  const double* real = std::get_if<double>(&cell.value);
+  return real != nullptr ? sprint("{}", *real) : to_text(cell);
+}
+
 std::string Listing::render(Format format) const {
-  if (format == Format::kJson) return dump(to_json(*this));
+  if (format == Format::kJson) return dump(*this);
   return format == Format::kCsv ? to_csv(*this) : to_table(*this);
 }
 

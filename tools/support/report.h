@@ -30,6 +30,12 @@ struct Cell {
   std::variant<std::monostate, bool, int64_t, double, std::string, std::vector<std::string>> value;
 };
 
+// With U+FFFD for each byte that is not UTF-8, as JSON output has it.
+std::string as_utf8(std::string text);
+
+// As CSV has it: numbers in full.
+std::string spell(const Cell& cell);
+
 // In JSON, an array with an object a row.
 struct Listing {
   std::vector<std::string> columns;

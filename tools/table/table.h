@@ -1,51 +1,48 @@
 // A tuning table: one CSV file for an op and a target.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "tools/plan/compiled_op.h"
-#include "tools/support/report.h"
-#include "tools/support/text.h"
+#include "tools/plan/row.h"
+#include "tools/support/csv_sheet.h"
 
 namespace pyhip_aot::tools {
 
-inline constexpr int64_t kMaxCus = 1 << 16;
-
-struct Row {
-  Key key;
-  int64_t cus = 0;
-  std::string variant = {};  // empty for "I need this shape"
-  ParameterTexts parameters = {};
-  format::Source source = format::Source::Model;
-  std::optional<double> us = {};
-  std::string device = {};
-  std::string digest = {};
-  int64_t calls = 0;  // how often the shape was seen; 0 if unknown
-  std::string note = {};
-  std::string where = {};  // "file:line"
-};
-
-// Whatever rewrites a table holds a FolderLock on `db` from reading it to writing it.
 fs::path table_path(const fs::path& db, const CompiledOp& op);
 fs::path table_path(const fs::path& db, const std::string& op, const Target& target);
 
-std::string_view name_of(format::Source source);
+// Refuses `path` if a link on it leads nowhere, as to a share that is not mounted.
+void refuse_broken_link(const fs::path& path);
 
-// A missing file has no rows. Rows that cannot be read, and repeated keys, go to `faults`.
+// Nothing if there is no such file.
+std::optional<std::string> read_table_bytes(const fs::path& file);
+
+class Table {
+ public:
+  // Refuses bytes that are not text, or that have no header for `op`.
+  Table(fs::path file, std::string_view bytes, const CompiledOp& op);
+  Table(const Table&) = delete;
+  Table& operator=(const Table&) = delete;
+
+  const CompiledOp& op() const { return op_; }
+  const StoredText& stored() const { return stored_; }
+  // Null if the file has nothing but comments.
+  const CsvSheet* sheet() const { return sheet_ ? &*sheet_ : nullptr; }
+
+  // With its row, if the line is one. Rows that cannot be read, and repeated keys, go to `faults`.
+  void for_each_line(Faults& faults,
+                     const std::function<void(const CsvRecord&, Row*)>& visit) const;
+  // Ends by throwing the faults, if there are any.
+  void for_each_row(const std::function<void(Row&)>& visit) const;
+
+ private:
+  fs::path file_;
+  const CompiledOp& op_;
+  StoredText stored_;
+  std::optional<CsvSheet> sheet_;
+};
+
+// A missing file has no rows. All that is wrong with the file goes to `faults`.
+void visit_table(const fs::path& file, const CompiledOp& op, Faults& faults,
+                 const std::function<void(Row&)>& visit);
 std::vector<Row> read_table(const fs::path& file, const CompiledOp& op, Faults& faults);
-
-// The row's configuration, from the model if it names none. Refuses one that cannot be right.
-Config configure_row(const Row& row, const CompiledOp& op);
-
-// Makes `row` name `variant` with `parameters`, as the model's choice and with no timing.
-void assign(Row& row, const Variant& variant, std::span<const int64_t> parameters);
-
-void sort_rows(std::vector<Row>& rows);
-
-// Sorted, with a column for each parameter that the rows' variants have.
-Listing table_listing(std::vector<Row> rows, const CompiledOp& op);
-void write_table(const fs::path& file, const std::vector<Row>& rows, const CompiledOp& op);
 
 }  // namespace pyhip_aot::tools

@@ -27,11 +27,13 @@ Journal::Journal(const fs::path& folder) : path_(folder / "candidates.csv") {
   std::string text = fs::exists(path_) ? read_file(path_) : "";
   text.resize(text.rfind('\n') + 1);  // a kill may have cut the last line
   update_file(path_, text.empty() ? kHeader : text);
-  for (const CsvRecord& record : split_csv(text, ',')) {
+  for (std::string_view rest = text; !rest.empty();) {
+    CsvCells line = split_csv_line(take_line(rest), ',');
+    for (std::string& cell : line.cells) cell = std::string(free_text(cell));
     for (const auto outcome : {Finding::Outcome::kPassed, Finding::Outcome::kWrong,
                                Finding::Outcome::kFaulted, Finding::Outcome::kHung}) {
-      if (record.cell(kOutcome) != name_of(outcome)) continue;
-      const std::vector<std::string>& cells = record.cells;
+      if (line.at(kOutcome) != name_of(outcome)) continue;
+      const std::vector<std::string>& cells = line.cells;
       findings_[{cells[kDevice], cells[kProblem], cells[kConfig], cells[kDigest]}] = {
           .outcome = outcome,
           .detail = cells[kDetail],
@@ -65,7 +67,7 @@ void Journal::record(const JournalKey& key, const Finding& finding, int64_t pred
       csv_line({key.device, key.problem, key.config, key.digest,
                 sprint("{:.2f}", static_cast<double>(predicted_ns) / 1000),
                 finding.passed() ? sprint("{:.3f}", finding.us) : "",
-                join(split(finding.detail, "\n"), " "), std::string(name_of(finding.outcome))}) +
+                join(split(finding.detail, "\r\n"), " "), std::string(name_of(finding.outcome))}) +
       "\n";
   if (write(file_, line.data(), line.size()) != std::ssize(line))
     refuse("cannot write {}; is the disk full?", shown(path_));

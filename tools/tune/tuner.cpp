@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "tools/plan/kernel_budget.h"
+#include "tools/table/change.h"
 
 namespace pyhip_aot::tools {
 namespace {
@@ -182,17 +183,18 @@ void Tuner::record(Row& row, const Config& config, double us, const std::string&
 
 // The table is read again under its lock, so that what another tuner wrote meanwhile stays.
 void Tuner::write_winner(const Job& job, const ContestResult& result, const std::string& digest) {
-  const fs::path file = table_path(settings_.db, *job.op);
-  const FolderLock lock(settings_.db);
-  std::vector<Row> rows = read_sound_table(*job.op, settings_.db);
-  Row* found = find_row(rows, job.row);
-  Row& row = found != nullptr ? *found : rows.emplace_back(job.row);
-  record(row, result.winner->config, result.us, digest);
-  write_table(file, rows, *job.op);
+  const auto winner = [&](const Table& table) {
+    Row row = job.row;
+    table.for_each_row([&](const Row& now) {
+      if (now.place() == job.row.place()) row = now;
+    });
+    record(row, result.winner->config, result.us, digest);
+    return std::vector{row};
+  };
+  change_tables(settings_.db, {{job.op, winner}});
 }
 
 void Tuner::limit_kernels(const CompiledOp& op, size_t max_kernels) {
-  const FolderLock lock(settings_.db);
   std::vector<Row> rows = read_sound_table(op, settings_.db);
   const auto title_of = [&](const Row& row) {
     return sprint("{} {}", op.name(), op.to_text(row.key));
@@ -232,17 +234,32 @@ void Tuner::limit_kernels(const CompiledOp& op, size_t max_kernels) {
   }
 
   const Allotment allotment = allot_kernels(op, offers, max_kernels);
+  std::map<Row::Place, size_t> to_move;
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (allotment.chosen[i] == offers[i].data()) continue;
-    const Config config = config_of(*allotment.chosen[i], rows[i]);
-    if (const std::optional<Finding> finding = finding_for(config, rows[i]);
-        finding && finding->passed()) {
-      record(rows[i], config, finding->us, built.digest(config.name));
-    } else {
-      assign(rows[i], *config.variant, config.parameters);
-    }
+    if (allotment.chosen[i] != offers[i].data()) to_move[rows[i].place()] = i;
   }
-  if (!rows.empty()) write_table(table_path(settings_.db, op), rows, op);
+  const auto moved_rows = [&](const Table& table) {
+    std::vector<Row> moved;
+    table.for_each_row([&](Row& row) {
+      const auto found = to_move.find(row.place());
+      if (found == to_move.end()) return;
+      const Row& judged = rows[found->second];
+      if (std::tie(row.variant, row.parameters, row.us) !=
+          std::tie(judged.variant, judged.parameters, judged.us)) {
+        return;  // someone has chosen anew meanwhile
+      }
+      const Config config = config_of(*allotment.chosen[found->second], row);
+      if (const std::optional<Finding> finding = finding_for(config, row);
+          finding && finding->passed()) {
+        record(row, config, finding->us, built.digest(config.name));
+      } else {
+        assign(row, *config.variant, config.parameters);
+      }
+      moved.push_back(std::move(row));
+    });
+    return moved;
+  };
+  if (!to_move.empty()) change_tables(settings_.db, {{&op, moved_rows}});
   print_note(sprint("{}: {}", shown(table_path(settings_.db, op)), allotment.summary()));
 }
 

@@ -3,6 +3,7 @@
 
 #include <random>
 
+#include "tools/support/report.h"
 #include "tools/tune/contest.h"
 
 namespace pyhip_aot::tools {
