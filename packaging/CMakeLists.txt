@@ -34,7 +34,7 @@ if(TARGET pyhip_aot_tool)
           RUNTIME DESTINATION bin COMPONENT tools LIBRARY DESTINATION lib COMPONENT tools)
   install(EXPORT tools NAMESPACE pyhip_aot:: FILE Tools.cmake DESTINATION ${cmake_folder} COMPONENT tools)
   install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/pyhip_aot/references" DESTINATION lib/pyhip_aot COMPONENT tools)
-  install(DIRECTORY ../examples ../generators ../templates ../tuning_db DESTINATION ${data_folder}
+  install(DIRECTORY ../examples ../generators ../models ../templates ../tuning_db DESTINATION ${data_folder}
           COMPONENT tools PATTERN __pycache__ EXCLUDE)
   install(DIRECTORY ../docs/ DESTINATION share/doc/pyhip-aot COMPONENT tools)
 endif()

@@ -79,4 +79,4 @@ foreach(file IN LISTS python_tests)
 endforeach()
 # The longest start first, so that no core idles at the end.
 set_tests_properties(kernels.counters kernels.layer_ops kernels.left_out_targets kernels.moe kernels.stock_kernels
-                     kernels.wgmma_gemm own_kernels.own_kernels packaging.install PROPERTIES COST 100)
+                     kernels.wgmma_gemm models.judge own_kernels.own_kernels packaging.install PROPERTIES COST 100)

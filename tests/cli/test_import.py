@@ -1,5 +1,7 @@
 """`db import` of a model's config.json."""
 
+import os
+
 import pytest
 
 DENSE = {
@@ -12,6 +14,23 @@ DENSE = {
     "num_key_value_heads": 2,
     "vocab_size": 5000,
 }
+SPARSE = DENSE | {
+    "model_type": "qwen3_moe",
+    "head_dim": 128,
+    "num_experts": 128,
+    "num_experts_per_tok": 8,
+    "moe_intermediate_size": 1536,
+}
+OUTPUT, GATE_UP, DOWN = (1024, 1024), (5632, 1024), (1024, 2816)
+FP8_BLOCKS = {"quant_method": "fp8", "weight_block_size": [128, 128]}
+
+
+def cells(imports, op, *columns):
+    return [tuple(row[column] for column in columns) for row in imports.rows(op)]
+
+
+def tables(imports):
+    return {table.parent.name for table in imports.db.glob("*/*.csv")}
 
 
 def reasons(report):
@@ -41,6 +60,7 @@ class TestModels:
             "num_key_value_heads": 8,
             "num_local_experts": 16,
             "num_experts_per_tok": 2,
+            "vocab_size": None,
             "quantization_config": {
                 "quant_method": "mxfp4",
                 "modules_to_not_convert": ["model.layers.*.self_attn"],
@@ -61,18 +81,17 @@ class TestModels:
         }
         imports("config.json", config, "--tp=2", "--tokens=4,512", "page_size=16")
 
-        def cells(op, *columns):
-            return [[int(row[column]) for column in columns] for row in imports.rows(op)]
-
-        decode = cells(
-            "paged_attention", "batch", "heads", "kv_heads", "page_size", "window_left", "calls"
-        )
-        assert decode == [[4, 8, 1, 16, -1, 2], [4, 8, 1, 16, 127, 1]]
-        assert cells("attention", "seqlen_q", "d", "causal") == [[512, 64, 1]] * 2
-        assert cells("act_mul", "tokens", "inter") == [[4, 1408], [512, 1408]]
+        columns = ("batch", "heads", "kv_heads", "page_size", "window_left", "calls")
+        assert cells(imports, "paged_attention", *columns) == [
+            ("4", "8", "1", "16", "-1", "2"),
+            ("4", "8", "1", "16", "127", "1"),
+        ]
+        assert cells(imports, "attention", "seqlen_q", "d", "causal") == [("512", "64", "1")] * 2
+        assert cells(imports, "act_mul", "tokens", "inter") == [("4", "1408"), ("512", "1408")]
 
     def test_latent_attention_with_dense_shared_and_routed_layers(self, imports):
         config = DENSE | {
+            "model_type": "deepseek_v3",
             "q_lora_rank": 384,
             "kv_lora_rank": 128,
             "qk_nope_head_dim": 64,
@@ -106,8 +125,234 @@ class TestModels:
         [
             ({}, ["--tp=3"], "--tp does not divide num_attention_heads (16)"),
             ({"hidden_size": -4}, [], "hidden_size is -4, which is not a size"),
+            ({"hidden_size": "wide"}, [], 'hidden_size is "wide", which is not a size'),
+            ({"layer_types": ["full_attention"]}, [], "describes 1 layer, and the model has more"),
+            ({"kv_lora_rank": 512}, [], "its latent attention is given as kv_lora_rank"),
+            (
+                {"num_attention_heads": 28, "num_key_value_heads": 4, "head_dim": 64},
+                ["--tp=7"],
+                "--tp 7 cannot share num_key_value_heads (4)",
+            ),
             ({"moe_num_experts": 64}, [], "its experts are given as moe_num_experts"),
         ],
     )
     def test_a_model_that_cannot_be_read_is_refused(self, imports, change, words, reason):
         assert reason in imports.error("config.json", DENSE | change, *words)
+
+
+class TestFamilies:
+    """tests/models holds every family against transformers. These need no more than the tool."""
+
+    @pytest.mark.parametrize(
+        ("model_type", "message"),
+        [("example_net", "model_type example_net is not known"), (None, "has no model_type")],
+    )
+    def test_an_unknown_model_is_refused_unless_it_is_like_another(
+        self, imports, model_type, message
+    ):
+        config = DENSE | {"model_type": model_type}
+        assert message in imports.error("config.json", config, "--target=gfx942", status=2)
+        assert not imports.db.exists()
+        imports("config.json", config, "--like=qwen2", "--tokens=1")
+        assert ("1280", "1") in cells(imports, "gemm", "n", "bias")
+
+    def test_a_model_that_is_only_alike_does_not_take_sizes_in_silence(self, imports):
+        assert "--like lama names no" in imports.error("c.json", DENSE, "--like=lama", status=2)
+        other = {"model_type": "other", "dtype": "bfloat16", "d_model": 512}
+        assert "it has no hidden_size" in imports.error("c.json", other, "--like=llama")
+        words = [
+            "db",
+            "import",
+            imports.write("c.json", DENSE),
+            "--like=mistral",
+            "--target=gfx942",
+        ]
+        assert "sliding_window=4096" in imports.tool(*words, cwd=imports.folder).stderr
+
+    @pytest.mark.parametrize(
+        ("change", "cause", "absent"),
+        [
+            ({"model_type": "gemma"}, "activation=gelu_tanh", "act_mul"),
+            ({"model_type": "gemma2"}, "(attn_logit_softcapping) (3 layers)", "paged_attention"),
+            ({"model_type": "qwen3_next"}, "linear attention", "paged_attention"),
+            ({"model_type": "llama4_text"}, "chunked attention", "paged_attention"),
+            ({"model_type": "nemotron_h", "hybrid_override_pattern": "ME"}, "relu2", "moe"),
+            (
+                {"model_type": "nemotron_h", "hybrid_override_pattern": "M-M"},
+                "Mamba (2 layers)",
+                "act_mul",
+            ),
+            ({"model_type": "gpt_oss", "swiglu_limit": 10.0}, "swiglu_limit", "moe"),
+            ({"model_type": "falcon", "alibi": True}, "ALiBi", "paged_attention"),
+            ({"model_type": "mixtral", "torch_dtype": "float16"}, "bf16 activations", "moe"),
+            ({"vision_config": {"depth": 27}}, "vision tower (27 layers)", "layer_norm"),
+        ],
+    )
+    def test_what_no_op_can_do_is_named_and_gets_no_row(self, imports, change, cause, absent):
+        assert cause in " ".join(reasons(imports("config.json", DENSE | change, "--tokens=16")))
+        assert absent not in tables(imports)
+
+    def test_ids_count_the_experts_of_all_ranks(self, imports):
+        imports("config.json", SPARSE, "--ep=4", "--tokens=16")
+        assert cells(imports, "moe", "experts", "global_experts") == [("32", "128")]
+        assert cells(imports, "topk_softmax", "experts") == [("128",)]
+
+
+def group(targets, bits=8, strategy="channel", **weights):
+    tensor = {"type": "float", "num_bits": bits}
+    return {
+        "targets": targets,
+        "weights": tensor | {"strategy": strategy} | weights,
+        "input_activations": tensor,
+    }
+
+
+def compressed(*groups):
+    named = {f"group_{number}": each for number, each in enumerate(groups)}
+    return {"quant_method": "compressed-tensors", "config_groups": named}
+
+
+class TestQuantisation:
+    @pytest.fixture
+    def quantised(self, imports):
+        def run(quantisation, *words, config=DENSE):
+            config = config | {"vocab_size": None, "quantization_config": quantisation}
+            return imports("config.json", config, "--tokens=16", *words)
+
+        return run
+
+    def test_each_module_follows_the_group_that_targets_it(self, imports, quantised):
+        quantised(
+            compressed(
+                group([r"re:.*mlp\.(?:gate|up)_proj$"], 4, "tensor_group", group_size=16),
+                group(["re:.*_proj$"], strategy="block", block_structure=[128, 128]),
+                group([f"model.layers.{layer}.mlp.down_proj" for layer in range(3)]),
+            )
+            | {"ignore": ["re:.*o_proj"]}
+        )
+        assert imports.weights("gemm_nvfp4") == {GATE_UP}
+        assert set(cells(imports, "gemm_fp8", "n", "scaling")) == {
+            ("1280", "block"),
+            ("1024", "row"),
+        }
+        assert imports.weights() == {OUTPUT}
+        assert {row["format"] for row in imports.rows("quantize")} == {"e4m3fnuz", "nvfp4"}
+
+    def test_modules_that_no_group_targets_stay_plain(self, imports, quantised):
+        quantised(compressed(group([r"re:.*mlp\..*_proj$", "re:.*v_proj"])))
+        assert imports.weights("gemm_fp8") == {GATE_UP, DOWN, (128, 1024)}
+        assert imports.weights() == {OUTPUT, (128, 1024)}
+
+    @pytest.mark.parametrize(
+        ("quantisation", "scaling"),
+        [
+            ({"quant_method": "modelopt", "quant_algo": "FP8_PER_CHANNEL_PER_TOKEN"}, "row"),
+            ({"quant_method": "modelopt", "quant_algo": "FP8_PB_WO"}, "block"),
+            ({"quant_method": "modelopt", "quant_algo": "FP8"}, "tensor"),
+            (compressed(group(["Linear"], strategy="tensor")), "tensor"),
+        ],
+    )
+    def test_kinds_of_fp8(self, imports, quantised, quantisation, scaling):
+        quantised(quantisation)
+        assert cells(imports, "gemm_fp8", "scaling") == [(scaling,)] * 4
+
+    @pytest.mark.parametrize(
+        ("quantisation", "cause"),
+        [
+            (FP8_BLOCKS | {"weight_block_size": [64, 64]}, "[64,64]-block FP8"),
+            (compressed(group(["Linear"], strategy="group", group_size=32)), "MXFP8"),
+            (compressed(group(["Linear"]) | {"input_activations": None}), "weight-only FP8"),
+            (compressed(group(["Linear"], 4, type="int")), "int4"),
+        ],
+    )
+    def test_kinds_that_no_op_takes(self, imports, quantised, quantisation, cause):
+        assert reasons(quantised(quantisation)) == {f"no op takes {cause} weights": 4}
+        assert not tables(imports) & {"gemm", "gemm_fp8", "quantize"}
+
+    @pytest.mark.parametrize("dtype", ["bf16", "fp16"])
+    def test_dtype_is_the_models_and_not_the_fp8_products(self, imports, quantised, dtype):
+        report = quantised(FP8_BLOCKS, f"dtype={dtype}", config=DENSE | {"torch_dtype": None})
+        assert report["unserved"] == []
+        assert set(cells(imports, "gemm_fp8", "dtype", "out_dtype")) == {("e4m3fnuz", dtype)}
+        assert set(cells(imports, "rms_norm", "dtype")) == {(dtype,)}
+
+    def test_a_cut_does_not_split_a_block_of_scales(self, imports, quantised):
+        report = quantised(FP8_BLOCKS, "--tp=8", config=SPARSE | {"mlp_only_layers": [0]})
+        assert cells(imports, "moe", "inter") == [("256",)]
+        assert {(2 * 384, 1024), (1024, 384)} <= imports.weights("gemm_fp8")
+        assert "192 is padded to 256" in str(report["differences"])
+        assert "64 of 128 channels" in " ".join(reasons(quantised(FP8_BLOCKS, "--tp=2")))
+
+    def test_a_width_that_is_not_cut_is_not_padded(self, imports, quantised):
+        quantised(FP8_BLOCKS, config=DENSE | {"intermediate_size": 576})
+        assert (1024, 576) in imports.weights("gemm_fp8")
+
+    @pytest.mark.parametrize(
+        "pattern",
+        [
+            r"re:model\.layers\.(?:0|1|2)\.mlp\.down_proj$",
+            r"re:(?!.*(?:attn|up|gate)).*?\w+$",
+            r"re:.*x{0,2}y?\.d[a-o]wn_|nothing",
+            r"re:language_model\.model\.layers\.\d+\.mlp\.down",
+            r"layers\.\d+\.mlp\.(?:down_proj|gate)",
+            "model.language_model.layers.*.down_proj",
+            r"re:(?!.*language_model).*|.*(?:zzz)?(?:down|nothing)_proj",
+            "down_proj",
+        ],
+    )
+    def test_patterns_as_python_reads_them(self, imports, quantised, pattern):
+        quantised(FP8_BLOCKS | {"ignore": [pattern, "mlp.gate", "re:(.*)*(.*)*!"]})
+        assert imports.weights() == {DOWN}
+
+    @pytest.mark.parametrize("pattern", [r"re:(a)\1", "re:(a"])
+    def test_a_pattern_that_cannot_be_read_is_refused(self, imports, pattern):
+        config = DENSE | {"quantization_config": FP8_BLOCKS | {"ignore": [pattern]}}
+        assert f"{pattern} cannot be read" in imports.error("config.json", config)
+
+    @pytest.mark.parametrize(("form", "experts"), [("re:{}", 64), ("re:^(?:{})$", 64), ("{}", 768)])
+    def test_long_lists_of_modules_are_quick(self, imports, quantised, form, experts):
+        names = [
+            form.format(f"model.layers.{layer}.mlp.experts.{expert}.{name}_proj")
+            for layer in range(20)
+            for expert in range(experts)
+            for name in ("gate", "up", "down")
+        ]
+        start = os.times().children_user
+        quantised(FP8_BLOCKS | {"ignore": names}, config=SPARSE | {"num_hidden_layers": 61})
+        assert os.times().children_user - start < 5
+        assert sorted(cells(imports, "moe", "quant", "calls")) == [
+            ("fp8_block", "41"),
+            ("none", "20"),
+        ]
+
+
+class TestCoverage:
+    @pytest.fixture
+    def gemms(self, tool, kernels_pkg, tmp_path):
+        tool("subset", kernels_pkg, "--target=gfx942", "--op=gemm", "-o", tmp_path / "gemm.pkg")
+        return tmp_path / "gemm.pkg"
+
+    @pytest.mark.parametrize(
+        ("config", "missing"), [(DENSE, {"act_mul"}), (SPARSE, {"moe", "topk_softmax"})]
+    )
+    def test_a_package_that_lacks_a_models_ops_does_not_cover_it(
+        self, imports, tool, gemms, config, missing
+    ):
+        file = imports.folder / imports.write("config.json", config)
+        words = ["coverage", gemms, file, "--tokens=16", "--require=general"]
+        lacking = missing | {"paged_attention", "rms_norm", "rope_cache"}
+        assert set(reasons(tool.json(*words, status=1))) == {
+            f"there is no op {op}" for op in lacking
+        }
+        assert tool.json(*words, "--op=gemm")["not_served"] == 0
+        assert set(reasons(tool.json(*words, "--op=gemm,rms_norm", status=1))) == {
+            "there is no op rms_norm"
+        }
+        note = tool("subset", gemms, "--shapes", file, "-o", imports.folder / "cut.pkg").stderr
+        assert all(f"there is no op {op}" in note for op in lacking)
+
+    @pytest.mark.parametrize("contents", ["", "M,N,K\n"])
+    def test_no_shapes_meet_no_requirement(self, imports, tool, gemms, contents):
+        file = imports.folder / imports.write("shapes.csv", contents)
+        message = tool.error("coverage", gemms, file, "--op=gemm", "--require=exact")
+        assert "there are no shapes in" in message

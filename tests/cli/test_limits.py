@@ -56,7 +56,7 @@ MANIFESTS = {
     "65536 ways": ("[options]\n", lambda: options(40)),
 }
 MODEL = (
-    '{"hidden_size": 8, "num_attention_heads": 1, "intermediate_size": 8, "dtype": "bfloat16",'
+    '{"model_type": "llama", "hidden_size": 8, "num_attention_heads": 1, "dtype": "bfloat16",'
     '"num_hidden_layers": %d, "quantization_config": {"quant_method": "fp8", "ignore": ["%s"]}}'
 )
 CONFIGS = {

@@ -23,6 +23,9 @@ pyhip_aot_match worst_allowed(const std::string& required) {
 bool coverage_command(const CoverageOptions& options) {
   const pyhip_aot_match worst = worst_allowed(options.required);
   PackageDemand demands(runtime::Package::open(options.package), options);
+  const bool has_shapes = !demands.list().served().empty() || demands.list().unserved_count() > 0;
+  if (!options.required.empty() && !has_shapes)
+    refuse("there are no shapes in {}, so --require has nothing to check", join(options.words));
   Listing shapes = {{"target", "cus", "op", "problem", "match", "source", "config"}};
   std::set<std::tuple<std::string, int64_t, std::string, std::string>> seen;
   std::array<int64_t, PYHIP_AOT_MATCH_NAMED> counts = {};

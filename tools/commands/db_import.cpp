@@ -60,6 +60,7 @@ bool import_command(const ImportOptions& options) {
   Catalog catalog = open_catalog(options);
   if (!options.ops.empty() && !catalog.has_op(options.ops[0])) catalog.op(options.ops[0]);
   DemandList::Targets targets;
+  targets.described = catalog.targets();
   for (const Target& target : catalog.targets()) targets.known.push_back(target.name);
   for (const std::string& name : options.targets) {
     const std::string target = catalog.target(name.substr(0, name.find(':'))).architecture;

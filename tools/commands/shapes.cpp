@@ -18,6 +18,7 @@ bool is_setting(const std::string& word) {
 void add_model_flags(Flags& flags, ShapeOptions& options) {
   flags.add("--tp", options.tp, "For a config.json: the tensor-parallel degree [1]");
   flags.add("--ep", options.ep, "For a config.json: the expert-parallel degree [1]");
+  flags.add("--like", options.like, "For a config.json: read it as one of this model_type");
   flags
       .add("--tokens", options.tokens,
            sprint("For a config.json: token counts [{}]", kDefaultTokens))
@@ -27,6 +28,8 @@ void add_model_flags(Flags& flags, ShapeOptions& options) {
 Hints hints_from(const ShapeOptions& options) {
   if (options.tp < 1 || options.ep < 1) throw UsageError("--tp and --ep are at least 1");
   Hints hints = {options.ops.size() == 1 ? options.ops[0] : "", {}, options.tp, options.ep, {}};
+  hints.like = options.like;
+  if (options.checks_named_ops_alone) hints.only_ops = options.ops;
   for (const std::string& word : options.words) {
     if (is_setting(word)) hints.fields[split(word, "=")[0]] = split(word, "=")[1];
   }
@@ -61,7 +64,8 @@ PackageDemand::PackageDemand(PackagePointer package, const ShapeOptions& options
       controls_(static_cast<const Options&>(options)),
       list_(read(options)) {}
 
-DemandList PackageDemand::read(const ShapeOptions& options) {
+DemandList PackageDemand::read(ShapeOptions options) {
+  options.checks_named_ops_alone = true;
   DemandList::Targets targets;
   for (const format::SectionEntry* entry : package_->entries()) {
     if (!contains(targets.known, entry->target()->str()))

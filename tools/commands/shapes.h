@@ -10,10 +10,12 @@ namespace pyhip_aot::tools {
 struct ShapeOptions : Options {
   int tp = 1;
   int ep = 1;
+  std::string like;
   std::vector<std::string> tokens;
+  bool checks_named_ops_alone = false;  // --op leaves out the rest of a model
 };
 
-void add_model_flags(Flags& flags, ShapeOptions& options);  // --tp, --ep and --tokens
+void add_model_flags(Flags& flags, ShapeOptions& options);  // --tp, --ep, --like and --tokens
 
 Hints hints_from(const ShapeOptions& options);
 std::vector<ShapeFile> read_shape_files(const ShapeOptions& options);
@@ -29,7 +31,7 @@ class PackageDemand {
 
  private:
   runtime::Device& device(const std::string& target, int64_t cus);
-  DemandList read(const ShapeOptions& options);
+  DemandList read(ShapeOptions options);
 
   PackagePointer package_;
   Options controls_;

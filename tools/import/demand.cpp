@@ -43,13 +43,16 @@ void DemandList::note(bool is_served, const std::string& reason, const Wanted& w
   if (!is_served) ++unserved_count_;
 }
 
+const Target* DemandList::described(const std::string& target) const {
+  const Target* own = find_named(targets_.described, architecture_of(target));
+  return own != nullptr ? own : find_stock_target(architecture_of(target));
+}
+
 void DemandList::add(const Wanted& wanted, const std::string& file) {
+  for (const std::string& name : wanted.settled) is_hint_known_[name] = true;
   const auto is_its_own = [&](const std::string& target) {
-    const std::string_view bare =
-        std::string_view(target).substr(target.starts_with("sim-") ? 4 : 0);
     return target == wanted.target ||
-           runtime::target_serves(bare,
-                                  wanted.target.substr(wanted.target.starts_with("sim-") ? 4 : 0));
+           runtime::target_serves(architecture_of(target), architecture_of(wanted.target));
   };
   std::vector<std::string> targets = targets_.chosen;
   if (targets.empty() && wanted.target.empty()) {
@@ -70,32 +73,28 @@ void DemandList::add(const Wanted& wanted, const std::string& file) {
   }
   for (const std::string& target : targets) {
     // Only AMD's tools write a CU count with no target beside it.
-    add(wanted, target, wanted.target.empty() ? !target.starts_with("sm_") : is_its_own(target));
+    const Target* gpu = described(target);
+    const bool is_amd = gpu != nullptr && gpu->toolchain == Toolchain::kAmd;
+    add(wanted, target, wanted.target.empty() ? is_amd : is_its_own(target));
   }
 }
 
 void DemandList::add(const Wanted& wanted, const std::string& target, bool keeps_cus) {
   if (!wanted.obstacle.empty()) return note(false, wanted.obstacle, wanted);
   const runtime::ProblemType* type = find_op_(target, wanted.op);
-  if (type == nullptr && wanted.is_incidental) return;
   if (type == nullptr) {
-    // A setting may be meant for the op that is missing, unless its parts stand in for it.
-    for (const auto& [name, value] : hints_.fields) is_hint_known_[name] |= wanted.in_parts.empty();
-    if (wanted.in_parts.empty()) return note(false, sprint("there is no op {}", wanted.op), wanted);
-    note(true,
-         sprint(
-             "there is no op {}, so its GEMMs are taken one by one, at an even share of the tokens",
-             wanted.op),
-         wanted);
-    for (const Wanted& part : wanted.in_parts) add(part, target, keeps_cus);
-    return;
+    // A setting may be meant for the op that is missing.
+    for (const auto& [name, value] : hints_.fields) is_hint_known_[name] = true;
+    return note(false, sprint("there is no op {}", wanted.op), wanted);
   }
   runtime::Problem problem = runtime::unset_problem();
   // quantize makes either kind of FP8 anywhere, but only the target's own is of use.
-  if (wanted.op == "quantize" && target.ends_with("gfx942"))
-    type->set_text(problem, "format", "e4m3fnuz");
+  if (const Target* gpu = described(target);
+      wanted.op == "quantize" && gpu != nullptr && !gpu->fp8.empty())
+    type->set_text(problem, "format", gpu->fp8);
   if (const std::string reason = fill(wanted, *type, problem); !reason.empty())
     return note(false, reason, wanted);
+  if (!wanted.difference.empty()) note(true, wanted.difference, wanted);
   served_.push_back({target, wanted.op, problem, keeps_cus ? wanted.cus : 0,
                      keeps_cus && !wanted.target.empty(), wanted.calls, wanted.where});
 }
@@ -108,6 +107,7 @@ std::string DemandList::fill(const Wanted& wanted, const runtime::ProblemType& t
     if (type.find_field(name) >= 0) fields.try_emplace(name, value);
   }
   for (const auto& [name, value] : hints_.fields) {
+    if (contains(wanted.settled, name)) continue;
     is_hint_known_[name] |= type.find_field(name) >= 0;
     if (type.find_field(name) < 0) continue;
     try {

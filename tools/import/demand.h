@@ -6,6 +6,7 @@
 
 #include "runtime/problem.h"
 #include "tools/import/wanted.h"
+#include "tools/manifest/catalog.h"
 #include "tools/support/report.h"
 
 namespace pyhip_aot::tools {
@@ -28,8 +29,9 @@ class DemandList {
 
   struct Targets {
     std::vector<std::string> known;
-    std::vector<std::string> chosen;    // take every row, whatever target its file names
-    std::vector<std::string> fallback;  // take the rows whose file names none; if empty, ask
+    std::vector<std::string> chosen;     // take every row, whatever target its file names
+    std::vector<std::string> fallback;   // take the rows whose file names none; if empty, ask
+    std::vector<Target> described = {};  // where there is a catalog; else the stock ones
   };
 
   DemandList(const std::vector<ShapeFile>& files, const Hints& hints, Targets targets,
@@ -47,6 +49,7 @@ class DemandList {
     std::string first;
   };
 
+  const Target* described(const std::string& target) const;
   void add(const Wanted& wanted, const std::string& file);
   void add(const Wanted& wanted, const std::string& target, bool keeps_cus);
   std::string fill(const Wanted& wanted, const runtime::ProblemType& type,

@@ -21,10 +21,10 @@ struct Wanted {
   std::string target = {};
   int64_t cus = 0;
   int64_t calls = 0;
-  bool is_incidental = false;  // no one asked for it, so it is left out where there is no such op
-  std::string obstacle = {};   // why no op of ours computes this
-  // The same work as several simpler problems, for when there is no such op.
-  std::vector<Wanted> in_parts = {};
+  std::string obstacle = {};    // why no op of ours computes this
+  std::string difference = {};  // how the row departs from what the file asks for
+  // Names of the user's key=value words that `fields` already follows.
+  std::vector<std::string> settled = {};
 };
 
 // What the user said beside the files.
@@ -34,6 +34,8 @@ struct Hints {
   int tp = 1;
   int ep = 1;
   std::vector<int64_t> tokens;
+  std::string like = {};                   // the family of a model
+  std::vector<std::string> only_ops = {};  // of a model's calls; if empty, all
 };
 
 struct ShapeFile {

@@ -14,8 +14,8 @@ namespace {
 constexpr std::string_view kSimulatorPrefix = "sim-";
 
 Target read_target(const TomlEntry& entry) {
-  const TomlRecord record(entry.value,
-                          {"toolchain", "oldest_compiler", "family", "device", "cus", "facts"});
+  const TomlRecord record(
+      entry.value, {"toolchain", "oldest_compiler", "family", "device", "cus", "fp8", "facts"});
   const std::string& toolchain = record.at("toolchain").string();
   if (toolchain != "amd" && toolchain != "nvidia") entry.value.refuse("toolchain is amd or nvidia");
   const std::vector<TomlValue>& version = record.at("oldest_compiler").array();
@@ -26,6 +26,7 @@ Target read_target(const TomlEntry& entry) {
                    .family = record.at("family").name(),
                    .device = record.at("device").string(),
                    .cus = record.at("cus").integer(),
+                   .fp8 = record.string("fp8"),
                    .oldest_compiler = (version[0].integer() * 100) + version[1].integer(),
                    .facts = {}};
   for (const auto& [name, value] : record.table("facts")) target.facts[name] = value.integer();
@@ -43,6 +44,10 @@ std::set<std::string> ops_in(std::span<const fs::path> folders) {
 }
 
 }  // namespace
+
+std::string_view architecture_of(std::string_view target) {
+  return target.substr(target.starts_with(kSimulatorPrefix) ? kSimulatorPrefix.size() : 0);
+}
 
 bool Target::is_among(const std::vector<std::string>& targets_or_families) const {
   return targets_or_families.empty() || contains(targets_or_families, architecture) ||
@@ -74,6 +79,9 @@ Catalog::Catalog(const std::vector<fs::path>& user_folders) {
     const TomlValue document = parse_toml(read_toml_text(file), file);
     for (const TomlEntry& entry : document.table()) {
       if (find_named(targets_, entry.name) == nullptr) targets_.push_back(read_target(entry));
+      // The kind of FP8 is the hardware's, so an entry that overrides another need not repeat it.
+      if (std::string& fp8 = find_named(targets_, entry.name)->fp8; fp8.empty())
+        fp8 = read_target(entry).fp8;
     }
   }
   if (targets_.empty()) refuse("there are no templates in {}; give --templates", shown(stock));
@@ -81,8 +89,7 @@ Catalog::Catalog(const std::vector<fs::path>& user_folders) {
 
 Target Catalog::target(std::string_view name) const {
   const bool is_simulated = name.starts_with(kSimulatorPrefix);
-  const Target* found =
-      find_named(targets_, name.substr(is_simulated ? kSimulatorPrefix.size() : 0));
+  const Target* found = find_named(targets_, architecture_of(name));
   if (found == nullptr || (is_simulated && !found->can_be_simulated())) {
     refuse("{} is not a target (they are {}, and sim- before an AMD one or sm_90a)", name,
            names_of(targets_));

@@ -18,6 +18,7 @@ struct Target {
   std::string family;
   std::string device;
   int64_t cus;
+  std::string fp8;          // the kind that its FP8 ops take
   int64_t oldest_compiler;  // major * 100 + minor
   std::map<std::string, int64_t> facts;
 
@@ -29,6 +30,8 @@ struct Target {
 
 // From the descriptions that this program was built with. Null for any other name.
 const Target* find_stock_target(std::string_view name);
+
+std::string_view architecture_of(std::string_view target);  // the name without "sim-"
 
 class Catalog {
  public:

@@ -1,0 +1,21 @@
+// JSON as Python writes it and people edit it.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+
+namespace pyhip_aot::tools {
+
+using ConfigJson = nlohmann::json;
+using ConfigKeys = std::initializer_list<const char*>;
+
+// `name` is the file, as messages show it.
+ConfigJson parse_config_json(const std::string& text, const std::string& name);
+
+// The value of the first of `keys` that is there and not null, or else null.
+const ConfigJson& first_of(const ConfigJson& object, ConfigKeys keys);
+
+// The same in lower case if it is a string, and otherwise empty.
+std::string word_at(const ConfigJson& object, ConfigKeys keys);
+
+}  // namespace pyhip_aot::tools
