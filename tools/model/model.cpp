@@ -12,6 +12,7 @@ constexpr int64_t kMaxLayers = 4096;
 
 const ConfigJson& text_config_of(const ConfigJson& whole) {
   const ConfigJson& nested = first_of(whole, {"text_config", "llm_config", "language_config"});
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): no caller passes a temporary
   return nested.is_object() ? nested : whole;
 }
 
