@@ -211,6 +211,8 @@ class TestSheets:
         [
             "1,64,128\n2,64,128\nM,N,K\n3,64,128\n",
             "layer,M,N,K\n#1,1,64,128\n#2,2,64,128\nTotal,3,64,128\n",
+            "layer,M,N,K\na,1,64,128\nb,2,64,128\nc,3,64,128\nTotal,6,192,384\n",
+            "# full list\nM,N,K\n1,64,128\n2,64,128\n3,64,128\n",
             "#,M,N,K\n7,1,64,128\n8,2,64,128\n9,3,64,128\n",
             "# N,K,M\n64,128,1\n64,128,2\n64,128,3\n",
             "# N,K,M\n64 128 1\n64 128 2\n# K M N\n128 3 64\n",
@@ -290,6 +292,10 @@ class TestSheets:
         assert imports.shapes() == {(8, 512, 256)}
         assert imports.rows()[0]["dtype"] == "fp16"
 
+    def test_a_plain_list_with_grouped_digits(self, imports):
+        imports("list.csv", '1,"1,024","2,048"\n2,64,128\n', "--op=gemm")
+        assert imports.shapes() == {(1, 1024, 2048), (2, 64, 128)}
+
     def test_a_setting_for_a_missing_op_is_no_error_but_a_misspelt_one_is(self, imports):
         report = imports("a.csv", "M,N,K,dtype\n1,64,128,float8_e4m3fn\n", "scaling=row")
         assert report["served"] + report["not_served"] == 1
@@ -365,11 +371,13 @@ class TestTables:
         [
             ("M,N,K\n1,64,64\n2,many,64\n3,64\n# a comment\n#REF!,64,64\n", [3, 4, 6]),
             ("n/a,64,64\n2,64,64\n#N/A,64,64\n", [1, 3]),
+            ("1,64,64,the first layer\n2,64,64\n", [1]),
+            (bench_line(64, 1, 64) + bench_line(64, 2, 64)[:40] + bench_line(64, 3, 64), [2]),
             (bench_line(64, 1, 64) + bench_line(64, 2, 64)[:40], [2]),
             (TUNABLE + "GemmTunableOp_Half_TN,tn_64_1", [5]),
             (MISSES + "gemm 3 x 512 x 256\n", [2]),
         ],
-        ids=["sheet", "bare list", "hipblaslt", "tunableop", "misses"],
+        ids=["sheet", "bare list", "labelled", "joined", "hipblaslt", "tunableop", "misses"],
     )
     def test_a_damaged_file_names_its_lines_and_changes_nothing(self, imports, contents, lines):
         imports("first.csv", AITER)

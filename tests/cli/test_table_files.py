@@ -56,6 +56,7 @@ class TestLines:
             'm,n,k,note\n# remark, "keep these\n1,64,128\n2,64,128\n# until March"\n3,64,128\n',
             'm,n,k,note\n1,64,128,"two\nlines"\n2,64,128,5" disk\n3,64,128,"never closed\n',
             "m;n;k;;\n1;64;128;;\n;;;;\n2;64;128\nm;n;k;;\n3;64;128\nTotal;192;384\n",
+            'note,m,n,k\n"two\nlines",1,64,128\n,2,64,128\n,3,64,128\nTotal,6,192,384\n',
             "# k m n\n128 1 64\n128  2\t64\n128 3 64\n",
             "| m | n | k |\n|---|---|---|\n| 1 | 64 | 128 |\n| 2 | 64 | 128 |\n| 3 | 64 | 128 |\n",
         ],
@@ -97,6 +98,12 @@ class TestLines:
         assert "\nm,n,k,owner,note," in text
         tables.write(text.replace("#32", "32"))
         assert tables.column("note", "m=4,32") == ["a", "hangs"]
+
+    @pytest.mark.parametrize(("remark", "order"), [("", "T m 1 8 9"), ("#\n", "T m 9 # 1 8")])
+    def test_rows_are_sorted_unless_a_remark_is_among_them(self, tables, remark, order):
+        tables.write(f"T\nm,n,k\n9,64,128\n{remark}1,64,128\n")
+        tables.add(8)
+        assert [line[0] for line in tables.table.read_text().splitlines()] == order.split()
 
     def test_a_table_of_nothing_but_remarks_keeps_them(self, tables):
         tables.write("# to do\n")

@@ -107,8 +107,8 @@ uint64_t inputs_digest(const BuildOptions& options, Catalog& catalog, const Buil
 void plan_targets(const BuildOptions& options, Catalog& catalog, const std::vector<Target>& targets,
                   Builder& builder) {
   const fs::path db = tuning_db(options);
-  require_readable_tables(catalog, db, chosen_ops(options, {}), options.targets);
   const std::vector<std::string> listed = chosen_ops(options, catalog.ops());
+  require_readable_tables(catalog, db, chosen_ops(options, {}), options.targets);
   std::set<std::string> names(listed.begin(), listed.end());
   if (names.empty()) refuse("no folder of the templates has an op.toml");
   if (options.only_tabled_ops) {

@@ -14,19 +14,27 @@ constexpr std::string_view kUsualOrder = "mnk";
 
 int64_t numbers_in(const Words& words) { return std::ranges::count_if(words, is_numeric); }
 
+// Quotes keep a number such as "1,024" in one piece.
+Words words_of(std::string_view line) {
+  Words cells = split_csv_line(line, ',').cells;
+  return cells.size() == 3 && numbers_in(cells) == 3 ? cells : split(line, kListMarks);
+}
+
 bool is_shape(std::string_view line) {
-  const Words words = split(line, kListMarks);
+  const Words words = words_of(line);
   return !is_comment(line) && words.size() == 3 && numbers_in(words) == 3;
 }
 
 // Two numbers make a short line a row, so that a damaged first one is not taken for a title.
 bool is_meant_for_a_shape(std::string_view line) {
-  const Words words = split(line, kListMarks);
+  const Words words = words_of(line);
   const auto is_whole = [](const std::string& word) {
     const std::optional<double> number = parse_real(word);
     return number && *number == std::floor(*number);
   };
-  return is_shape(line) || (words.size() <= 4 && std::ranges::count_if(words, is_whole) >= 2);
+  const bool starts_as_one =
+      words.size() >= 3 && std::all_of(words.begin(), words.begin() + 3, is_numeric);
+  return starts_as_one || (words.size() <= 4 && std::ranges::count_if(words, is_whole) >= 2);
 }
 
 // Whether the line could name three columns of rows such as `row`.
@@ -55,7 +63,7 @@ std::string order_named_by(std::string_view line) {
 Wanted read_shape(std::string_view line, std::string_view order, const std::string& op) {
   if (!is_shape(line))
     refuse("expected M,N,K as three whole numbers, not \"{}\"", line.substr(0, 80));
-  const Words words = split(line, kListMarks);
+  const Words words = words_of(line);
   const auto size = [&](std::string_view name) {
     return integer_in_cell(words[order.find(name)], name, line.find(',') != line.npos ? ',' : ' ')
         .value_or(0);

@@ -84,9 +84,10 @@ struct MissLogSurvey {
       if (miss.has_target() && !endings.insert(miss.words.back()).second) return;
       last = miss.words;
     });
+    is_full &= (has_target && first_line > 0) || lines == 0;  // any list may have such a remark
     // A list typed by hand may name no target. One line alone, with no line feed, is not one.
     const bool is_finished = text.ends_with('\n') || last.empty();
-    needs_target = has_target || is_full || (lines == 1 && !is_finished);
+    needs_target = has_target || (lines == 1 && !is_finished);
     // With no line feed, cus=30 may be the start of cus=304, unless an earlier line ends so too.
     if (is_finished || !needs_target ||
         (last.back().starts_with("cus=") && last.back().size() >= std::size("cus=30"))) {

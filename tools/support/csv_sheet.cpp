@@ -94,10 +94,13 @@ int CsvSheet::join_quoted_lines(CsvRecord& record, std::string_view& rest) const
   std::string_view last;
   int added = 0;
   int row_inside = 0;
+  const bool is_a_row_alone = has_all_sizes(record);
   while (!leaves_a_quote_open(last)) {
     if (ahead.empty() || record.line + ++added == header_line_) return 0;
     last = take_line(ahead);
-    if (row_inside == 0 && has_all_sizes(split_csv_line(last, separator_)))
+    // The last line may hold this row's own sizes, after the cell.
+    const bool may_be_another_row = is_a_row_alone || !leaves_a_quote_open(last);
+    if (row_inside == 0 && may_be_another_row && has_all_sizes(split_csv_line(last, separator_)))
       row_inside = record.line + added;
   }
   const std::string_view whole(record.text.begin(), last.end());
@@ -141,7 +144,16 @@ LineKind CsvSheet::judge_comment(CsvRecord& record) const {
   return LineKind::kRow;
 }
 
-LineKind CsvSheet::judge(CsvRecord& record) const {
+// A label may be "Total", so only the numbers tell a spreadsheet's sums from a row.
+bool CsvSheet::holds_sums(const CsvRecord& record, const Sums& above) const {
+  for (size_t i = 0; i < sizes_.size(); ++i) {
+    const std::string_view cell = value(record, sizes_[i]);
+    if (is_numeric(cell) && (above.rows < 2 || parse_real(cell) != above.sizes[i])) return false;
+  }
+  return true;
+}
+
+LineKind CsvSheet::judge(CsvRecord& record, const Sums& above) const {
   if (record.line == header_line_ && !is_header_commented_) return LineKind::kHeader;
   if (!record.fault.empty() || record.is_too_wide) return LineKind::kRow;
   if (is_comment(record.at(0)) || is_comment(trim(record.text))) return judge_comment(record);
@@ -150,12 +162,13 @@ LineKind CsvSheet::judge(CsvRecord& record) const {
 
   const std::string first = lower(bare_value(record.at(0)));
   if (first == header_[0] && as_header(record) == header_) return LineKind::kHeader;
+  if (first == "total" || first == "grand total") {
+    record.is_sums = starts_with_free_text_ && holds_sums(record, above);
+    return starts_with_free_text_ && !record.is_sums ? LineKind::kRow : LineKind::kRemark;
+  }
   const bool is_markdown =
       first.starts_with("```") || (first.empty() && record.at(1).find("--") != first.npos);
-  if (first == "total" || first == "grand total" || is_markdown) {
-    const bool may_be_text = starts_with_free_text_ || is_markdown;
-    return may_be_text && has_sizes(record, 1) ? LineKind::kRow : LineKind::kRemark;
-  }
+  if (is_markdown && !has_sizes(record, 1)) return LineKind::kRemark;
   if (record.line > header_line_) return LineKind::kRow;
 
   // Above the header, a row with a damaged cell or another separator must not pass for a title.
@@ -168,12 +181,18 @@ LineKind CsvSheet::judge(CsvRecord& record) const {
 
 void CsvSheet::for_each(const std::function<void(const CsvRecord&)>& visit) const {
   std::string_view rest = text_;
+  Sums sums = {std::vector<double>(sizes_.size())};
   for (int number = 1; !rest.empty(); ++number) {
     const std::string_view line = take_line(rest);
     CsvRecord record = {split_csv_line(line, separator_), LineKind::kRow, number, line};
     if (number != header_line_ && leaves_a_quote_open(line) && !is_comment(trim(line)))
       number += join_quoted_lines(record, rest);
-    record.kind = judge(record);
+    record.kind = judge(record, sums);
+    if (record.kind == LineKind::kRow && starts_with_free_text_) {
+      ++sums.rows;
+      for (size_t i = 0; i < sizes_.size(); ++i)
+        sums.sizes[i] += parse_real(value(record, sizes_[i])).value_or(0);
+    }
     if (record.is_too_wide) {
       record.fault = sprint("the line has more than the limit of {} columns", kMaxColumns);
     } else if (record.fault.empty() && record.cells.size() > header_.size()) {

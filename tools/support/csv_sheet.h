@@ -16,6 +16,7 @@ struct CsvRecord : CsvCells {
   int line = 0;
   std::string_view text = {};  // as it stands in the file, without the last line break
   std::string fault = {};      // why a row cannot be read
+  bool is_sums = false;        // it is a remark only for as long as it adds up the rows above
 };
 
 class CsvSheet {
@@ -48,13 +49,19 @@ class CsvSheet {
   void refuse_repeated_columns() const;
 
  private:
+  struct Sums {
+    std::vector<double> sizes;
+    int rows = 0;
+  };
+
   bool find_header(const Columns& columns, bool is_commented);
   std::string_view stored(const CsvCells& line, std::string_view column) const;
   bool has_sizes(const CsvCells& line, size_t at_least) const;
   bool has_all_sizes(const CsvCells& line) const { return has_sizes(line, sizes_.size()); }
   int join_quoted_lines(CsvRecord& record, std::string_view& rest) const;
   CsvRecord::Kind judge_comment(CsvRecord& record) const;
-  CsvRecord::Kind judge(CsvRecord& record) const;
+  bool holds_sums(const CsvRecord& record, const Sums& above) const;
+  CsvRecord::Kind judge(CsvRecord& record, const Sums& above) const;
 
   std::string_view text_;
   Header sizes_;

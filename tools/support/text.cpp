@@ -30,10 +30,8 @@ std::string mapped(std::string_view text, int (*map)(int)) {
   return result;
 }
 
-bool write_line(std::FILE* stream, std::string_view line) {
-  const std::string whole = std::string(line) + "\n";
-  return std::fwrite(whole.data(), 1, whole.size(), stream) == whole.size() &&
-         std::fflush(stream) == 0;
+bool write_text(std::FILE* stream, std::string_view text) {
+  return std::fwrite(text.data(), 1, text.size(), stream) == text.size();
 }
 
 }  // namespace
@@ -43,12 +41,13 @@ std::string vsprint(fmt::string_view pattern, fmt::format_args arguments) {
 }
 
 void print_line(std::string_view line) {
-  if (write_line(stdout, line)) return;
+  if (write_text(stdout, line) && write_text(stdout, "\n") && std::fflush(stdout) == 0) return;
   throw Error(PYHIP_AOT_IO_ERROR,
               "cannot write the output: " + std::generic_category().message(errno));
 }
 
-void print_note(std::string_view line) { write_line(stderr, line); }
+// In one piece, since threads and other processes share the stream.
+void print_note(std::string_view line) { write_text(stderr, std::string(line) + "\n"); }
 
 std::string_view trim(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";

@@ -1,5 +1,7 @@
 #include "tools/table/database.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <set>
@@ -34,7 +36,7 @@ class TableFinder {
         search(entry);
       } else if (catalog.has_op(name) && is_chosen_op(name)) {
         faults.attempt("", [&] { refuse_broken_link(entry); });
-      } else if (!target_in(entry).empty() && looks_like_a_table(entry)) {
+      } else if (is_named_for_a_target(entry) && looks_like_a_table(entry)) {
         suspect(entry, sprint("a table's place is {}", shown(db / "<op>" / "<target>.csv")));
       }
     }
@@ -62,6 +64,11 @@ class TableFinder {
     return "";
   }
 
+  // Outside an op's folder, a name such as shapes_gfx942.csv may be that of a list to import.
+  bool is_named_for_a_target(const fs::path& file) const {
+    return split(lower(file.filename().string()), ".")[0] == target_in(file);
+  }
+
   // Backups, such as gfx942.csv.bak, and a workbook beside its export, do not.
   bool looks_like_a_table(const fs::path& file) const {
     const fs::path name = lower(file.filename().string());
@@ -79,8 +86,8 @@ class TableFinder {
 
   void search(const fs::path& folder) {
     const std::string op = folder.filename();
-    if (op == "lost+found") return;
     const bool is_op = catalog_.has_op(op);
+    if (!is_op && access(folder.c_str(), R_OK | X_OK) != 0) return;  // such as lost+found
     const bool is_wanted = is_chosen_op(lower(op));
     for (const fs::path& file : entries_of(folder)) {
       const std::string target = target_in(file);
@@ -98,7 +105,7 @@ class TableFinder {
       } else if (is_op) {
         suspect(file,
                 sprint("the table is the CSV file {}.csv, so rename it or move it out", target));
-      } else if (!target.empty()) {
+      } else if (is_named_for_a_target(file)) {
         suspect(file, sprint("there is no op {}, so rename its folder or give --templates", op));
       }
     }

@@ -14,6 +14,23 @@ std::string_view first_line_end(std::string_view text) {
   return length < text.size() ? text.substr(length, text.size() - rest.size() - length) : "\n";
 }
 
+// For a table whose rows are its last lines.
+std::string with_rows_sorted(const Table& table) {
+  std::string_view heading;
+  std::map<Row::Place, std::string_view> lines;
+  const std::string& whole = table.stored().text;
+  Faults faults;
+  table.for_each_line(faults, [&](const CsvRecord& record, const Row* row) {
+    if (row == nullptr) return;
+    if (lines.empty()) heading = {whole.data(), record.text.data()};
+    lines[row->place()] = record.text;
+  });
+  faults.throw_if_any();
+  std::string text(heading);
+  for (const auto& [place, line] : lines) text.append(line).append(first_line_end(whole));
+  return text;
+}
+
 class Rewriter {
  public:
   Rewriter(const Table& table, std::vector<Row> rows, bool is_shared)
@@ -50,13 +67,14 @@ class Rewriter {
         put_extended(record,
                      {columns_.begin() + static_cast<ptrdiff_t>(old_width_), columns_.end()});
       } else {
-        put(record.text);
+        put(sprint("{}{}", record.is_sums ? "# " : "", record.text));
       }
       if (const auto last = rows_below_.find(record.line); last != rows_below_.end())
         put_new_rows(last->second);
     });
     put_new_rows(rows_.size());
-    return std::move(text_);
+    if (is_sorted_ || order_matters_) return std::move(text_);
+    return with_rows_sorted(Table("the new table", text_, op_));
   }
 
  private:
@@ -72,9 +90,11 @@ class Rewriter {
     std::map<int, size_t> ends;
     Row::Place previous;
     int last_line = sheet.header_line();
-    bool is_sorted = true;
     Faults faults;
     table_.for_each_line(faults, [&](const CsvRecord& record, const Row* row) {
+      order_matters_ |= row == nullptr ? record.line > sheet.header_line()
+                                       : record.line < sheet.header_line() || row->note == "\"" ||
+                                             std::ranges::count(record.text, '"') % 2 != 0;
       if (row == nullptr) return;
       const auto next = rank_of(*row);
       const size_t rank = next - rows_.begin();
@@ -83,13 +103,13 @@ class Rewriter {
         replacements_[record.line] = &*next;
       }
       if (rank > (ends.empty() ? 0 : ends.rbegin()->second)) ends[last_line] = rank;
-      is_sorted &= record.line > last_line && previous < row->place();
+      is_sorted_ &= record.line > last_line && previous < row->place();
       omits_usual_cus_ |= sheet.value(record, "cus").empty();
       previous = row->place();
       last_line = std::max(last_line, record.line);
     });
     faults.throw_if_any();
-    if (is_sorted) rows_below_ = std::move(ends);
+    if (is_sorted_) rows_below_ = std::move(ends);
     rows_below_[last_line] = rows_.size();
   }
 
@@ -142,6 +162,8 @@ class Rewriter {
   std::vector<std::string> columns_;
   size_t old_width_;
   bool omits_usual_cus_;
+  bool is_sorted_ = true;
+  bool order_matters_ = false;  // to a remark among the rows, a ditto mark or an open quote
 
   std::vector<Row> rows_;  // sorted
   std::vector<bool> is_replacement_;

@@ -6,7 +6,7 @@
 namespace pyhip_aot::tools {
 
 // The bytes of `table` with each of `rows` in the place of the row that has its key and CU count.
-// The others are merged into a table that is sorted, and follow the last row of one that is not.
+// The result is sorted, unless that would move a row among remarks; new rows then come last.
 // Columns that they need are added on the right. `is_shared` says that several targets read it.
 std::string with_rows(const Table& table, std::vector<Row> rows, bool is_shared);
 
