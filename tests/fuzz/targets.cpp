@@ -241,8 +241,11 @@ void parse_table(std::string_view input) {
   const Row added = {
       .key = op.key_of(op.type().parse("rows=77 cols=7")), .cus = 7, .note = "=a, b"};
   if (!contents_of(rows).contains(added.place())) changed.push_back(rows.emplace_back(added));
-  const Table again("table.csv", with_rows(table, changed, /*is_shared=*/false), op);
-  expect(contents_of(rows_of(again)) == contents_of(rows), "a table changed when written");
+  std::vector<Row> again;
+  faults.attempt("", [&] {
+    again = rows_of(Table("table.csv", with_rows(table, changed, /*is_shared=*/false), op));
+  });
+  expect(contents_of(again) == contents_of(rows), "a table changed when written");
 }
 
 // The first line is the file's name, from which some formats take part of their meaning.

@@ -108,6 +108,7 @@ void plan_targets(const BuildOptions& options, Catalog& catalog, const std::vect
                   Builder& builder) {
   const fs::path db = tuning_db(options);
   const std::vector<std::string> listed = chosen_ops(options, catalog.ops());
+  for (const std::string& op : listed) catalog.op(op);  // a bad op explains a table without one
   require_readable_tables(catalog, db, chosen_ops(options, {}), options.targets);
   std::set<std::string> names(listed.begin(), listed.end());
   if (names.empty()) refuse("no folder of the templates has an op.toml");
