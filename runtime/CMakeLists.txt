@@ -15,9 +15,7 @@ add_custom_command(
   DEPENDS package/format.fbs
   VERBATIM)
 
-pyhip_aot_known_targets(names)
-list(JOIN names "\", \"" names)
-file(READ "${PYHIP_AOT_TARGETS_FILE}" descriptions)
+pyhip_aot_read_targets(names rows)
 configure_file(stock_targets.h.in stock_targets.h @ONLY)
 
 # What the runtime's own headers need, for the tools and tests that use them.

@@ -19,7 +19,7 @@ add_library(pyhip_aot_sim_objects OBJECT
   stacks.cpp)
 target_compile_features(pyhip_aot_sim_objects PUBLIC cxx_std_20)
 target_include_directories(pyhip_aot_sim_objects PUBLIC
-  ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/runtime)
 target_link_libraries(pyhip_aot_sim_objects PUBLIC Boost::context ${CMAKE_DL_LIBS})
 set_target_properties(pyhip_aot_sim_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON

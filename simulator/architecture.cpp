@@ -3,25 +3,32 @@
 #include <string>
 
 #include "runtime/error.h"
+#include "stock_targets.h"
 
 namespace pyhip_aot::simulator {
 namespace {
 
-constexpr Architecture kArchitectures[] = {
-    {"gfx90a", Generation::kCdna2, 64, 65536},  {"gfx942", Generation::kCdna3, 64, 65536},
-    {"gfx950", Generation::kCdna4, 64, 163840}, {"gfx1100", Generation::kRdna3, 32, 65536},
-    {"gfx1201", Generation::kRdna4, 32, 65536}, {"sm_90a", Generation::kHopper, 32, 232448},
-};
+Generation generation_of(const runtime::StockTarget& target) {
+  if (target.family == "nvidia")
+    return target.fact("has_tma") != 0 ? Generation::kHopper : Generation::kAmpere;
+  if (target.family == "rdna")
+    return target.fact("matrix_lane_values") == 16 ? Generation::kRdna3 : Generation::kRdna4;
+  if (target.fact("has_fp4") != 0) return Generation::kCdna4;
+  return target.fact("has_fp8") != 0 ? Generation::kCdna3 : Generation::kCdna2;
+}
 
 }  // namespace
 
-const Architecture& find_architecture(std::string_view target) {
-  std::string known;
-  for (const Architecture& architecture : kArchitectures) {
-    if (architecture.target == target) return architecture;
-    runtime::append_listed(known, architecture.target);
+Architecture find_architecture(std::string_view name) {
+  if (const runtime::StockTarget* target = runtime::find_stock_target(name)) {
+    return {target->name, generation_of(*target), static_cast<int>(target->fact("wave_size")),
+            static_cast<uint32_t>(target->fact("shared_limit")),
+            target->fact("flushes_subnormals") != 0};
   }
-  runtime::fail(PYHIP_AOT_MISSING_DRIVER, "the simulator has no target '", target,
+  std::string known;
+  for (const runtime::StockTarget& target : runtime::kStockTargets)
+    runtime::append_listed(known, target.name);
+  runtime::fail(PYHIP_AOT_MISSING_DRIVER, "the simulator has no target '", name,
                 "'; choose one of ", known);
 }
 

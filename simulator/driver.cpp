@@ -121,7 +121,7 @@ class SimulatorDriver final : public runtime::Driver {
     return stacks;
   }
 
-  const Architecture& architecture_;
+  Architecture architecture_;
   const runtime::DeviceInfo info_;
   std::mutex mutex_;
   std::map<const std::byte*, std::weak_ptr<Module>> modules_;

@@ -15,17 +15,16 @@ using sim_abi::Format;
 
 enum class Encoding : uint8_t { kBf16, kFp16, kFlushedBf16, kFlushedFp16, kE2m1, kE4m3, kE4m3Fnuz };
 
-Encoding encoding_of(Format format, Generation generation) {
+Encoding encoding_of(Format format, const Architecture& architecture) {
   if (format == Format::kFp8) {
-    return generation == Generation::kCdna3 ? Encoding::kE4m3Fnuz : Encoding::kE4m3;
+    return architecture.generation == Generation::kCdna3 ? Encoding::kE4m3Fnuz : Encoding::kE4m3;
   }
   if (format == Format::kScaledFp4) return Encoding::kE2m1;
-  if (generation == Generation::kCdna2)
+  if (architecture.flushes_subnormals)
     return format == Format::kBf16 ? Encoding::kFlushedBf16 : Encoding::kFlushedFp16;
   return format == Format::kBf16 ? Encoding::kBf16 : Encoding::kFp16;
 }
 
-// CDNA2's matrix instructions take a subnormal for zero.
 float half_value(Encoding encoding, uint16_t bits) {
   if (encoding == Encoding::kFlushedBf16) return (bits & 0x7F80) == 0 ? 0 : bf16_value(bits);
   if (encoding == Encoding::kFlushedFp16) return (bits & 0x7C00) == 0 ? 0 : fp16_value(bits);
@@ -129,9 +128,10 @@ void scaled_mfma(Lanes lanes) {
 }
 
 template <int size>
-bool try_mfma(Generation generation, Format format, int operand_bytes, Lanes lanes) {
+bool try_mfma(const Architecture& architecture, Format format, int operand_bytes, Lanes lanes) {
+  const Generation generation = architecture.generation;
   const bool wide = operand_bytes == 16 && generation == Generation::kCdna4;
-  const Encoding encoding = encoding_of(format, generation);
+  const Encoding encoding = encoding_of(format, architecture);
   if (format == Format::kFp8) {
     if (operand_bytes == 32 && generation == Generation::kCdna4) {
       dense<size, 32, 64 / size>(encoding, lanes, kMfmaRow<size>);
@@ -157,14 +157,15 @@ void require_repeated_halves(Lanes lanes, int operand_bytes) {
   for (int lane = 0; lane < 16; ++lane) {
     if (std::memcmp(lanes[lane]->a, lanes[lane + 16]->a, operand_bytes) != 0 ||
         std::memcmp(lanes[lane]->b, lanes[lane + 16]->b, operand_bytes) != 0) {
-      fault("wrong WMMA layout: on gfx1100 lane ", lane + 16, " must repeat lane ", lane);
+      fault("wrong WMMA layout: on RDNA3 lane ", lane + 16, " must repeat lane ", lane);
     }
   }
 }
 
-bool try_wmma(Generation generation, Format format, int operand_bytes, Lanes lanes) {
+bool try_wmma(const Architecture& architecture, Format format, int operand_bytes, Lanes lanes) {
+  const Generation generation = architecture.generation;
   if (format == Format::kScaledFp4) return false;
-  const Encoding encoding = encoding_of(format, generation);
+  const Encoding encoding = encoding_of(format, architecture);
   const bool is_fp8 = format == Format::kFp8;
   if (generation == Generation::kRdna3 && operand_bytes == 32 && !is_fp8) {
     require_repeated_halves(lanes, operand_bytes);
@@ -209,12 +210,12 @@ void run_matrix_instruction(const Architecture& architecture, int detail, Lanes 
   const auto format = static_cast<Format>(detail >> 16);
   const int size = detail >> 8 & 255;
   const int operand_bytes = detail & 255;
-  const Generation generation = architecture.generation;
-  if (generation == Generation::kHopper && format <= Format::kFp16) return mma_sync(format, lanes);
+  if (architecture.generation >= Generation::kAmpere && format <= Format::kFp16)
+    return mma_sync(format, lanes);
   const bool mfma = architecture.wave_size == 64;
-  if (mfma && size == 16 && try_mfma<16>(generation, format, operand_bytes, lanes)) return;
-  if (mfma && size == 32 && try_mfma<32>(generation, format, operand_bytes, lanes)) return;
-  if (!mfma && size == 16 && try_wmma(generation, format, operand_bytes, lanes)) return;
+  if (mfma && size == 16 && try_mfma<16>(architecture, format, operand_bytes, lanes)) return;
+  if (mfma && size == 32 && try_mfma<32>(architecture, format, operand_bytes, lanes)) return;
+  if (!mfma && size == 16 && try_wmma(architecture, format, operand_bytes, lanes)) return;
   fault(architecture.target, " has no ", size, "x", size, " matrix instruction for ", operand_bytes,
         " bytes of this type in a lane");
 }

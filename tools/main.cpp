@@ -23,6 +23,7 @@ int main(int argc, char** argv) {
 
     add_build_commands(line);
     add_compile_command(line);
+    add_show_command(line);
     add_adopt_command(line);
 
     line.add_group("db", "Work on the tuning tables: import, query, check, fill");

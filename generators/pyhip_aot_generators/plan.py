@@ -1,4 +1,4 @@
-"""The shape of plan.json, which `pyhip-aot plan` writes and has already validated."""
+"""The shape of plan.json, as tools/plan/plan_file.h defines it."""
 
 import json
 from pathlib import Path
@@ -8,15 +8,10 @@ PLAN_FORMAT = 2
 
 
 class Argument(TypedDict):
-    name: str
+    name: str  # empty for padding
     type: str
-    pointer: bool
-    const: bool
-    offset: int
-    bytes: int
-
-
-class Padding(TypedDict):
+    is_pointer: bool
+    is_const: bool
     offset: int
     bytes: int
 
@@ -27,7 +22,7 @@ class Kernel(TypedDict):
     recipe: str
     symbol: str
     header: str
-    template: str
+    template_name: str
     source: str
     object: str
     image: str
@@ -36,22 +31,22 @@ class Kernel(TypedDict):
     waits_at_entry: bool
     static_shared_bytes: int
     dynamic_shared_bytes: int
+    derives_shared_bytes: bool
     argument_bytes: int
-    constants: dict[str, int | str]
+    constants: list[tuple[str, str]]
     argument_list: int
     arguments: list[Argument]  # not in the file: read_plan looks it up
-    paddings: list[Padding]
 
 
 class Field(TypedDict):
     name: str
     kind: str
-    symbols: dict[str, int]
+    symbols: list[tuple[str, int]]
 
 
 class Tensor(TypedDict):
     name: str
-    const: bool
+    is_const: bool
 
 
 class Op(TypedDict):
@@ -67,13 +62,13 @@ class Op(TypedDict):
 class Recipe(TypedDict):
     compiler: str
     version: str
-    rtc: bool
+    is_rtc: bool
     flags: list[str]
 
 
 class Plan(TypedDict):
     format: int
-    target: str
+    name: str
     toolchain: str
     shared_limit: int
     recipes: dict[str, Recipe]

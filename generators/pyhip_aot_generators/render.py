@@ -18,23 +18,27 @@ SOURCE_TEMPLATES = {
 
 def argument_type(argument: Argument) -> str:
     name = "TensorMap" if argument["type"] == "tensor_map" else argument["type"]
-    if not argument["pointer"]:
+    if not argument["is_pointer"]:
         return name
-    return f"const {name}*" if argument["const"] else f"{name}*"
+    return f"const {name}*" if argument["is_const"] else f"{name}*"
 
 
-def constant_value(value: int | str) -> str:
-    return f'symbol("{value}")' if isinstance(value, str) else str(value)
+def is_number(value: str) -> bool:
+    return value.removeprefix("-").isdigit()
+
+
+def constant_value(value: str) -> str:
+    return value if is_number(value) else f'symbol("{value}")'
 
 
 def config_macros(kernel: Kernel) -> dict[str, int]:
     """The constants as a source or assembly sees them: dtype=bf16 gives CONFIG_DTYPE_BF16 = 1."""
     macros = {}
-    for name, value in kernel["constants"].items():
-        if isinstance(value, str):
-            macros[f"CONFIG_{name}_{value}".upper()] = 1
+    for name, value in kernel["constants"]:
+        if is_number(value):
+            macros[f"CONFIG_{name}".upper()] = int(value)
         else:
-            macros[f"CONFIG_{name}".upper()] = value
+            macros[f"CONFIG_{name}_{value}".upper()] = 1
     return {**macros, "CONFIG_THREADS": kernel["threads"]}
 
 
@@ -79,7 +83,11 @@ class Renderer:
 
     def render(self, plan: Plan, folder: Path, headers: Path, earlier: Plan | None = None) -> None:
         """`earlier` is the plan whose sources `folder` holds; those that stay are not rendered."""
-        rendered = present_sources(earlier, folder) if earlier else {}
+        rendered = (
+            present_sources(earlier, folder)
+            if earlier and earlier["shared_limit"] == plan["shared_limit"]
+            else {}
+        )
         op_header = self._environment.get_template("op.hpp.j2")
         for op in plan["ops"]:
             update_file(
@@ -88,6 +96,6 @@ class Renderer:
             for kernel in op["kernels"]:
                 if kernel["form"] in SOURCE_TEMPLATES and rendered.get(kernel["source"]) != kernel:
                     source = self._environment.get_template(SOURCE_TEMPLATES[kernel["form"]])
-                    update_file(folder / kernel["source"], source.render(kernel=kernel))
+                    update_file(folder / kernel["source"], source.render(kernel=kernel, plan=plan))
         ninja_file = self._environment.get_template("build.ninja.j2")
         update_file(folder / "build.ninja", ninja_file.render(plan=plan))

@@ -29,13 +29,13 @@ std::string how_to_get_code(std::string_view device_id) {
   const bool is_simulated = device_id.starts_with("sim-");
   const std::string_view gpu = device_id.substr(is_simulated ? device_id.find('-') + 1 : 0);
   std::string all;
-  for (const char* target : kStockTargets) {
-    append_listed(all, target);
-    if (!target_serves(target, gpu)) continue;
+  for (const StockTarget& target : kStockTargets) {
+    append_listed(all, target.name);
+    if (!target_serves(target.name, gpu)) continue;
     return is_simulated
                ? concat("the simulator runs build/sim.pkg, or a package built with --target ",
                         device_id)
-               : concat("rebuild with -DPYHIP_AOT_TARGETS=", target);
+               : concat("rebuild with -DPYHIP_AOT_TARGETS=", target.name);
   }
   return concat("it is not among the targets of pyhip-aot ", pyhip_aot_version(), ", which are ",
                 all);
@@ -53,7 +53,7 @@ bool is_sound_flatbuffer(Bytes bytes) {
 bool target_serves(std::string_view target, std::string_view device_id) {
   std::string_view processor = take_until_colon(target);
   const std::string_view device_processor = take_until_colon(device_id);
-  // sm_90a is code for compute capability 9.0 and no other.
+  // An a after a compute capability means code for that one and no later.
   if (processor != device_processor && processor.starts_with("sm_") && processor.ends_with('a')) {
     processor.remove_suffix(1);
   }

@@ -10,15 +10,21 @@
 
 namespace pyhip_aot::runtime {
 
-// A cluster lies within one group of CUs. Three groups in four have 16 of them, and the rest 18.
+struct Hardware {
+  format::Machine machine;
+  format::ClusterGroups groups;
+};
+
 inline float usable_cus(float cus, float grid, int64_t cluster_blocks, int64_t occupancy,
-                        const format::Machine& machine) {
+                        const Hardware& hardware) {
   if (cluster_blocks <= 2) return cus;
+  const int64_t usual = std::max<int64_t>(hardware.groups.usual_cus(), 1);
   const auto filled_by = [&](int64_t blocks_a_cu) {
-    const int64_t in_four_groups =
-        (3 * (16 * blocks_a_cu / cluster_blocks)) + (18 * blocks_a_cu / cluster_blocks);
-    const auto clusters = static_cast<int64_t>(cus * machine.large_cluster_share() *
-                                               static_cast<float>(in_four_groups) / 64);
+    const int64_t in_four_groups = (3 * (usual * blocks_a_cu / cluster_blocks)) +
+                                   (hardware.groups.wide_cus() * blocks_a_cu / cluster_blocks);
+    const auto clusters =
+        static_cast<int64_t>(cus * hardware.machine.large_cluster_share() *
+                             static_cast<float>(in_four_groups) / static_cast<float>(4 * usual));
     return static_cast<float>(clusters * cluster_blocks) / static_cast<float>(blocks_a_cu);
   };
   // Once CUs hold several blocks, clusters also straddle those that a group had left over.
@@ -30,7 +36,8 @@ inline float usable_cus(float cus, float grid, int64_t cluster_blocks, int64_t o
 // `values` gives a register's value by its number.
 template <class Values>
 float predict_step_ns(const format::Work& work, format::Start start, const Values& values,
-                      const format::Machine& machine, float cus, float problem_bytes) {
+                      const Hardware& hardware, float cus, float problem_bytes) {
+  const format::Machine& machine = hardware.machine;
   const auto value = [&](uint16_t reg) { return static_cast<float>(values[reg]); };
   const auto ceiling = [](float a, float b) {  // std::ceil is a library call on plain x86-64
     const float quotient = a / std::max(b, 1.0F);
@@ -39,7 +46,7 @@ float predict_step_ns(const format::Work& work, format::Start start, const Value
   };
   const float grid = value(work.grid_blocks());
   const float occupancy = value(work.occupancy());
-  cus = usable_cus(cus, grid, values[work.cluster_blocks()], values[work.occupancy()], machine);
+  cus = usable_cus(cus, grid, values[work.cluster_blocks()], values[work.occupancy()], hardware);
 
   // The busiest CU decides, which is what makes a partly filled last wave cost a whole one.
   float cu_blocks = ceiling(grid, cus);
@@ -79,14 +86,14 @@ float predict_step_ns(const format::Work& work, format::Start start, const Value
 
 template <class Values>
 float predict_ns(std::span<const format::Work> steps, const Values& values,
-                 const format::Machine& machine, int64_t cus, int64_t problem_bytes) {
+                 const Hardware& hardware, int64_t cus, int64_t problem_bytes) {
   float total = 0;
   for (const format::Work& work : steps) {
     if (!holds(values[work.active()])) continue;
     // The steps before it may all have been skipped.
     const bool leads = total == 0 && work.start() == format::Start::DuringStep;
     total +=
-        predict_step_ns(work, leads ? format::Start::DuringCall : work.start(), values, machine,
+        predict_step_ns(work, leads ? format::Start::DuringCall : work.start(), values, hardware,
                         static_cast<float>(cus), std::abs(static_cast<float>(problem_bytes)));
   }
   return total >= 0 ? total : INFINITY;  // as it is not, where some work is undefined

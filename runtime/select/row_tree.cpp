@@ -71,8 +71,7 @@ class RowTree::Search {
 
   [[gnu::noinline]] void offer(uint32_t row, int32_t distance) {
     // Close sizes can share a coordinate.
-    if (distance == 0 && !std::equal(key_.begin(), key_.end(), tree_.keys_ + (row * key_.size())))
-      distance = 1;
+    if (distance == 0 && !tree_.has_key(row, key_)) distance = 1;
     auto& [found, count] = result_;
     const uint32_t config = tree_.rows_[row].config();
     // The slot to give up: that of the same configuration, else a free one, else the furthest.
@@ -112,9 +111,12 @@ RowTree::RowTree(const format::Index& index, uint32_t axes)
   uint32_t first_free = 0;
   uint32_t last_free = axes;
   for (uint32_t axis = 0; axis < axes; ++axis) {
-    slot_of_axis_[axis] = varies(axis) ? first_free++ : --last_free;
-    if (axis + 1 < axes)
-      minor_axes_ |= uint64_t{index.signature()->fields()->Get(axis)->is_minor()} << axis;
+    if (axis + 1 < axes) {
+      const format::Field& dim = *index.signature()->fields()->Get(axis);
+      minor_axes_ |= uint64_t{dim.is_minor()} << axis;
+      unkeyed_axes_ |= uint64_t{dim.is_unkeyed()} << axis;
+    }
+    slot_of_axis_[axis] = is_keyed(axis) && varies(axis) ? first_free++ : --last_free;
   }
   varying_quads_ = std::max((first_free + 3) / 4, 1U);
   for (size_t row = 0; row < row_count; ++row) place(keys_ + (row * axes), &points_[row * quads_]);
@@ -126,9 +128,17 @@ void RowTree::place(const int64_t* key, Quad* point) const {
     const uint32_t slot = slot_of_axis_[axis];
     const bool is_cus = axis + 1 == axes_;
     const bool is_minor = !is_cus && (minor_axes_ >> axis & 1) != 0;
-    point[slot / 4][slot % 4] = is_cus || is_minor ? coordinate(key[axis], is_cus) >> int{is_minor}
-                                                   : stepped_coordinate(key[axis]);
+    const int64_t size = is_keyed(axis) ? key[axis] : 0;
+    point[slot / 4][slot % 4] =
+        is_cus || is_minor ? coordinate(size, is_cus) >> int{is_minor} : stepped_coordinate(size);
   }
+}
+
+bool RowTree::has_key(uint32_t row, std::span<const int64_t> key) const {
+  for (uint32_t axis = 0; axis < axes_; ++axis) {
+    if (key[axis] != keys_[(size_t{row} * axes_) + axis] && is_keyed(axis)) return false;
+  }
+  return true;
 }
 
 Neighbours RowTree::nearest(const format::Group& group, std::span<const int64_t> key,

@@ -65,6 +65,10 @@ class RowTree {
   static constexpr uint32_t kMaxAxes = PYHIP_AOT_MAX_FIELDS + 4;
 
   void place(const int64_t* key, Quad* point) const;
+  bool is_keyed(uint32_t axis) const {
+    return axis + 1 == axes_ || (unkeyed_axes_ >> axis & 1) == 0;
+  }
+  bool has_key(uint32_t row, std::span<const int64_t> key) const;
   const Quad* point_of(uint32_t row) const { return &points_[size_t{row} * quads_]; }
 
   const format::Row* rows_;
@@ -75,6 +79,7 @@ class RowTree {
   std::array<uint8_t, kMaxAxes> slot_of_axis_ = {};
   uint32_t varying_quads_ = 0;
   uint64_t minor_axes_ = 0;  // a bit each
+  uint64_t unkeyed_axes_ = 0;
   std::vector<Quad> points_;
 };
 

@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "runtime/error.h"
-#include "runtime/select/cost_model.h"
 
 namespace pyhip_aot::runtime {
 namespace {
@@ -14,6 +13,9 @@ constexpr float kDoubtADoubling = 0.03F;
 
 // A kernel that takes this long hides the time to weigh more rows, and has more to gain from it.
 constexpr float kWorthWideningNs = 5000;
+
+// A general entry must be predicted this much faster than a near row, which was tuned, to beat it.
+constexpr float kDoubtOfGenerals = 1.25F;
 
 // How far a row is that differs only in minor options.
 constexpr int32_t kOtherOptions = 2;
@@ -60,12 +62,13 @@ class Selector::Contest {
     if (!is_slow) enter_favourite();
     // What kept the favourite out, such as a split that does not divide, often keeps out its like.
     if (!winner_ && are_there_more) widen();
-    while (wants_more() && enter_favourite()) {
-    }
+    if (winner_ || !top_.index_.generals_compete()) enter_the_rest();
   }
 
+  // Those that compete do so with the rows that are left.
   void try_general_entries() {
     const format::Group& group = *top_.index_.groups()->Get(group_);
+    const bool compete = top_.index_.generals_compete();
     for (uint32_t i = 0; i < group.general_count() && wants_more(); ++i) {
       const format::General& general = *top_.index_.generals()->Get(group.first_general() + i);
       if (!holds(problem_[general.when()])) continue;
@@ -73,10 +76,14 @@ class Selector::Contest {
       if (top_.controls_.force_general &&
           !top_.plans_[general.config()].variant->takes_any_problem()) {
         note(entry, "the general variant is forced");
+      } else if (compete && count_ < entries_.size()) {
+        entry.score = kDoubtOfGenerals * top_.predict_with_doubt(general.config(), problem_);
+        entries_[count_++] = entry;
       } else {
         enter(entry, PYHIP_AOT_MATCH_GENERAL);
       }
     }
+    enter_the_rest();
   }
 
  private:
@@ -144,7 +151,8 @@ class Selector::Contest {
 
   void score(Entry& entry) const {
     const float doubt = 1 + (kDoubtADoubling / kDoubling * static_cast<float>(entry.row.distance));
-    entry.score = count_ > 1 && !entry.is_shadowed
+    const bool has_rivals = count_ > 1 || top_.index_.generals_compete();
+    entry.score = has_rivals && !entry.is_shadowed
                       ? entry.layer->predict(entry.row.config, problem_) * doubt
                       : INFINITY;
   }
@@ -155,8 +163,14 @@ class Selector::Contest {
     for (Entry& entry : entries()) {
       if (!entry.has_entered && (best == nullptr || entry.score < best->score)) best = &entry;
     }
-    if (best != nullptr) enter(*best, PYHIP_AOT_MATCH_NEAREST);
-    return best != nullptr;
+    if (best == nullptr) return false;
+    enter(*best, best->row.row == kNoRow ? PYHIP_AOT_MATCH_GENERAL : PYHIP_AOT_MATCH_NEAREST);
+    return true;
+  }
+
+  void enter_the_rest() {
+    while (wants_more() && enter_favourite()) {
+    }
   }
 
   void enter(Entry& entry, pyhip_aot_match match) {
@@ -170,7 +184,7 @@ class Selector::Contest {
     } else if (fits) {
       constexpr std::array kReasons = {"there is an exact row",
                                        "it is predicted to be slower, or is further",
-                                       "an earlier general entry fits"};
+                                       "a general entry is predicted to be faster, or comes first"};
       why_not = kReasons.at(winner_->match);
     }
     note(entry, why_not);
@@ -208,7 +222,9 @@ Selector::Selector(const Section& section, const Controls& controls, const Selec
                       .variant = &variant,
                       .work = {reinterpret_cast<const format::Work*>(variant.work()->Data()),
                                variant.work()->size()},
-                      .machine = variant.machine(),
+                      .hardware = {*variant.machine(), variant.cluster_groups() != nullptr
+                                                           ? *variant.cluster_groups()
+                                                           : format::ClusterGroups(16, 18)},
                       .work_end = variant.work_instructions(),
                       .fits = variant.fits(),
                       .workspace_bytes = variant.workspace_bytes(),
@@ -228,7 +244,18 @@ float Selector::predict(uint32_t config, const ResolvedProblem& problem) const {
   const Plan& plan = plans_[config];
   Evaluation values(plan.code, problem.fields(), cus_);
   values.run_to(plan.work_end);
-  return predict_ns(plan.work, values, *plan.machine, cus_, problem.bytes());
+  return predict_ns(plan.work, values, plan.hardware, cus_, problem.bytes());
+}
+
+// Infinite if it does not fit.
+float Selector::predict_with_doubt(uint32_t config, const ResolvedProblem& problem) const {
+  const Plan& plan = plans_[config];
+  Evaluation values(plan.code, problem.fields(), cus_);
+  values.run_to(plan.work_end);
+  if (!holds(values.reach(plan.fits))) return INFINITY;
+  const auto doubt =
+      static_cast<float>(std::max<int64_t>(values.reach(plan.variant->doubt_percent()), 0));
+  return predict_ns(plan.work, values, plan.hardware, cus_, problem.bytes()) * (1 + (doubt / 100));
 }
 
 bool Selector::fits(uint32_t config, const ResolvedProblem& problem, uint64_t& workspace_bytes,

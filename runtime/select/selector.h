@@ -7,6 +7,7 @@
 
 #include "runtime/package/section.h"
 #include "runtime/problem.h"
+#include "runtime/select/cost_model.h"
 #include "runtime/select/row_tree.h"
 
 namespace pyhip_aot::runtime {
@@ -64,7 +65,7 @@ class Selector {
     Code code;
     const format::Variant* variant;
     std::span<const format::Work> work;
-    const format::Machine* machine;
+    Hardware hardware;
     uint16_t work_end;
     uint16_t fits;
     uint16_t workspace_bytes;
@@ -72,6 +73,7 @@ class Selector {
   };
 
   float predict(uint32_t config, const ResolvedProblem& problem) const;
+  float predict_with_doubt(uint32_t config, const ResolvedProblem& problem) const;
   [[noreturn]] void fail_no_kernel(const ResolvedProblem& problem) const;
 
   const Section& section_;

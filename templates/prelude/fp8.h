@@ -43,7 +43,7 @@ PYHIP_DEVICE Vector<u32, 2> widen_to_fp16(u32 codes) {
   Vector<u32, 2> pairs{};
   PYHIP_UNROLL
   for (i32 half = 0; half < 2; ++half) {
-#if defined(PYHIP_AOT_NVIDIA) && !defined(PYHIP_AOT_SIM)
+#if defined(PYHIP_AOT_HAS_FP8_CONVERSION) && !defined(PYHIP_AOT_SIM)
     asm("cvt.rn.f16x2.e4m3x2 %0, %1;"
         : "=r"(pairs[half])
         : "h"(static_cast<u16>(codes >> 16 * half)));
@@ -58,7 +58,7 @@ PYHIP_DEVICE Vector<u32, 2> widen_to_fp16(u32 codes) {
   return pairs;
 }
 
-#if defined(PYHIP_AOT_GFX942)
+#if defined(PYHIP_AOT_FP8_IS_FNUZ)
 using TargetFp8 = e4m3fnuz;
 #else
 using TargetFp8 = e4m3fn;

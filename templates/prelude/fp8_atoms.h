@@ -1,11 +1,11 @@
-// The matrix atom on the target's own FP8: FNUZ on gfx942, and OCP elsewhere. Included by atoms.h.
+// The matrix atom on the target's own FP8, FNUZ or OCP. Included by atoms.h.
 #pragma once
 
 #include "prelude/fp8.h"
 
 namespace pyhip_aot::device {
 
-#if defined(PYHIP_AOT_GFX950)
+#if PYHIP_AOT_FP8_LANE_VALUES == 32
 
 // The instruction is two cells deep for each lane.
 template <i32 size>

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 
 import pytest
+from targets import AMD_TARGETS, NVIDIA_TARGETS
 
 
 def compiled(result):
@@ -159,8 +160,7 @@ def test_cmake_passes_the_compiler_choices_on(tool, root, tmp_path):
 def test_the_stock_package_holds_every_target(tool, kernels_pkg, nvcc_path, is_quick):
     wanted = {"gfx942", "gfx950"}
     if not is_quick:
-        wanted |= {"gfx90a", "gfx1100", "gfx1201"}
-        wanted |= {"sm_90a", "sm_100a"} if nvcc_path else set()
+        wanted = {*AMD_TARGETS, *(NVIDIA_TARGETS if nvcc_path else [])}
     info = tool.json("info", kernels_pkg)
     assert set(info["targets"]) == wanted
     assert {"gemm", "gemm_mxfp4"} <= set(info["ops"])
@@ -204,7 +204,7 @@ class TestGuardsAgainstABadLaunch:
             assert not plan.with_name("bad.pkg").exists()
             return message
 
-        assert "but the plan's is gfx90a" in refusal(lambda d, _: d.update(target="gfx90a"))
+        assert "but the plan's is gfx90a" in refusal(lambda d, _: d.update(name="gfx90a"))
         assert "argument size is 56 bytes, but the plan's is 64" in refusal(
             lambda _, k: k[0].update(argument_bytes=64)
         )

@@ -185,7 +185,12 @@ requires = []
     [
         ("[variants.any]", '[variants.any]\nextends = "nothing"', "neither a base nor an entry"),
         ("format = 1", 'format = 1\nbases_from = "common/none.toml"', "no templates folder has"),
-        ("[dims]", '[paths]\ngfx1 = "MFMA"\n[dims]', "gfx1 is neither a target nor a family"),
+        (
+            "[dims]",
+            '[paths]\ngfx1 = "MFMA"\n[dims]',
+            "gfx1 is not a target, a family or a capability",
+        ),
+        ("[variants.any]", '[variants.any]\nneeds = ["tiles"]', "this needs the name tiles"),
     ],
 )
 def test_a_name_that_leads_nowhere_is_refused(project, old, new, reason):

@@ -15,7 +15,7 @@ def kernel(name):
         "recipe": "compile",
         "symbol": name,
         "header": "demo/copy.h",
-        "template": "demo::Copy",
+        "template_name": "demo::Copy",
         "source": f"demo/{name}.cpp",
         "object": f"demo/{name}.o",
         "image": "demo.so",
@@ -24,11 +24,12 @@ def kernel(name):
         "waits_at_entry": False,
         "static_shared_bytes": 256,
         "dynamic_shared_bytes": 0,
+        "derives_shared_bytes": False,
         "argument_bytes": 16,
-        "constants": {"dtype": "bf16", "tile": 8},
+        "constants": [("dtype", "bf16"), ("tile", "8")],
         "arguments": [
-            {"name": "x", "type": "bf16", "pointer": True, "const": True, "offset": 0},
-            {"name": "n", "type": "i32", "pointer": False, "const": False, "offset": 8},
+            {"name": "x", "type": "bf16", "is_pointer": True, "is_const": True, "offset": 0},
+            {"name": "n", "type": "i32", "is_pointer": False, "is_const": False, "offset": 8},
         ],
     }
 
@@ -40,22 +41,22 @@ def plan():
         "summary": "copies\n#error text \\",
         "index": "demo.index",
         "fields": [
-            {"name": "n", "kind": "dim", "symbols": {}},
-            {"name": "out_dtype", "kind": "option", "symbols": {"same": 11, "f32": 12}},
-            {"name": "eps", "kind": "scalar", "symbols": {}},
+            {"name": "n", "kind": "dim", "symbols": []},
+            {"name": "out_dtype", "kind": "option", "symbols": [("same", 11), ("f32", 12)]},
+            {"name": "eps", "kind": "scalar", "symbols": []},
         ],
-        "tensors": [{"name": "x", "const": True}, {"name": "y", "const": False}],
+        "tensors": [{"name": "x", "is_const": True}, {"name": "y", "is_const": False}],
         "kernels": [kernel("demo_a"), kernel("demo_b")],
     }
     return {
         "format": 2,
-        "target": "sim-gfx942",
+        "name": "sim-gfx942",
         "toolchain": "sim",
         "recipes": {
             "compile": {
                 "compiler": "/opt/my tools/clang++",
                 "version": "clang 22.1.8",
-                "rtc": False,
+                "is_rtc": False,
                 "flags": ['-DNAME="x"'],
             }
         },

@@ -5,7 +5,6 @@ from ctypes import byref, c_char, c_char_p, c_int, c_int64, c_size_t, c_uint64, 
 
 import numpy as np
 
-AMD_TARGETS = ["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"]
 MAX_FIELDS = 64
 
 

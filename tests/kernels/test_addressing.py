@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from problems import OPS, Gemm, one_of_each_variant
-from simulated import AMD_TARGETS
+from targets import AMD_TARGETS
 
 every_target = pytest.mark.parametrize("target", AMD_TARGETS)
 every_op = pytest.mark.parametrize(("op", "dtype"), OPS)

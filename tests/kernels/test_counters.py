@@ -1,7 +1,7 @@
 """What the simulator counts while `pyhip-aot test` checks the stock kernels."""
 
 import pytest
-from simulated import AMD_TARGETS
+from targets import AMD_TARGETS
 
 GENERAL = "gemm.general.bf16.mk.nk.bm128.bn128.bk64.a16.wm2.wn4.s1"
 

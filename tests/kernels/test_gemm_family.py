@@ -6,7 +6,8 @@ import numerics
 import numpy as np
 import pytest
 from family import TENSORS, Product, fits, fp8_of, kinds
-from simulated import AMD_TARGETS, LaunchError
+from simulated import LaunchError
+from targets import AMD_TARGETS
 
 pytestmark = pytest.mark.sweep
 every_target = pytest.mark.parametrize("target", AMD_TARGETS)

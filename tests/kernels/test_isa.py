@@ -5,23 +5,27 @@ import re
 import pytest
 from family import TENSORS
 from problems import ROOT, table_rows
-from simulated import AMD_TARGETS
+from targets import AMD_TARGETS, for_kin
 
 from benchmarks.isa import MATRIX
 
-DENSE = {
-    "gfx90a": r"v_mfma_f32_(16x16x16|32x32x8)b?f16",
-    "gfx942": r"v_mfma_f32_(16x16x16|32x32x8)_b?f16",
-    "gfx950": r"v_mfma_f32_(16x16x32|32x32x16)_b?f16",
-    "gfx1100": r"v_wmma_f32_16x16x16_b?f16",
-    "gfx1201": r"v_wmma_f32_16x16x16_b?f16",
-}
+DENSE = for_kin(
+    {
+        "gfx90a": r"v_mfma_f32_(16x16x16|32x32x8)b?f16",
+        "gfx942": r"v_mfma_f32_(16x16x16|32x32x8)_b?f16",
+        "gfx950": r"v_mfma_f32_(16x16x32|32x32x16)_b?f16",
+        "gfx1100": r"v_wmma_f32_16x16x16_b?f16",
+        "gfx1201": r"v_wmma_f32_16x16x16_b?f16",
+    }
+)
 SCALED_FP4 = r"v_mfma_scale_f32_(16x16x128|32x32x64)_f8f6f4 .*cbsz:4 blgp:4"
-FP8 = {
-    "gfx942": r"v_mfma_f32_(16x16x32|32x32x16)_fp8_fp8",
-    "gfx950": r"v_mfma_f32_(16x16x128|32x32x64)_f8f6f4 (?!.*(cbsz|blgp))",
-    "gfx1201": r"v_wmma_f32_16x16x16_fp8_fp8",
-}
+FP8 = for_kin(
+    {
+        "gfx942": r"v_mfma_f32_(16x16x32|32x32x16)_fp8_fp8",
+        "gfx950": r"v_mfma_f32_(16x16x128|32x32x64)_f8f6f4 (?!.*(cbsz|blgp))",
+        "gfx1201": r"v_wmma_f32_16x16x16_fp8_fp8",
+    }
+)
 
 
 def multiplies(kernel):

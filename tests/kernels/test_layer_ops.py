@@ -5,7 +5,7 @@ import re
 import pytest
 from layer_ops import ATTENTION_OPS, SMALL_OPS
 from problems import table_rows
-from simulated import AMD_TARGETS
+from targets import AMD_TARGETS
 from test_isa import DENSE, FP8, assert_loads
 
 from benchmarks.isa import MATRIX

@@ -4,23 +4,25 @@ import json
 import subprocess
 
 import pytest
+from targets import TARGETS
 
 # These reach every branch of the prelude. The other ops differ only on sm_90a.
 MATRIX_OPS = ["gemm", "gemm_fp8", "attention"]
 
 
-@pytest.mark.parametrize("target", ["gfx90a", "gfx1100", "gfx1201", "sm_90a", "sm_100a"])
-def test_every_template_compiles(request, tool, build_dir, is_quick, target):
+@pytest.mark.parametrize("target", [t for t in TARGETS if t not in ("gfx942", "gfx950")])
+def test_every_template_compiles(request, tool, root, build_dir, is_quick, target):
     if not is_quick:
         pytest.skip("the build has compiled every kernel")
     if target.startswith("sm_"):
         request.getfixturevalue("nvcc")
     work_dir = build_dir / "left_out.build"  # where .ci/lint finds it
-    ops = [] if target == "sm_90a" else ["--op", *MATRIX_OPS]
+    has_tables = (root / "tuning_db" / "gemm" / f"{target}.csv").exists()
+    ops = [] if target == "sm_90a" else ["--op", *MATRIX_OPS[: None if has_tables else 1]]
     tool("plan", "--target", target, *ops, "-o", work_dir)
     folder = work_dir / target
     plan = json.loads((folder / "plan.json").read_text())
-    objects = {k["template"]: k["object"] for op in plan["ops"] for k in op["kernels"]}
+    objects = {k["template_name"]: k["object"] for op in plan["ops"] for k in op["kernels"]}
     assert len(objects) >= len(plan["ops"]) > 0
     subprocess.run(["ninja", "-j1", *objects.values()], cwd=folder, check=True)
     for template, path in objects.items():

@@ -4,7 +4,8 @@ import numerics
 import numpy as np
 import pytest
 from family import fp8_of, loaded, stored
-from simulated import AMD_TARGETS, LaunchError
+from simulated import LaunchError
+from targets import AMD_TARGETS
 
 each_family = pytest.mark.parametrize("target", ["gfx950", "gfx1201", "sm_90a"])
 INT32 = np.iinfo(np.int32)

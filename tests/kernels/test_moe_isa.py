@@ -4,7 +4,7 @@ import re
 
 import pytest
 from problems import table_rows
-from simulated import AMD_TARGETS
+from targets import AMD_TARGETS
 from test_isa import DENSE, FP8, SCALED_FP4, assert_loads
 
 from benchmarks.isa import MATRIX

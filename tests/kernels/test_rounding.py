@@ -4,7 +4,7 @@ import numerics
 import numpy as np
 import pytest
 from problems import Gemm, one_of_each_variant
-from simulated import AMD_TARGETS
+from targets import AMD_TARGETS
 
 LEAST_NORMAL = 2.0**-126
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from problems import OPS, Gemm, table_rows
-from simulated import AMD_TARGETS
+from targets import AMD_TARGETS
 
 pytestmark = pytest.mark.sweep
 every_target = pytest.mark.parametrize("target", AMD_TARGETS)

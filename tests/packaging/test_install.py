@@ -109,7 +109,7 @@ def test_the_installed_tool_finds_its_files(prefix, tmp_path):
     check_stock_gemm(prefix, tmp_path)
     plan = ["plan", "--target", "gfx942", "--op", "gemm", "-o", "work"]
     run(prefix / "bin/pyhip-aot", *plan, cwd=tmp_path)
-    assert f"{prefix}/share/pyhip_aot/templates" in (tmp_path / "work/gfx942/plan.json").read_text()
+    assert (tmp_path / "work/gfx942/templates.0").resolve() == prefix / "share/pyhip_aot/templates"
     assert (tmp_path / "work/include/pyhip_aot/ops/gemm.hpp").exists()
 
 

@@ -1,5 +1,5 @@
 #include "tests/runtime/support.h"
-#include "tools/pack/section_contents.h"
+#include "tools/package/section_contents.h"
 
 namespace pyhip_aot::testing {
 namespace {

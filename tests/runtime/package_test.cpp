@@ -1,7 +1,7 @@
 #include <fstream>
 
 #include "tests/runtime/support.h"
-#include "tools/pack/frame_writer.h"
+#include "tools/package/frame_writer.h"
 #include "tools/support/process.h"
 
 namespace pyhip_aot::testing {

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include <cfenv>
+#include <csignal>
 #include <fstream>
 #include <latch>
 #include <thread>

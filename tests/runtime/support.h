@@ -10,7 +10,7 @@
 #include "pyhip_aot/pyhip_aot.hpp"
 #include "runtime/error.h"
 #include "tests/stand_ins/stand_in.h"
-#include "tools/pack/package_writer.h"
+#include "tools/package/package_writer.h"
 #include "tools/support/files.h"
 
 namespace pyhip_aot::testing {

@@ -106,7 +106,7 @@ TEST_CASE("a target refuses instructions that it lacks") {
   CHECK_THROWS_WITH(wave.run("gfx942", Format::kScaledFp4, 16, 16), Contains("gfx942 has no"));
   CHECK_THROWS_WITH(wave.run("gfx942", Format::kBf16, 16, 16), Contains("gfx942 has no"));
   CHECK_THROWS_WITH(wave.run("gfx1201", Format::kFp16, 32, 16), Contains("gfx1201 has no"));
-  CHECK_THROWS_WITH(find_architecture("gfx1151"), Contains("gfx1201"));
+  CHECK_THROWS_WITH(find_architecture("gfx1030"), Contains("gfx1201"));
 }
 
 TEST_CASE("number formats") {

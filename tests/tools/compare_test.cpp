@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "pyhip_aot/reference_numbers.hpp"
-#include "tools/manifest/catalog.h"
+#include "stock_targets.h"
 
 namespace pyhip_aot::tools {
 namespace {
@@ -102,8 +102,8 @@ TEST_CASE_METHOD(Judged, "where sums are inexact, integers may drift by no more 
   CHECK(fault().empty());
   output[7] = kBf16.encode(260);
   CHECK_FALSE(fault().empty());
-  CHECK(find_stock_target("gfx1100")->facts.contains("inexact_sums"));
-  CHECK_FALSE(find_stock_target("gfx942")->facts.contains("inexact_sums"));
+  CHECK(runtime::find_stock_target("gfx1151")->fact("inexact_sums") == 1);
+  CHECK(runtime::find_stock_target("gfx1200")->fact("inexact_sums") == 0);
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "runtime/package/layout.h"
-#include "tools/pack/code_object.h"
+#include "tools/package/code_object.h"
 #include "tools/support/text.h"
 
 namespace pyhip_aot::tools {

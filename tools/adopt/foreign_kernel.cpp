@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "tools/adopt/triton.h"
-#include "tools/pack/bundle.h"
 #include "tools/pack/plan_check.h"
+#include "tools/package/bundle.h"
 
 namespace pyhip_aot::tools {
 namespace {

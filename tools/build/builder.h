@@ -7,6 +7,7 @@
 
 #include "tools/build/ledger.h"
 #include "tools/build/toolchains.h"
+#include "tools/plan/plan_file.h"
 #include "tools/support/process.h"
 
 namespace pyhip_aot::tools {

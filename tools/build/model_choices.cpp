@@ -54,8 +54,6 @@ void fill_from_model(std::vector<Row>& rows, const CompiledOp& op, const fs::pat
     for (int64_t i = begin; i < end; ++i) *unchosen[i].second = choose(*unchosen[i].first, op);
     return true;
   };
-  // The op lists its search space at the first use, which threads must not race for.
-  if (!unchosen.empty()) choose(*unchosen[0].first, op);
   map_ranges(std::ssize(unchosen), kRowsWorthAThread, choose_range);
 
   for (Row& row : rows) {

@@ -67,7 +67,7 @@ class SourceReader {
     std::set<fs::path> places(target_.templates.begin(), target_.templates.end());
     std::set<fs::path> spellings;
     Contents contents;
-    for (const fs::path& link : target_.templates)
+    for (const std::string& link : target_.templates)
       contents += {0, time_of_change(target_.folder / link, lstat)};
     for (const fs::path header : headers) {
       contents += of_file(header);
@@ -117,7 +117,8 @@ std::vector<std::string> remove_stale_products(const PlannedTarget& target, uint
         continue;
       }
       Contents sources = reader.of_kernel(kernel);
-      sources.digest = digest_of_text(kernel.compiler + kernel.flags, sources.digest);
+      const PlannedRecipe& recipe = target.recipe_of(kernel);
+      sources.digest = digest_of_text(recipe.version + join(recipe.flags), sources.digest);
       judge(kernel.object, sources);
       if (kernel.image != kernel.object) libraries.insert(kernel.image);
     }

@@ -1,7 +1,7 @@
 // One of several builds that share a table's kernels between them, and that `merge` joins.
 #pragma once
 
-#include "tools/table/table.h"
+#include "tools/plan/row.h"
 
 namespace pyhip_aot::tools {
 

@@ -2,6 +2,7 @@
 
 #include "tools/build/rtc.h"
 #include "tools/support/process.h"
+#include "tools/support/text.h"
 
 namespace pyhip_aot::tools {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "tools/plan/plan_file.h"
+#include "tools/plan/recipes.h"
 
 namespace pyhip_aot::tools {
 
@@ -29,6 +29,7 @@ class Toolchains {
   static std::string compiler_needed(const Target& target,
                                      bool is_rtc = false);  // "nvcc 12.8 or later"
 
+  bool uses_rtc(const Target& target) const;
   std::vector<std::string> launcher() const;
   fs::path python() const;  // one that has Jinja2
   static fs::path ninja();
@@ -36,7 +37,6 @@ class Toolchains {
  private:
   std::optional<Compiler> find_offline_compiler(const Target& target);
   Compiler hip_compiler(const Target& target) const;
-  bool uses_rtc(const Target& target) const;
 
   ToolchainChoices choices_;
   std::map<fs::path, std::string> versions_;

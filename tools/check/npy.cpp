@@ -4,7 +4,7 @@
 #include <map>
 
 #include "runtime/package/layout.h"
-#include "tools/pack/elf_file.h"
+#include "tools/package/elf_file.h"
 
 namespace pyhip_aot::tools {
 namespace {

@@ -1,6 +1,6 @@
 #include "tools/check/trial.h"
 
-#include "tools/manifest/catalog.h"
+#include "stock_targets.h"
 #include "tools/support/text.h"
 
 namespace pyhip_aot::tools {
@@ -23,7 +23,7 @@ Trial::Trial(Workbench& bench, runtime::Op& op, const runtime::Problem& problem,
       resolved_(op.type(), problem.values),
       reference_(references, resolved_, inputs),
       device_(bench, resolved_, reference_.tensors()) {
-  const Target* target = find_stock_target(op.section().target());
+  const runtime::StockTarget* target = runtime::find_stock_target(op.section().target());
   bool is_sampled = false;
   for (size_t i = 0; i < reference_.tensors().size(); ++i) {
     const HostTensor& tensor = reference_.tensors()[i];
@@ -33,7 +33,7 @@ Trial::Trial(Workbench& bench, runtime::Op& op, const runtime::Problem& problem,
       reviewed_.push_back(i);
       continue;
     }
-    expectation.sums_are_inexact = target != nullptr && target->facts.contains("inexact_sums");
+    expectation.sums_are_inexact = target != nullptr && target->fact("inexact_sums") != 0;
     is_sampled |= std::ssize(expectation.elements) < tensor.elements;
     outputs_.push_back({i, std::move(expectation)});
   }

@@ -22,7 +22,7 @@ bool devices_command(const Options& options) {
   }
   const Catalog catalog = open_catalog(options);
   for (const Target& target : catalog.targets()) {
-    if (target.can_be_simulated() && !add("sim:" + target.name, true)) break;
+    if (find_stock_target(target.name) != nullptr && !add("sim:" + target.name, true)) break;
   }
   print_line(listing.render(options.format));
   return true;

@@ -2,7 +2,7 @@
 #include <set>
 
 #include "tools/commands/common.h"
-#include "tools/pack/section_contents.h"
+#include "tools/package/section_contents.h"
 
 namespace pyhip_aot::tools {
 namespace {

@@ -3,9 +3,9 @@
 #include <set>
 
 #include "tools/commands/common.h"
-#include "tools/pack/code_object.h"
-#include "tools/pack/occupancy.h"
-#include "tools/pack/shards.h"
+#include "tools/package/code_object.h"
+#include "tools/package/occupancy.h"
+#include "tools/package/shards.h"
 
 namespace pyhip_aot::tools {
 namespace {

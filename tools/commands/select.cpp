@@ -68,8 +68,7 @@ bool select_command(const SelectOptions& options) {
         "rule",
         sprint("the exact row; else the fastest by the cost model of the {} nearest configurations "
                "({} if that one is slow or does not fit) with the same options, within {} "
-               "doublings; else a "
-               "general entry",
+               "doublings, and then of the general entries too; else a general entry",
                runtime::Neighbours::kFew, runtime::Neighbours::kMany,
                runtime::kNearEnough / runtime::kDoubling));
     report.add("considered", explain(op, problem));

@@ -3,35 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "stock_targets.h"
-#include "tools/manifest/toml_table.h"
 #include "tools/support/installation.h"
 #include "tools/support/text.h"
 
 namespace pyhip_aot::tools {
 namespace {
-
-constexpr std::string_view kSimulatorPrefix = "sim-";
-
-Target read_target(const TomlEntry& entry) {
-  const TomlRecord record(
-      entry.value, {"toolchain", "oldest_compiler", "family", "device", "cus", "fp8", "facts"});
-  const std::string& toolchain = record.at("toolchain").string();
-  if (toolchain != "amd" && toolchain != "nvidia") entry.value.refuse("toolchain is amd or nvidia");
-  const std::vector<TomlValue>& version = record.at("oldest_compiler").array();
-  if (version.size() != 2) entry.value.refuse("oldest_compiler is [major, minor]");
-  Target target = {.name = entry.name,
-                   .architecture = entry.name,
-                   .toolchain = toolchain == "amd" ? Toolchain::kAmd : Toolchain::kNvidia,
-                   .family = record.at("family").name(),
-                   .device = record.at("device").string(),
-                   .cus = record.at("cus").integer(),
-                   .fp8 = record.string("fp8"),
-                   .oldest_compiler = (version[0].integer() * 100) + version[1].integer(),
-                   .facts = {}};
-  for (const auto& [name, value] : record.table("facts")) target.facts[name] = value.integer();
-  return target;
-}
 
 std::set<std::string> ops_in(std::span<const fs::path> folders) {
   std::set<std::string> names;
@@ -45,25 +21,6 @@ std::set<std::string> ops_in(std::span<const fs::path> folders) {
 
 }  // namespace
 
-std::string_view architecture_of(std::string_view target) {
-  return target.substr(target.starts_with(kSimulatorPrefix) ? kSimulatorPrefix.size() : 0);
-}
-
-bool Target::is_among(const std::vector<std::string>& targets_or_families) const {
-  return targets_or_families.empty() || contains(targets_or_families, architecture) ||
-         contains(targets_or_families, family);
-}
-
-const Target* find_stock_target(std::string_view name) {
-  static const std::vector<Target> kTargets = [] {
-    std::vector<Target> targets;
-    const TomlValue document = parse_toml(runtime::kStockTargetsToml, "targets.toml");
-    for (const TomlEntry& entry : document.table()) targets.push_back(read_target(entry));
-    return targets;
-  }();
-  return find_named(kTargets, name);
-}
-
 Catalog::Catalog(const std::vector<fs::path>& user_folders) {
   for (const fs::path& folder : user_folders) {
     if (!fs::is_directory(folder)) refuse("the templates folder {} does not exist", shown(folder));
@@ -73,30 +30,19 @@ Catalog::Catalog(const std::vector<fs::path>& user_folders) {
   const fs::path stock = installation::templates();
   if (fs::is_directory(stock) && !contains(folders_, stock)) folders_.push_back(stock);
 
-  for (const fs::path& folder : folders_) {
-    const fs::path file = folder / "prelude/targets.toml";
-    if (!fs::exists(file)) continue;
-    const TomlValue document = parse_toml(read_toml_text(file), file);
-    for (const TomlEntry& entry : document.table()) {
-      if (find_named(targets_, entry.name) == nullptr) targets_.push_back(read_target(entry));
-      // The kind of FP8 is the hardware's, so an entry that overrides another need not repeat it.
-      if (std::string& fp8 = find_named(targets_, entry.name)->fp8; fp8.empty())
-        fp8 = read_target(entry).fp8;
-    }
-  }
+  targets_ = read_targets(folders_);
   if (targets_.empty()) refuse("there are no templates in {}; give --templates", shown(stock));
 }
 
 Target Catalog::target(std::string_view name) const {
-  const bool is_simulated = name.starts_with(kSimulatorPrefix);
   const Target* found = find_named(targets_, architecture_of(name));
-  if (found == nullptr || (is_simulated && !found->can_be_simulated())) {
-    refuse("{} is not a target (they are {}, and sim- before an AMD one or sm_90a)", name,
+  if (found == nullptr) {
+    refuse("{} is not a target (they are {}, and each with sim- before it)", name,
            names_of(targets_));
   }
   Target target = *found;
   target.name = name;
-  if (is_simulated) target.toolchain = Toolchain::kSimulator;
+  if (name != target.architecture) target.toolchain = Toolchain::kSimulator;
   return target;
 }
 
@@ -130,7 +76,7 @@ void Catalog::check_target_names(const Manifest& manifest) const {
   const auto check = [&](const std::vector<std::string>& names, const std::string& where) {
     for (const std::string& name : names) {
       if (std::ranges::none_of(targets_, [&](const Target& t) { return t.is_among({name}); })) {
-        refuse("{}: {} is neither a target nor a family", where, name);
+        refuse("{}: {} is not a target, a family or a capability", where, name);
       }
     }
   };

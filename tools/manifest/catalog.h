@@ -6,32 +6,9 @@
 #include <vector>
 
 #include "tools/manifest/manifest.h"
+#include "tools/manifest/target.h"
 
 namespace pyhip_aot::tools {
-
-enum class Toolchain : uint8_t { kAmd, kNvidia, kSimulator };
-
-struct Target {
-  std::string name;          // "gfx950", or "sim-gfx950"
-  std::string architecture;  // "gfx950" for both
-  Toolchain toolchain;
-  std::string family;
-  std::string device;
-  int64_t cus;
-  std::string fp8;          // the kind that its FP8 ops take
-  int64_t oldest_compiler;  // major * 100 + minor
-  std::map<std::string, int64_t> facts;
-
-  bool can_be_simulated() const { return toolchain == Toolchain::kAmd || name == "sm_90a"; }
-
-  // Whether a manifest's `targets` list takes this one in.
-  bool is_among(const std::vector<std::string>& targets_or_families) const;
-};
-
-// From the descriptions that this program was built with. Null for any other name.
-const Target* find_stock_target(std::string_view name);
-
-std::string_view architecture_of(std::string_view target);  // the name without "sim-"
 
 class Catalog {
  public:

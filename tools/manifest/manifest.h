@@ -9,9 +9,12 @@
 #include <vector>
 
 #include "format_generated.h"
-#include "tools/support/files.h"
+#include "tools/manifest/toml_table.h"
 
 namespace pyhip_aot::tools {
+
+// Of the blocks along x of a `long_grid`, which takes more rows along y as it needs them.
+inline constexpr int64_t kMaxGridWidth = 1 << 20;
 
 struct Expression {
   std::string text;
@@ -45,6 +48,7 @@ struct Dim {
   int64_t multiple_of;
   std::optional<Expression> default_value;
   bool is_minor;
+  bool is_keyed = true;
 };
 
 struct Option {
@@ -60,8 +64,9 @@ struct Scalar {
   };
 
   std::string name;
-  std::vector<Case> cases;  // the first that holds gives the default
-  float default_value = 0;  // if none does
+  std::vector<Case> cases;                         // the first that holds gives the default
+  float default_value = 0;                         // if none does
+  std::optional<Expression> inverse_root_of = {};  // in place of both
 };
 
 struct TensorSpec {
@@ -107,23 +112,27 @@ struct KernelSpec {
   std::string symbol;  // of any form but a template
   bool needs_hip_headers;
   std::vector<std::string> constants;
+  std::vector<Expression> needs;  // names that its bases use
   Lets lets;
   Expression threads;
-  Expression shared_bytes;
+  std::optional<Expression> shared_bytes;  // if not said, a template's is read from its code
   Expression blocks_per_cu;
   std::vector<Requirement> requirements;
   std::vector<ArgumentSpec> arguments;
   std::vector<Padding> paddings;
   uint32_t argument_bytes;
+  TomlValue flattened;  // with its bases' keys
 };
 
+// Outermost axis first. What is left out is taken from the tensor, or else follows from the rest.
 struct TensorMapSpec {
-  Expression element_bytes;
-  std::vector<Expression> shape;
-  std::vector<Expression> stride_bytes;
   std::vector<Expression> box;
-  Expression swizzle_bytes;
-  Expression l2_promotion_bytes;
+  std::optional<Expression> element_bytes;
+  std::vector<Expression> shape;
+  std::vector<Expression> strides;  // of all axes but the last
+  bool has_strides_in_bytes = false;
+  std::optional<Expression> swizzle_bytes;
+  std::optional<Expression> l2_promotion_bytes;
 };
 
 // What a step gives an argument. For a pointer or a tensor map, `value` names the base.
@@ -159,12 +168,14 @@ struct VariantSpec {
   std::string summary;
   std::vector<std::string> targets;
   std::vector<Parameter> parameters;
+  std::vector<Expression> needs;
   Lets lets;
   std::vector<Requirement> requirements;
   std::vector<Requirement> preferences;
   Lets workspace;
   bool needs_workspace;  // the op cannot be done without, so it may be the last resort
   std::vector<StepSpec> steps;
+  TomlValue flattened;  // with its bases' keys
 };
 
 using ParameterTexts = std::map<std::string, std::string>;
@@ -184,6 +195,7 @@ struct Manifest {
   uint64_t digest = 0;  // of every file that it was read from
   Expression flops;
   std::vector<std::string> tests;
+  std::vector<Expression> common;  // problems, in which a field may list several values
   std::vector<Dim> dims;
   std::vector<Option> options;
   Lets paths;  // what each target or family computes with
@@ -193,7 +205,7 @@ struct Manifest {
   std::vector<Requirement> requirements;
   std::vector<KernelSpec> kernels;
   std::vector<VariantSpec> variants;
-  std::vector<GeneralSpec> generals;
+  std::vector<GeneralSpec> generals;  // if there are none, the plan chooses them
 };
 
 Manifest read_manifest(const fs::path& op_folder, std::span<const fs::path> folders);

@@ -4,11 +4,11 @@
 #include <map>
 #include <set>
 
-#include "tools/pack/bundle.h"
-#include "tools/pack/frame_writer.h"
-#include "tools/pack/package_writer.h"
 #include "tools/pack/plan_check.h"
 #include "tools/pack/sources.h"
+#include "tools/package/bundle.h"
+#include "tools/package/frame_writer.h"
+#include "tools/package/package_writer.h"
 
 namespace pyhip_aot::tools {
 namespace {
@@ -17,7 +17,8 @@ void record(const KernelFacts& facts, const PlannedKernel& plan, format::KernelT
   kernel.threads = plan.threads;
   kernel.argument_bytes = facts.argument_bytes;
   kernel.static_shared_bytes = facts.static_shared_bytes;
-  kernel.dynamic_shared_bytes = plan.dynamic_shared_bytes;
+  kernel.dynamic_shared_bytes =
+      plan.derives_shared_bytes ? facts.dynamic_shared_bytes : plan.dynamic_shared_bytes;
   kernel.registers = facts.registers;
   kernel.spills = facts.spills;
   kernel.scratch_bytes = facts.scratch_bytes;
@@ -37,15 +38,19 @@ std::string read_image(const PlannedKernel& kernel, const PlannedTarget& target)
   return code_for(file, target.name);
 }
 
-std::string distinct(const PlannedOp& op, std::string PlannedKernel::* field) {
-  std::set<std::string> values;
-  for (const PlannedKernel& kernel : op.kernels) values.insert(kernel.*field);
-  values.erase("");
-  return join({values.begin(), values.end()}, "; ");
+void record_compilers(const PlannedOp& op, const PlannedTarget& target, format::ProvenanceT& out) {
+  std::set<std::string> versions;
+  std::set<std::string> flags;
+  for (const PlannedKernel& kernel : op.kernels) {
+    versions.insert(target.recipe_of(kernel).version);
+    if (kernel.form != KernelForm::kReady) flags.insert(join(target.recipe_of(kernel).flags, " "));
+  }
+  out.compiler = join({versions.begin(), versions.end()}, "; ");
+  out.flags = join({flags.begin(), flags.end()}, "; ");
 }
 
-format::IndexT read_draft(const PlannedOp& op) {
-  const std::string bytes = read_file(op.draft_index);
+format::IndexT read_draft(const PlannedOp& op, const fs::path& folder) {
+  const std::string bytes = read_file(folder / op.index);
   format::IndexT index;
   if (flatbuffers::Verifier(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size())
           .VerifyBuffer<format::Index>()) {
@@ -55,7 +60,7 @@ format::IndexT read_draft(const PlannedOp& op) {
     return drafted->name == k.name;
   };
   if (!index.provenance || !std::ranges::equal(index.kernels, op.kernels, is_same)) {
-    refuse("{} does not belong to the plan beside it; plan again", shown(op.draft_index));
+    refuse("{} does not belong to the plan beside it; plan again", shown(folder / op.index));
   }
   return index;
 }
@@ -97,7 +102,7 @@ void pack_kernels(const PlannedOp& op, const PlannedTarget& target, format::Inde
       if (is_new) known->second = frames.add(image);
       index.kernels[i]->image = known->second;
       const KernelFacts facts = inspect_kernel(image, kernel.symbol);
-      check_against_plan(facts, kernel, target);
+      check_against_plan(facts, kernel, op, target);
       record(facts, kernel, *index.kernels[i]);
     } catch (const Error& error) {
       faults.add(sprint("{} is refused: {}", shown(target.folder / kernel.image), error.what()));
@@ -112,9 +117,8 @@ std::string pack_target(const fs::path& plan_file, const fs::path& earlier) {
   std::vector<SectionBytes> sections;
   Faults faults;
   for (const PlannedOp& op : target.ops) {
-    format::IndexT index = read_draft(op);
-    index.provenance->compiler = distinct(op, &PlannedKernel::compiler);
-    index.provenance->flags = distinct(op, &PlannedKernel::flags);
+    format::IndexT index = read_draft(op, target.folder);
+    record_compilers(op, target, *index.provenance);
     record_sources(source_checksums(op, target), *index.provenance);
     FrameWriter frames(index);
     reuse_frames(earlier, target.name, op.name, frames);

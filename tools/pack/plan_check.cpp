@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "runtime/drivers/driver.h"
-#include "tools/pack/bundle.h"
+#include "tools/package/bundle.h"
 
 namespace pyhip_aot::tools {
 namespace {
+
+using Arguments = std::vector<PlannedArgument>;
 
 constexpr int64_t kNewestPortableCodeObject = 5;
 constexpr int64_t kNvidiaRegistersPerBlock = 65536;
@@ -23,8 +25,10 @@ void check_template(const KernelFacts& facts, const PlannedKernel& plan) {
         facts.code_object_version);
   }
   expect("argument size", facts.argument_bytes, plan.argument_bytes, "bytes");
-  expect("static LDS (shared memory)", facts.static_shared_bytes, plan.static_shared_bytes,
-         "bytes");
+  if (!plan.derives_shared_bytes) {
+    expect("static LDS (shared memory)", facts.static_shared_bytes, plan.static_shared_bytes,
+           "bytes");
+  }
   expect("block size", facts.threads, plan.threads, "threads");
 }
 
@@ -58,12 +62,12 @@ int64_t shared_bytes(const A& a, const B& b) {
 }
 
 // A parameter of over 8 bytes is a struct: the manifest lists its fields, which may leave holes.
-void check_parameter(const KernelParameter& parameter, size_t number, const PlannedKernel& plan) {
+void check_parameter(const KernelParameter& parameter, size_t number, const Arguments& arguments) {
   const std::string title = sprint("its parameter {} ({}{} bytes at offset {})", number + 1,
                                    parameter.name.empty() ? "" : parameter.name + ", ",
                                    parameter.bytes, parameter.offset);
   int64_t given = 0;
-  for (const PlannedArgument& argument : plan.arguments) {
+  for (const PlannedArgument& argument : arguments) {
     const int64_t overlap = shared_bytes(parameter, argument);
     given += overlap;
     if (overlap == 0 || argument.name.empty()) continue;
@@ -83,14 +87,15 @@ void check_parameter(const KernelParameter& parameter, size_t number, const Plan
     refuse("{} is given only {} bytes", title, given);
 }
 
-void check_parameters(const KernelFacts& facts, const PlannedKernel& plan) {
+void check_parameters(const KernelFacts& facts, const PlannedKernel& plan,
+                      const Arguments& arguments) {
   if (facts.parameters.size() > runtime::kMaxParameters) {
     refuse("it has {} parameters, and the limit is {}", facts.parameters.size(),
            runtime::kMaxParameters);
   }
   for (size_t i = 0; i < facts.parameters.size(); ++i)
-    check_parameter(facts.parameters[i], i, plan);
-  for (const PlannedArgument& argument : plan.arguments) {
+    check_parameter(facts.parameters[i], i, arguments);
+  for (const PlannedArgument& argument : arguments) {
     const auto takes_it = [&](const KernelParameter& p) { return shared_bytes(p, argument) > 0; };
     if (!argument.name.empty() && std::ranges::none_of(facts.parameters, takes_it)) {
       refuse("it has no parameter for argument {}, at offset {}", argument.name, argument.offset);
@@ -104,19 +109,19 @@ void check_parameters(const KernelFacts& facts, const PlannedKernel& plan) {
 }  // namespace
 
 bool is_code_for(std::string_view code_target, std::string_view target) {
-  // A cubin's header does not tell sm_90a from sm_90.
+  // A cubin's header leaves out the a of a target's name.
   if (code_target.starts_with("sm_") && target.ends_with('a')) target.remove_suffix(1);
   return processor_of(code_target) == target;
 }
 
-void check_against_plan(const KernelFacts& facts, const PlannedKernel& plan,
+void check_against_plan(const KernelFacts& facts, const PlannedKernel& plan, const PlannedOp& op,
                         const PlannedTarget& target) {
   if (!is_code_for(facts.target, target.name)) {
     refuse("its target is {}, but the plan's is {}", facts.target, target.name);
   }
   if (plan.form == KernelForm::kTemplate) return check_template(facts, plan);
   check_block(facts, plan, target);
-  check_parameters(facts, plan);
+  check_parameters(facts, plan, op.argument_lists.at(plan.argument_list));
 }
 
 }  // namespace pyhip_aot::tools

@@ -61,7 +61,8 @@ std::set<fs::path> scan_includes(const fs::path& file, const std::vector<fs::pat
 std::vector<std::string> sources_of(const PlannedKernel& kernel, const PlannedTarget& target) {
   if (kernel.form == KernelForm::kReady) return {kernel.object};
   if (kernel.form == KernelForm::kAssembly) {
-    const std::set<fs::path> files = scan_includes(kernel.source, target.templates, target.folder);
+    const std::set<fs::path> files = scan_includes(
+        kernel.source, {target.templates.begin(), target.templates.end()}, target.folder);
     return {files.begin(), files.end()};
   }
   const fs::path depfile = target.folder / (kernel.source + ".d");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "tools/plan/generals.h"
 #include "tools/support/text.h"
 
 namespace pyhip_aot::tools {
@@ -50,6 +51,8 @@ CompiledOp::CompiledOp(Catalog& catalog, const std::string& op, Target target)
              [&] { require_testable(type_.parse(test)); });
   }
 }
+
+CompiledOp::~CompiledOp() = default;
 
 // The options that a test leaves open may need other values than their defaults on this target.
 void CompiledOp::require_testable(const runtime::Problem& test) const {
@@ -137,9 +140,13 @@ std::optional<int64_t> CompiledOp::predict_ns(const Variant& variant,
   return whole_ns(variant.predict_ns(values, cus, resolve(key).bytes()));
 }
 
-// The points that some problem could use: those that break no check whatever the problem is.
 const std::vector<Candidate>& CompiledOp::search_space() const {
-  if (!search_space_.empty()) return search_space_;
+  std::call_once(has_search_space_, [&] { search_space_ = list_search_space(); });
+  return search_space_;
+}
+
+std::vector<Candidate> CompiledOp::list_search_space() const {
+  std::vector<Candidate> space;
   const std::vector<int64_t> unknown(type_.field_count() + 1, kUndefined);
   Values values;
   for (const Variant& variant : variants_) {
@@ -150,10 +157,10 @@ const std::vector<Candidate>& CompiledOp::search_space() const {
       variant.nodes().graph.evaluate(unknown, point, values);
       const auto is_broken = [&](const Check& check) { return values[check.condition] == 0; };
       if (std::ranges::none_of(variant.nodes().checks, is_broken))
-        search_space_.push_back({&variant, point, 0});
+        space.push_back({&variant, point, 0});
     }
   }
-  return search_space_;
+  return space;
 }
 
 std::vector<Candidate> CompiledOp::candidates(const Key& key, int64_t cus) const {
@@ -182,41 +189,9 @@ std::vector<Key> CompiledOp::option_combinations() const {
   return keys;
 }
 
-std::vector<GeneralEntry> CompiledOp::general_entries(const Key& options) const {
-  // With the dimensions undefined, whatever comes out 0 is 0 for every problem with these options.
-  const runtime::ResolvedProblem problem = resolve(options);
-  for (const format::Check* check : *type_.signature().checks()) {
-    if (problem[check->value()] == 0) return {};
-  }
-  std::vector<int64_t> unknown(type_.field_count() + 1, kUndefined);
-  std::ranges::copy(options, unknown.begin());
-
-  std::vector<GeneralEntry> entries;
-  std::string last_fault;
-  for (size_t i = 0; i < manifest_.generals.size(); ++i) {
-    const GeneralSpec& spec = manifest_.generals[i];
-    const uint16_t when = general_whens_[i];
-    if (!target_.is_among(spec.targets) || problem[when] == 0) continue;
-    const bool is_last = at_place(spec.where, [&] {
-      const Variant& chosen = variant(spec.variant);
-      const std::vector<int64_t> parameters = chosen.parse_parameters(spec.parameters);
-      Values values;
-      chosen.nodes().graph.evaluate(unknown, parameters, values);
-      if (const Check* broken = chosen.first_broken(values, /*lenient=*/true)) {
-        last_fault = broken->explain(chosen.nodes().graph, values);
-        if (chosen.nodes().graph.is_static(broken->condition)) refuse("{}", last_fault);
-        return false;
-      }
-      entries.push_back({chosen.configure(parameters, values), when});
-      return chosen.nodes().takes_any_problem && trim(spec.when.text) == "1";
-    });
-    if (is_last) return entries;
-  }
-  refuse(
-      "{}: no [[general]] entry takes every problem{} on {}{}; add one with no `when`, whose "
-      "variant has no workspace and requires nothing of the problem",
-      shown(manifest_.file), manifest_.options.empty() ? "" : " with " + to_text(options),
-      target_.architecture, last_fault.empty() ? "" : " (" + last_fault + ")");
+const Generals& CompiledOp::generals() const {
+  std::call_once(has_generals_, [&] { generals_ = std::make_unique<Generals>(*this); });
+  return *generals_;
 }
 
 }  // namespace pyhip_aot::tools

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <list>
+#include <mutex>
 #include <optional>
 
 #include "runtime/problem.h"
@@ -19,16 +20,14 @@ struct Candidate {
   int64_t predicted_ns;
 };
 
-struct GeneralEntry {
-  Config config;
-  uint16_t when = 0;
-};
+class Generals;
 
 class CompiledOp {
  public:
   CompiledOp(Catalog& catalog, const std::string& op, Target target);
   CompiledOp(const CompiledOp&) = delete;
   CompiledOp& operator=(const CompiledOp&) = delete;
+  ~CompiledOp();
 
   const std::string& name() const { return manifest_.name; }
   const Manifest& manifest() const { return manifest_; }
@@ -59,14 +58,19 @@ class CompiledOp {
   // Every combination of options, as keys with no dimensions set, in the order of an index's
   // groups.
   std::vector<Key> option_combinations() const;
-  std::vector<GeneralEntry> general_entries(const Key& options) const;
+
+  // The points that some problem could use: those that break no check whatever the problem is.
+  const std::vector<Candidate>& search_space() const;
+
+  const Generals& generals() const;
+  uint16_t general_when(size_t position) const { return general_whens_[position]; }
 
  private:
   std::list<Variant> compile_variants(Catalog& catalog) const;
   flatbuffers::DetachedBuffer build_signature();
   void require_testable(const runtime::Problem& test) const;
   std::vector<int64_t> inputs(const Key& key, int64_t cus) const;
-  const std::vector<Candidate>& search_space() const;
+  std::vector<Candidate> list_search_space() const;
 
   const Manifest& manifest_;
   Target target_;
@@ -74,7 +78,10 @@ class CompiledOp {
   std::vector<uint16_t> general_whens_;
   flatbuffers::DetachedBuffer signature_;
   runtime::ProblemType type_;
+  mutable std::once_flag has_search_space_;
   mutable std::vector<Candidate> search_space_;
+  mutable std::once_flag has_generals_;
+  mutable std::unique_ptr<Generals> generals_;
 };
 
 }  // namespace pyhip_aot::tools

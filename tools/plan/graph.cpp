@@ -41,6 +41,16 @@ Node Graph::baked(Node source) {
   return intern({Kind::kBaked, {}, source, 0, 0, 0, Varies::kWithConfig});
 }
 
+bool Graph::has_parameter(Node node) const {
+  std::vector<bool> has(node + 1);
+  for (Node each = 0; each <= node; ++each) {
+    const Definition& d = nodes_[each];
+    has[each] = d.kind == Kind::kParameter ||
+                (d.kind == Kind::kOperation && (has[d.a] || has[d.b] || has[d.c]));
+  }
+  return has[node];
+}
+
 bool Graph::is_literal(Node node, int64_t value) const {
   return nodes_[node].kind == Kind::kLiteral && nodes_[node].number == value;
 }

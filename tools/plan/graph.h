@@ -52,6 +52,7 @@ class Graph {
 
   const Definition& operator[](Node node) const { return nodes_[node]; }
   bool is_static(Node node) const { return nodes_[node].varies <= Varies::kWithConfig; }
+  bool has_parameter(Node node) const;  // among what it is worked out from
   bool is_literal(Node node, int64_t value) const;
 
   void evaluate(std::span<const int64_t> inputs, std::span<const int64_t> parameters,

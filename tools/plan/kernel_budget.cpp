@@ -111,9 +111,7 @@ std::vector<Offer> offers_by_model(const CompiledOp& op, const Row& row, bool wi
     if (static_cast<double>(candidate.predicted_ns) > (with_slower ? kHopeless : 1) * own_ns) break;
     offer(*candidate.variant, candidate.parameters, candidate.predicted_ns);
   }
-  Key options = row.key;
-  std::fill_n(options.begin(), op.type().dim_count(), runtime::kUndefined);
-  for (const GeneralEntry& entry : op.general_entries(options)) {
+  for (const GeneralEntry& entry : op.generals().entries(row.key)) {
     const Config& config = entry.config;
     if (const std::optional<int64_t> ns =
             op.predict_ns(*config.variant, config.parameters, row.key, row.cus)) {

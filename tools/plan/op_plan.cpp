@@ -1,13 +1,13 @@
 #include "tools/plan/op_plan.h"
 
-#include "tools/pack/occupancy.h"
-#include "tools/pack/package_writer.h"
+#include "tools/package/occupancy.h"
+#include "tools/package/package_writer.h"
 
 namespace pyhip_aot::tools {
 
 OpPlan::OpPlan(const CompiledOp& op) : op_(op) {
   for (const Key& options : op.option_combinations()) {
-    groups_.push_back({{}, op.general_entries(options)});
+    groups_.push_back({{}, op.generals().entries(options)});
     for (const GeneralEntry& entry : groups_.back().generals) add(entry.config);
   }
 }
@@ -82,6 +82,7 @@ std::string OpPlan::draft_index() const {
   index.provenance->device = op_.target().device;
   index.provenance->cus = op_.target().cus;
   index.provenance->capacity = describe_capacity(op_.target());
+  index.generals_compete = op_.manifest().generals.empty();
   describe_configs(index);
 
   const Positions config_at = positions(configs_);

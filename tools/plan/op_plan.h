@@ -4,8 +4,9 @@
 #include <map>
 #include <string>
 
-#include "tools/pack/row_order.h"
-#include "tools/pack/shards.h"
+#include "tools/package/row_order.h"
+#include "tools/package/shards.h"
+#include "tools/plan/generals.h"
 #include "tools/plan/row.h"
 
 namespace pyhip_aot::tools {

@@ -14,6 +14,18 @@ using enum format::Opcode;
 constexpr int kMaxDepth = 256;
 constexpr size_t kMaxLength = 4096;
 
+struct Limit {
+  std::string_view name;
+  int64_t value;
+};
+
+constexpr std::array<Limit, 5> kLimits = {{{"i32_range", int64_t{1} << 31},
+                                           {"u32_range", int64_t{1} << 32},
+                                           // So that a tile past the end still has an i32 index.
+                                           {"max_coordinate", int64_t{1} << 30},
+                                           {"max_grid_width", kMaxGridWidth},
+                                           {"mib", int64_t{1} << 20}}};
+
 struct Operator {
   std::string_view name;
   int precedence;
@@ -159,12 +171,16 @@ class Parser {
 
 }  // namespace
 
-Scope::Scope(Graph& graph, const Target& target) : graph_(graph) {
-  define_lazily("target", [&graph, name = target.architecture] { return graph.symbol(name); });
-  define_lazily("family", [&graph, name = target.family] { return graph.symbol(name); });
-  for (const auto& [name, fact] : target.facts) {
-    define_lazily(name, [&graph, value = fact] { return graph.literal(value); });
-  }
+Scope::Scope(Graph& graph, const Target& target) : graph_(graph), target_(target) {}
+
+// A manifest's own names come first, so that a new fact never breaks one.
+std::optional<Node> Scope::built_in(const std::string& name) const {
+  if (name == "target") return graph_.symbol(target_.architecture);
+  if (name == "family") return graph_.symbol(target_.family);
+  if (name == "target_fp8") return graph_.symbol(std::string(target_.fp8()));
+  if (target_.facts.contains(name)) return graph_.literal(target_.fact(name));
+  if (const Limit* limit = find_named(kLimits, name)) return graph_.literal(limit->value);
+  return std::nullopt;
 }
 
 void Scope::define(const std::string& name, Node node) {
@@ -184,13 +200,24 @@ void Scope::define(const Lets& lets) {
   }
 }
 
+void Scope::require_names(const std::vector<Expression>& names) const {
+  for (const Expression& name : names) {
+    if (has(name.text)) continue;
+    throw LocatedError(sprint("{}: this needs the name {}; give it as a field, a parameter or a let",
+                              name.where, name.text));
+  }
+}
+
 void Scope::compile_all(const Lets& lets) {
   for (const NamedExpression& let : lets) lookup(let.name);
 }
 
 Node Scope::lookup(const std::string& name) {
   const auto found = names_.find(name);
-  if (found == names_.end()) refuse("the name {} means nothing here", name);
+  if (found == names_.end()) {
+    if (const std::optional<Node> node = built_in(name)) return *node;
+    refuse("the name {} means nothing here", name);
+  }
   Meaning& meaning = found->second;
   if (meaning.node) return *meaning.node;
   if (meaning.is_being_made) refuse("{} is defined in terms of itself", name);

@@ -13,7 +13,8 @@ namespace pyhip_aot::tools {
 
 class Scope {
  public:
-  // With the target's name, family and facts.
+  // With the names of the limits, and the target's name, family and facts. The target must
+  // outlive it.
   Scope(Graph& graph, const Target& target);
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
@@ -25,6 +26,7 @@ class Scope {
   void define(const std::string& name, Node node);
   void define_lazily(const std::string& name, std::function<Node()> make);
   void define(const Lets& lets);
+  void require_names(const std::vector<Expression>& names) const;
   void compile_all(const Lets& lets);  // so that a fault shows even in an unused one
 
   Node lookup(const std::string& name);
@@ -39,7 +41,10 @@ class Scope {
     bool is_being_made = false;
   };
 
+  std::optional<Node> built_in(const std::string& name) const;
+
   Graph& graph_;
+  const Target& target_;
   std::map<std::string, Meaning> names_;
   int depth_ = 0;
 };

@@ -1,4 +1,5 @@
 #include "tools/plan/signature.h"
+#include "tools/plan/inverse_root.h"
 
 #include <bit>
 
@@ -105,6 +106,11 @@ class SignatureCompiler {
   }
 
   void add_scalar(const Scalar& scalar) {
+    if (const std::optional<Expression>& size = scalar.inverse_root_of) {
+      add_field(scalar.name, inverse_root_bits(graph_, scope_.compile(*size)),
+                sprint("1 / sqrt({})", size->text));
+      return;
+    }
     const auto bits = [&](float value) { return graph_.literal(std::bit_cast<uint32_t>(value)); };
     Node node = bits(scalar.default_value);
     std::string text = sprint("{}", scalar.default_value);
@@ -241,6 +247,7 @@ class SignatureCompiler {
       field.resolved = write(fields_[i].resolved);
       field.default_text = fields_[i].default_text;
       field.is_minor = i < manifest_.dims.size() && manifest_.dims[i].is_minor;
+      field.is_unkeyed = i < manifest_.dims.size() && !manifest_.dims[i].is_keyed;
       if (const Option* option = find_named(manifest_.options, field.name)) {
         for (const Choice& choice : option->choices) field.choices.push_back(choice.value);
         field.is_minor = option->is_minor;

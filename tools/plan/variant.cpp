@@ -40,12 +40,12 @@ void describe_argument(const ArgumentNodes& argument, ProgramWriter& write,
     auto& map = *out.tensor_maps.emplace_back(std::make_unique<format::TensorMapArgumentT>());
     map.position = spec.offset;
     map.pointer = std::make_unique<format::Pointer>(describe_pointer(argument.pointer, write));
-    map.element_bytes = write(argument.element_bytes);
-    map.shape = write(argument.shape);
-    map.stride_bytes = write(argument.stride_bytes);
-    map.box = write(argument.box);
-    map.swizzle_bytes = write(argument.swizzle_bytes);
-    map.l2_promotion_bytes = write(argument.l2_promotion_bytes);
+    map.element_bytes = write(argument.map.element_bytes);
+    map.shape = write(argument.map.shape);
+    map.stride_bytes = write(argument.map.stride_bytes);
+    map.box = write(argument.map.box);
+    map.swizzle_bytes = write(argument.map.swizzle_bytes);
+    map.l2_promotion_bytes = write(argument.map.l2_promotion_bytes);
   } else {
     out.scalars.emplace_back(spec.offset, spec.kind == kI64 ? 8 : 4, write(argument.value));
   }
@@ -81,7 +81,7 @@ Variant::Variant(Catalog& catalog, const Manifest& manifest, const VariantSpec& 
 }
 
 float Variant::predict_ns(const Values& values, int64_t cus, int64_t problem_bytes) const {
-  return runtime::predict_ns(work_, values, nodes_.machine, cus, problem_bytes);
+  return runtime::predict_ns(work_, values, {nodes_.machine, nodes_.cluster_groups}, cus, problem_bytes);
 }
 
 std::vector<int64_t> Variant::parse_parameters(const ParameterTexts& texts) const {
@@ -183,6 +183,7 @@ std::unique_ptr<format::VariantT> Variant::describe(std::vector<Node>& constants
           variant->parameters.push_back(parameter.name);
         variant->machine = std::make_unique<format::Machine>(nodes_.machine);
         for (const WorkNodes& work : nodes_.work) variant->work.push_back(work.describe(write));
+        variant->cluster_groups = std::make_unique<format::ClusterGroups>(nodes_.cluster_groups);
         variant->work_instructions = write.instruction_count();
         for (const StepNodes& step : nodes_.steps)
           variant->steps.push_back(describe_step(step, write));
@@ -196,6 +197,7 @@ std::unique_ptr<format::VariantT> Variant::describe(std::vector<Node>& constants
         variant->launch_instructions = write.instruction_count();
         variant->workspace_bytes = write(nodes_.workspace_bytes);
         variant->fits = write(nodes_.fits);
+        variant->doubt_percent = write(nodes_.doubt_percent);
         variant->checks = write.checks(run_time_checks);
         return variant;
       });

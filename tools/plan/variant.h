@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "tools/plan/tensor_map.h"
 #include "tools/plan/work.h"
 
 namespace pyhip_aot::tools {
@@ -26,15 +27,8 @@ struct ArgumentNodes {
   const ArgumentSpec* spec;
   Node value = 0;  // of a scalar
   PointerNodes pointer = {};
-  // Of a tensor map:
-  Node element_bytes = 0;
-  Node swizzle_bytes = 0;
-  Node l2_promotion_bytes = 0;
-  std::vector<Node> shape = {};
-  std::vector<Node> stride_bytes = {};
-  std::vector<Node> box = {};
+  TensorMapNodes map = {};
 };
-
 struct SliceNodes {
   std::string name;
   Node offset;
@@ -64,11 +58,13 @@ struct VariantGraph {
   std::vector<NamedNode> baked;
   std::vector<Check> checks;
   std::vector<Node> preferences;
+  Node doubt_percent = 0;  // for those that are broken
   std::vector<SliceNodes> workspace;
   Node workspace_bytes = 0;
   std::vector<StepNodes> steps;
   std::vector<WorkNodes> work;
   format::Machine machine;
+  format::ClusterGroups cluster_groups;
   Node fits = 0;  // the checks that depend on the problem, together
   bool takes_any_problem = true;
 };

@@ -13,8 +13,11 @@ using Varies = Graph::Varies;
 constexpr int64_t kSliceAlignment = 256;
 constexpr int64_t kMaxThreads = 1024;
 constexpr int64_t kMaxGridYZ = 65535;
-constexpr int64_t kMaxClusterBlocks = 16;
-constexpr int64_t kMaxBox = 256;
+
+// What a general entry's prediction is marked up by for each preference that it breaks. One that no
+// parameter could meet says that the variant is not meant for the problem.
+constexpr int64_t kTilingDoubtPercent = 15;
+constexpr int64_t kVariantDoubtPercent = 300;
 
 class VariantCompiler {
  public:
@@ -34,15 +37,15 @@ class VariantCompiler {
     out_.input_count = fields_.size() + 1;
     define_names(scope_, /*bakes_options=*/false);
     define_names(constant_scope_, /*bakes_options=*/true);
+    scope_.require_names(spec_.needs);
     scope_.compile_all(spec_.lets);
     for (const Requirement& rule : spec_.requirements) {
       const Check check = scope_.compile(rule);
       if (graph_[check.condition].varies == Varies::kWithProblem) out_.takes_any_problem = false;
       require(check);
     }
-    for (const Requirement& rule : spec_.preferences) {
-      out_.preferences.push_back(scope_.compile(rule.condition));
-    }
+    out_.doubt_percent = graph_.literal(0);
+    for (const Requirement& rule : spec_.preferences) add_preference(scope_.compile(rule.condition));
     lay_out_workspace();
     for (const StepSpec& step : spec_.steps) {
       out_.steps.push_back(at_place(step.where, [&] { return compile_step(step); }));
@@ -50,6 +53,7 @@ class VariantCompiler {
     for (const StepNodes& step : out_.steps)
       out_.work.push_back(compile_work(step, out_.work.empty(), scope_, target_));
     out_.machine = describe_machine(target_);
+    out_.cluster_groups = describe_cluster_groups(target_);
     std::vector<Check> run_time_checks = out_.checks;
     std::erase_if(run_time_checks, [&](const Check& c) { return graph_.is_static(c.condition); });
     out_.fits = graph_.all_checks(run_time_checks);
@@ -75,6 +79,15 @@ class VariantCompiler {
     for (const Option& option : manifest_.options) learn_symbols(option.choices);
     scope.define(manifest_.lets);
     scope.define(spec_.lets);
+  }
+
+  void add_preference(Node condition) {
+    out_.preferences.push_back(condition);
+    const Node none = graph_.literal(0);
+    const Node doubt = graph_.literal(graph_.has_parameter(condition) ? kTilingDoubtPercent
+                                                                      : kVariantDoubtPercent);
+    out_.doubt_percent =
+        graph_.operation(Add, out_.doubt_percent, graph_.operation(Choose, condition, none, doubt));
   }
 
   void learn_symbols(const std::vector<Choice>& choices) {
@@ -149,7 +162,7 @@ class VariantCompiler {
     step.kernel = &catalog_.kernel(manifest_, spec.kernel);
     step.active = when;
     step.waits_at_entry = !spec.overlaps_previous && step.kernel->form == KernelForm::kTemplate &&
-                          target_.facts.contains("overlaps_launches");
+                          target_.fact("overlaps_launches") != 0;
     compile_kernel(step);
     compile_grid(step);
     for (const Binding& binding : spec.arguments) {
@@ -176,18 +189,19 @@ class VariantCompiler {
       const Node value = bake(name, bound != nullptr ? constant_scope_.compile(bound->value)
                                                      : constant_scope_.lookup(name));
       step.constants.push_back(value);
-      if (!target_.facts.contains(name)) scope.define(name, value);
+      scope.define(name, value);
       require(step, {graph_.within(value, INT32_MIN, INT32_MAX),
                      sprint("the constant {}={{}} does not fit 32 bits", name),
                      {value}});
     }
     scope.define(kernel.lets);
+    scope.require_names(kernel.needs);
     scope.compile_all(kernel.lets);
     for (const Requirement& rule : kernel.requirements) require(step, scope.compile(rule));
     step.threads = scope.compile(kernel.threads);
-    step.shared_bytes = scope.compile(kernel.shared_bytes);
+    step.shared_bytes = scope.compile(kernel.shared_bytes.value_or(Expression{"0"}));
     step.blocks_per_cu = scope.compile(kernel.blocks_per_cu);
-    const Node shared_limit = scope.lookup("shared_limit");
+    const Node shared_limit = graph_.literal(target_.fact("shared_limit"));
     require(step, {graph_.within(step.threads, 1, kMaxThreads),
                    sprint("a block would have {{}} threads, and the limit is {}", kMaxThreads),
                    {step.threads}});
@@ -202,9 +216,8 @@ class VariantCompiler {
   void compile_grid(StepNodes& step) {
     step.grid = scope_.compile(step.spec->grid);
     step.cluster = scope_.compile(step.spec->cluster);
-    const bool is_nvidia = target_.family == "nvidia";
     Node most_x = graph_.literal(INT32_MAX);
-    if (!is_nvidia) {  // HIP counts a grid in threads, in 32 bits
+    if (target_.family != "nvidia") {  // HIP counts a grid in threads, in 32 bits
       most_x = graph_.operation(Min, most_x,
                                 graph_.operation(Divide, graph_.literal(UINT32_MAX), step.threads));
     }
@@ -219,7 +232,7 @@ class VariantCompiler {
                      {step.cluster[axis], step.grid[axis]}});
       cluster_blocks = graph_.operation(Multiply, cluster_blocks, step.cluster[axis]);
     }
-    require(step, {graph_.within(cluster_blocks, 1, is_nvidia ? kMaxClusterBlocks : 1),
+    require(step, {graph_.within(cluster_blocks, 1, std::max<int64_t>(target_.fact("largest_cluster"), 1)),
                    sprint("{} has no clusters of {{}} blocks", target_.architecture),
                    {cluster_blocks}});
     step.active = graph_.all({step.active, step.grid[0], step.grid[1], step.grid[2]});
@@ -250,7 +263,12 @@ class VariantCompiler {
     ArgumentNodes argument = {&spec};
     if (spec.kind == kPointer || spec.kind == kTensorMap) {
       argument.pointer = compile_pointer(step, spec, binding);
-      if (binding.tensor_map) compile_tensor_map(step, *binding.tensor_map, argument);
+      if (!binding.tensor_map) return argument;
+      if (target_.fact("has_tma") == 0) refuse("{} has no tensor maps", target_.architecture);
+      const TensorSpec* tensor = find_named(manifest_.tensors, trim(binding.value.text));
+      argument.map = compile_tensor_map(*binding.tensor_map, tensor, scope_);
+      for (const Check& check : limits_of(argument.map, spec.name, tensor != nullptr, scope_))
+        require(step, check);
       return argument;
     }
     const bool is_scalar = find_named(manifest_.scalars, trim(binding.value.text)) != nullptr;
@@ -282,31 +300,6 @@ class VariantCompiler {
       refuse("tensor {} is an input, so argument {} must point to const", name, spec.name);
     }
     return {format::Base::Tensor, static_cast<uint8_t>(tensor - manifest_.tensors.data()), offset};
-  }
-
-  void compile_tensor_map(const StepNodes& step, const TensorMapSpec& spec, ArgumentNodes& map) {
-    if (target_.family != "nvidia") refuse("{} has no tensor maps", target_.architecture);
-    map.element_bytes = scope_.compile(spec.element_bytes);
-    map.shape = scope_.compile(spec.shape);
-    map.stride_bytes = scope_.compile(spec.stride_bytes);
-    map.box = scope_.compile(spec.box);
-    map.swizzle_bytes = scope_.compile(spec.swizzle_bytes);
-    map.l2_promotion_bytes = scope_.compile(spec.l2_promotion_bytes);
-    const std::string of_map = " of tensor map " + map.spec->name;
-    const Node sixteen = graph_.literal(16);
-    if (map.pointer.base == format::Base::Tensor) {
-      require(step, {graph_.operation(LessEqual, sixteen, scope_.lookup("alignment")),
-                     "a tensor map needs alignment=16"});
-    }
-    for (const Node extent : map.shape)
-      require_range(step, "an extent" + of_map, extent, 1, int64_t{1} << 32);
-    for (const Node extent : map.box) require_range(step, "the box" + of_map, extent, 1, kMaxBox);
-    for (const Node stride : map.stride_bytes) {
-      require_range(step, "a stride" + of_map, stride, 0, (int64_t{1} << 40) - 1);
-      require(step, {graph_.divides(sixteen, stride),
-                     "a stride" + of_map + " would be {} bytes, not a multiple of 16",
-                     {stride}});
-    }
   }
 
   Catalog& catalog_;

@@ -53,7 +53,6 @@ WorkNodes compile_work(const StepNodes& step, bool is_first, Scope& variant_scop
   scope.define("threads", is_fill ? graph.literal(1) : step.threads);
   scope.define("shared_bytes", is_fill ? graph.literal(0) : step.shared_bytes);
   scope.define("blocks_per_cu", is_fill ? graph.literal(1) : step.blocks_per_cu);
-  if (!target.facts.contains("shared_reserved")) scope.define("shared_reserved", graph.literal(0));
   scope.define("grid_blocks", product(graph, step.grid));
 
   WorkNodes work = {{step.active, scope.lookup("grid_blocks"), product(graph, step.cluster),
@@ -77,6 +76,11 @@ format::Machine describe_machine(const Target& target) {
           fact(target, "round_trip_ns", 1000),
           fact(target, "tile_ns", 300),
           fact(target, "large_cluster_percent", 100) / 100};
+}
+
+format::ClusterGroups describe_cluster_groups(const Target& target) {
+  const auto usual = static_cast<uint16_t>(fact(target, "cluster_group_cus", 16));
+  return {usual, static_cast<uint16_t>(fact(target, "wide_cluster_group_cus", usual))};
 }
 
 }  // namespace pyhip_aot::tools

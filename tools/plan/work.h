@@ -28,5 +28,6 @@ WorkNodes compile_work(const StepNodes& step, bool is_first, Scope& variant_scop
                        const Target& target);
 
 format::Machine describe_machine(const Target& target);
+format::ClusterGroups describe_cluster_groups(const Target& target);
 
 }  // namespace pyhip_aot::tools

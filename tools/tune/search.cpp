@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "tools/plan/generals.h"
+
 namespace pyhip_aot::tools {
 namespace {
 
@@ -11,10 +13,8 @@ constexpr int64_t kHopeless = 3;
 constexpr size_t kVariantShare = 8;  // each variant has at least this fraction of the places
 
 std::optional<Contender> best_general_entry(const CompiledOp& op, const Row& row) {
-  Key options = row.key;
-  std::fill_n(options.begin(), op.type().dim_count(), runtime::kUndefined);
   std::optional<Contender> best;
-  for (const GeneralEntry& entry : op.general_entries(options)) {
+  for (const GeneralEntry& entry : op.generals().entries(row.key)) {
     const Config& config = entry.config;
     const std::optional<int64_t> ns =
         op.predict_ns(*config.variant, config.parameters, row.key, row.cus);

@@ -54,7 +54,7 @@ struct WaveLayout {
 // where there is no instruction for bf16.
 template <class T>
 PYHIP_DEVICE u32 pack_weights(f32 low, f32 high) {
-#if defined(PYHIP_AOT_AMD) && !defined(PYHIP_AOT_GFX950)
+#if !defined(PYHIP_AOT_HAS_BF16_CONVERSION)
   if constexpr (is_same<T, bf16>) {
     const auto rounded = [](u32 bits) { return bits + 0x7FFF + (bits >> 16 & 1); };
     return interleaved(rounded(bit_cast<u32>(low)), rounded(bit_cast<u32>(high)), 1);

@@ -39,7 +39,7 @@ struct MatrixAtom : MfmaLayout<size> {
   static PYHIP_DEVICE Operand prepare(const Vector<Cell, 1>& cells) { return cells[0]; }
 
   static PYHIP_DEVICE void multiply(Result& c, const Operand& a, const Operand& b) {
-#if defined(PYHIP_AOT_GFX950)
+#if PYHIP_AOT_MATRIX_LANE_VALUES == 8
     mfma<T, size>(b, a, c);
 #else
     using Half = Vector<u32, 2>;
@@ -56,7 +56,7 @@ struct MatrixAtom {
   static_assert(atom_size == 16);
   static constexpr i32 size = 16, depth_cells = 2, runs = 2;
 
-#if defined(PYHIP_AOT_GFX1100)
+#if PYHIP_AOT_MATRIX_LANE_VALUES == 16
   // Both half waves hold whole rows, and their results alternate. Dealing b's rows out in the
   // same way gives each half whole runs.
   static constexpr i32 lane_cells = 2;

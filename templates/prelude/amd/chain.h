@@ -34,7 +34,7 @@ struct Chain {
   static PYHIP_DEVICE constexpr i32 row_of(i32 /*run*/) { return 0; }
   static PYHIP_DEVICE u32 position(u32 /*link*/, u32 column) { return column; }
 
-#if defined(PYHIP_AOT_GFX1100)
+#if PYHIP_AOT_MATRIX_LANE_VALUES == 16
   // Each half wave has every other run of a row, and needs them all.
   static PYHIP_DEVICE Vector<Chunk, 2> operand(const PackedRun (&runs)[links][2]) {
     const bool is_upper = lane_id() >= 16;

@@ -8,7 +8,7 @@ namespace pyhip_aot::device {
 
 #if defined(PYHIP_AOT_CDNA)
 
-// size x size x depth, where a lane's operand is four 16-bit values or, on gfx950, eight.
+// size x size x depth, where a lane's operand is four or eight 16-bit values.
 template <class T, i32 size, class Operand, class Result>
 PYHIP_DEVICE void mfma(const Operand& a, const Operand& b, Result& c) {
   constexpr i32 values = sizeof(Operand) / sizeof(T);
@@ -63,7 +63,7 @@ PYHIP_DEVICE void mfma_scaled_fp4(const Chunk& a, u32 a_scale, const Chunk& b, u
 
 #else
 
-// 16x16x16, where a lane's operand is sixteen 16-bit values on gfx1100 and eight on gfx1201.
+// 16x16x16, where a lane's operand is sixteen 16-bit values on RDNA3 and eight on RDNA4.
 template <class T, class Operand>
 PYHIP_DEVICE void wmma(const Operand& a, const Operand& b, Native<f32, 8>& c) {
   constexpr i32 values = sizeof(Operand) / sizeof(T);
@@ -88,11 +88,11 @@ PYHIP_DEVICE void wmma(const Operand& a, const Operand& b, Native<f32, 8>& c) {
 
 #endif
 
-// On the target's own FP8. A lane's operand is eight values, or on gfx950 32.
+// On the target's own FP8. A lane's operand is 8 or 32 values.
 #if defined(PYHIP_AOT_HAS_FP8)
 template <i32 size, class Operand, class Result>
 PYHIP_DEVICE void multiply_fp8(const Operand& a, const Operand& b, Result& c) {
-#if defined(PYHIP_AOT_GFX950)
+#if PYHIP_AOT_FP8_LANE_VALUES == 32
   // Literal zeros for the scales choose the unscaled instruction.
   const auto x = bit_cast<Native<i32, 8>>(a);
   const auto y = bit_cast<Native<i32, 8>>(b);
@@ -101,7 +101,7 @@ PYHIP_DEVICE void multiply_fp8(const Operand& a, const Operand& b, Result& c) {
   } else {
     c = __builtin_amdgcn_mfma_scale_f32_32x32x64_f8f6f4(x, y, c, 0, 0, 0, 0, 0, 0);
   }
-#elif defined(PYHIP_AOT_GFX942)
+#elif defined(PYHIP_AOT_CDNA)
   if constexpr (size == 16) {
     c = __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8(bit_cast<long>(a), bit_cast<long>(b), c, 0, 0,
                                                    0);

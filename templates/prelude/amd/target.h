@@ -1,42 +1,13 @@
-// What sets the AMD targets apart. The simulator forms share this file.
+// What the AMD targets have in common with their simulator form.
 #pragma once
 
 #include "prelude/types.h"
 
-#if defined(PYHIP_AOT_GFX90A) || defined(PYHIP_AOT_GFX942) || defined(PYHIP_AOT_GFX950)
-#define PYHIP_AOT_CDNA
-#elif !defined(PYHIP_AOT_GFX1100) && !defined(PYHIP_AOT_GFX1201)
-#error "prelude/amd/target.h does not describe this target"
-#endif
-
-#if defined(PYHIP_AOT_GFX950)
-#define PYHIP_AOT_HAS_FP4         // scaled FP4 MFMA and conversions
-#define PYHIP_AOT_HAS_ASYNC_COPY  // 16-byte loads straight to LDS
-#endif
-
-#if defined(PYHIP_AOT_GFX942) || defined(PYHIP_AOT_GFX950) || defined(PYHIP_AOT_GFX1201)
-#define PYHIP_AOT_HAS_FP8  // matrix instructions; FNUZ on gfx942, and OCP on the others
-#endif
-
 namespace pyhip_aot::device {
 
-#if defined(PYHIP_AOT_CDNA)
-inline constexpr i32 wave_size = 64;
-#else
-inline constexpr i32 wave_size = 32;
-#endif
-
-#if defined(PYHIP_AOT_GFX942) || defined(PYHIP_AOT_GFX950)
-inline constexpr u32 xcds = 8;
-#else
-inline constexpr u32 xcds = 1;
-#endif
-
-#if defined(PYHIP_AOT_GFX950)
-inline constexpr u32 lds_line_chunks = 16;  // reads use 64 banks
-#else
-inline constexpr u32 lds_line_chunks = 8;
-#endif
+inline constexpr i32 wave_size = PYHIP_AOT_WAVE_SIZE;
+inline constexpr u32 xcds = PYHIP_AOT_XCDS;
+inline constexpr u32 lds_line_chunks = PYHIP_AOT_SHARED_BANKS / 4;
 
 // The compiler's own vectors, which it keeps in consecutive registers.
 template <class T, i32 count>

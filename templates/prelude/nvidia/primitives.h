@@ -59,6 +59,11 @@ PYHIP_DEVICE u32 pack_pair(f32 low, f32 high) {
   return pair;
 }
 
+PYHIP_DEVICE u32 scale_fp16_pair(u32 pair, f32 factor) {
+  asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(pack_pair<fp16>(factor, factor)));
+  return pair;
+}
+
 PYHIP_DEVICE u32 shared_address(const void* pointer) {
   return static_cast<u32>(__cvta_generic_to_shared(pointer));
 }

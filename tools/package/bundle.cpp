@@ -1,4 +1,4 @@
-#include "tools/pack/bundle.h"
+#include "tools/package/bundle.h"
 
 #include <zstd.h>
 
@@ -6,7 +6,7 @@
 
 #include "runtime/drivers/library.h"
 #include "runtime/package/package.h"
-#include "tools/pack/elf_file.h"
+#include "tools/package/elf_file.h"
 #include "tools/support/files.h"
 
 namespace pyhip_aot::tools {

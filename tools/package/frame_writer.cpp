@@ -1,11 +1,11 @@
-#include "tools/pack/frame_writer.h"
+#include "tools/package/frame_writer.h"
 
 #include <zstd.h>
 
 #include <algorithm>
 
 #include "runtime/symbols.h"
-#include "tools/pack/bundle.h"
+#include "tools/package/bundle.h"
 #include "tools/support/files.h"
 #include "tools/support/text.h"
 

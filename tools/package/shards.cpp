@@ -1,4 +1,4 @@
-#include "tools/pack/shards.h"
+#include "tools/package/shards.h"
 
 #include "tools/support/text.h"
 

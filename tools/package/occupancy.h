@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "format_generated.h"
-#include "tools/manifest/catalog.h"
+#include "tools/manifest/target.h"
 
 namespace pyhip_aot::tools {
 

@@ -1,4 +1,4 @@
-#include "tools/pack/row_order.h"
+#include "tools/package/row_order.h"
 
 #include <algorithm>
 #include <span>

@@ -1,8 +1,8 @@
-#include "tools/pack/section_contents.h"
+#include "tools/package/section_contents.h"
 
 #include "runtime/problem.h"
-#include "tools/pack/frame_writer.h"
-#include "tools/pack/row_order.h"
+#include "tools/package/frame_writer.h"
+#include "tools/package/row_order.h"
 #include "tools/support/files.h"
 #include "tools/support/text.h"
 
@@ -52,6 +52,7 @@ class SectionWriter {
     Shards::take_from(*index_.provenance);
     contents_.shards.put_in(*index_.provenance);
     record_sources(contents_.source_checksums, *index_.provenance);
+    index_.generals_compete = base_.index().generals_compete();
     write_configs();
     write_groups();
     const std::string frames = write_kernels();

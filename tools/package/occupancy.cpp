@@ -1,4 +1,4 @@
-#include "tools/pack/occupancy.h"
+#include "tools/package/occupancy.h"
 
 #include <algorithm>
 
@@ -7,12 +7,10 @@ namespace pyhip_aot::tools {
 std::unique_ptr<format::Capacity> describe_capacity(const Target& target) {
   if (target.toolchain == Toolchain::kSimulator || !target.facts.contains("simd_registers"))
     return nullptr;
-  const auto fact = [&](const char* name) {
-    return target.facts.contains(name) ? target.facts.at(name) : 0;
-  };
   return std::make_unique<format::Capacity>(
-      fact("wave_size"), fact("simd_waves"), fact("simd_registers"), fact("register_granule"),
-      fact("shared_per_cu"), fact("shared_granule"), fact("shared_reserved"));
+      target.fact("wave_size"), target.fact("simd_waves"), target.fact("simd_registers"),
+      target.fact("register_granule"), target.fact("shared_per_cu"), target.fact("shared_granule"),
+      target.fact("shared_reserved"));
 }
 
 std::optional<int64_t> occupancy_of(const format::Kernel& kernel, const format::Index& index) {

@@ -1,4 +1,4 @@
-#include "tools/pack/code_object.h"
+#include "tools/package/code_object.h"
 
 #include <algorithm>
 #include <array>
@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime/package/layout.h"
-#include "tools/pack/bundle.h"
-#include "tools/pack/elf_file.h"
+#include "tools/package/bundle.h"
+#include "tools/package/elf_file.h"
 #include "tools/support/files.h"
 #include "tools/support/json_depth.h"
 
@@ -27,6 +27,7 @@ constexpr uint8_t kParameter = 0x17;
 constexpr uint8_t kRegisterCount = 0x2f;
 constexpr uint8_t kSizedAttribute = 4;
 constexpr int64_t kReservedSharedBytes = 1024;
+constexpr uint32_t kFirstToCountReserve = 90;  // in the size of a kernel's shared section
 
 constexpr uint8_t kEntryFunction = 0x10;  // in a cubin symbol's st_other
 
@@ -167,13 +168,16 @@ KernelFacts inspect_cubin(const ElfFile& elf, const std::string& symbol) {
   if (!function) refuse_symbol(elf, symbol);
   // The architecture moved up a byte in version 8 of the format.
   const uint32_t flags = elf.header().e_flags;
-  KernelFacts facts = {
-      .target =
-          sprint("sm_{}", (elf.header().e_ident[EI_ABIVERSION] >= 8 ? flags >> 8 : flags) & 0xFF),
-      .digest = digest_of(elf.contents(".text." + symbol))};
+  const uint32_t capability =
+      (elf.header().e_ident[EI_ABIVERSION] >= 8 ? flags >> 8 : flags) & 0xFF;
+  KernelFacts facts = {.target = sprint("sm_{}", capability),
+                       .digest = digest_of(elf.contents(".text." + symbol))};
+  if (const std::optional<ElfFile::Symbol> size = elf.symbol(symbol + "_shared_bytes"))
+    facts.dynamic_shared_bytes = read_at<uint32_t>(elf.contents(*size), 0);
   if (const Elf64_Shdr* shared = elf.section(".nv.shared." + symbol)) {
     const auto size = static_cast<int64_t>(shared->sh_size);
-    facts.static_shared_bytes = size >= kReservedSharedBytes ? size - kReservedSharedBytes : size;
+    const bool counts_reserve = capability >= kFirstToCountReserve && size >= kReservedSharedBytes;
+    facts.static_shared_bytes = counts_reserve ? size - kReservedSharedBytes : size;
   }
   std::vector<KernelParameter> parameters;
   int64_t bank_start = 0;

@@ -1,10 +1,10 @@
-#include "tools/pack/package_writer.h"
+#include "tools/package/package_writer.h"
 
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
-#include "tools/pack/frame_writer.h"
+#include "tools/package/frame_writer.h"
 #include "tools/support/files.h"
 #include "tools/support/text.h"
 

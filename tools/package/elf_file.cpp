@@ -1,4 +1,4 @@
-#include "tools/pack/elf_file.h"
+#include "tools/package/elf_file.h"
 
 #include "runtime/package/layout.h"
 

@@ -23,6 +23,7 @@ struct KernelFacts {
   int64_t argument_bytes = 0;  // those that the kernel declares, without HIP's hidden ones
   int64_t threads = 0;         // the most that a block may have; 0 if it does not say
   int64_t static_shared_bytes = 0;
+  int64_t dynamic_shared_bytes = 0;  // if a template's cubin says
   int64_t registers = 0;
   int64_t spills = 0;
   int64_t scratch_bytes = 0;

@@ -5,8 +5,8 @@
 #include <compare>
 #include <map>
 
-#include "tools/pack/package_writer.h"
-#include "tools/pack/shards.h"
+#include "tools/package/package_writer.h"
+#include "tools/package/shards.h"
 
 namespace pyhip_aot::tools {
 

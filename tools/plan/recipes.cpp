@@ -1,0 +1,84 @@
+#include "tools/plan/recipes.h"
+
+#include "tools/support/text.h"
+
+namespace pyhip_aot::tools {
+namespace {
+
+// Code object version 6 would need ROCm 6.3; a CUID would make the bytes depend on the path.
+std::string amd_flags(const std::string& processor, Recipe recipe, bool is_rtc) {
+  if (is_rtc) {
+    return sprint(
+        "-std=c++20 -O3 --offload-arch={} -fuse-cuid=none -mcode-object-version=5 -DPYHIP_AOT_AMD",
+        processor);
+  }
+  if (recipe == Recipe::kCompileWithHipHeaders) {  // its device libraries set the version
+    return sprint(
+        "-std=c++17 -O3 --language=hip --offload-arch={} --cuda-device-only -fuse-cuid=none "
+        "-DPYHIP_AOT_AMD -c",
+        processor);
+  }
+  return sprint(
+      "-std=c++20 -O3 --language=hip --offload-arch={} --cuda-device-only -nogpuinc -nogpulib "
+      "-fuse-cuid=none -mcode-object-version=5 -DPYHIP_AOT_AMD -c",
+      processor);
+}
+
+std::string nvidia_flags(const std::string& processor, bool is_rtc) {
+  // Without -default-device, NVRTC takes a generic lambda for host code.
+  if (is_rtc) return sprint("-std=c++20 -arch={} -default-device -DPYHIP_AOT_NVIDIA", processor);
+  // The short -arch form adds a pass without the a of the name, which rejects wgmma; and ccache
+  // takes -gencode for -g, and then never hits from another folder.
+  return sprint("-std=c++20 -O3 -cubin --generate-code=arch=compute_{},code={} -DPYHIP_AOT_NVIDIA",
+                processor.substr(processor.find('_') + 1), processor);
+}
+
+}  // namespace
+
+Recipe recipe_for(const KernelSpec& kernel, const Target& target) {
+  if (kernel.form == KernelForm::kTemplate) return Recipe::kCompile;
+  if (target.toolchain == Toolchain::kSimulator) {
+    refuse(
+        "{}: the simulator runs only templates, and kernel {} is not one; build {} for a GPU "
+        "target",
+        kernel.where, kernel.name, kernel.op);
+  }
+  const bool is_amd = target.toolchain == Toolchain::kAmd;
+  if (kernel.form == KernelForm::kReady) return Recipe::kNone;
+  if (kernel.form == KernelForm::kSource) {
+    return kernel.needs_hip_headers && is_amd ? Recipe::kCompileWithHipHeaders : Recipe::kCompile;
+  }
+  if (!is_amd) {
+    refuse("{}: kernel {} is AMDGPU assembly, which {} cannot run; limit its variant's `targets`",
+           kernel.where, kernel.name, target.name);
+  }
+  return Recipe::kAssemble;
+}
+
+std::string name_of(Recipe recipe) {
+  static constexpr std::array kNames = {"compile", "hipcc", "assemble", "none"};
+  return kNames.at(static_cast<size_t>(recipe));
+}
+
+std::vector<std::string> flags_for(const Target& target, Recipe recipe, bool is_rtc) {
+  if (recipe == Recipe::kAssemble) {
+    return {"--target=amdgcn-amd-amdhsa", "-mcpu=" + target.architecture, "-mcode-object-version=5",
+            "-nostdlib"};
+  }
+  std::string flags =
+      sprint("-std=c++20 -O2 -fPIC -fvisibility=hidden -DPYHIP_AOT_{} -DPYHIP_AOT_SIM -c",
+             target.family == "nvidia" ? "NVIDIA" : "AMD");
+  if (target.toolchain == Toolchain::kNvidia) flags = nvidia_flags(target.architecture, is_rtc);
+  if (target.toolchain == Toolchain::kAmd) flags = amd_flags(target.architecture, recipe, is_rtc);
+  flags += " -DPYHIP_AOT_" + upper(target.architecture);
+  if (target.family != "nvidia") flags += " -DPYHIP_AOT_" + upper(target.family);
+  for (const char* name : kCapabilities) {
+    if (target.fact(name) != 0)
+      flags += sprint(" -DPYHIP_AOT_{}={}", upper(name), target.fact(name));
+  }
+  // hipcc puts its words through a shell, which would eat the quotes.
+  if (recipe == Recipe::kCompile) flags += sprint(" -DPYHIP_AOT_TARGET_NAME=\"{}\"", target.name);
+  return split(flags, " ");
+}
+
+}  // namespace pyhip_aot::tools
