@@ -5,7 +5,6 @@ import math
 import re
 
 import numpy as np
-import pytest
 
 
 def planned_kernels(project):
