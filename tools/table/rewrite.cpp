@@ -22,7 +22,7 @@ std::string with_rows_sorted(const Table& table) {
   Faults faults;
   table.for_each_line(faults, [&](const CsvRecord& record, const Row* row) {
     if (row == nullptr) return;
-    if (lines.empty()) heading = {whole.data(), record.text.data()};
+    if (lines.empty()) heading = {std::string_view(whole).begin(), record.text.begin()};
     lines[row->place()] = record.text;
   });
   faults.throw_if_any();
