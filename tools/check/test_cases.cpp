@@ -54,13 +54,17 @@ Problem shrunk(const runtime::Op& op, uint32_t config, Problem problem) {
   return problem;
 }
 
-// Round sizes meet most requirements.
+// Round sizes meet most requirements. A split needs one of them long.
 std::optional<Problem> any_problem_for(const runtime::Op& op, uint32_t config) {
-  for (const int64_t size : {64, 256, 1024}) {
-    for (uint32_t group = 0; group < op.section().index().groups()->size(); ++group) {
-      Problem problem = with_options(runtime::unset_problem(), op.type(), group);
-      std::fill_n(problem.values, op.type().dim_count(), size);
-      if (fits(op, config, problem)) return problem;
+  const uint32_t dims = op.type().dim_count();
+  for (const int64_t longest : {0, 1024, 4096, 8192, 14336}) {
+    for (const int64_t size : {64, 256, 1024}) {
+      for (uint32_t i = 0; i < op.section().index().groups()->size() * dims; ++i) {
+        Problem problem = with_options(runtime::unset_problem(), op.type(), i / dims);
+        std::fill_n(problem.values, dims, size);
+        problem.values[i % dims] = std::max(size, longest);
+        if (fits(op, config, problem)) return problem;
+      }
     }
   }
   return std::nullopt;
