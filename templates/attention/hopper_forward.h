@@ -22,6 +22,8 @@ class WgmmaForward {
   using T = Element<Config::dtype>;
   using Loop = WarpgroupLoop<Config>;
   using Tile = SequenceTile<Config::block_m>;
+  // 32 channels of the sums, after the trades that give each lane a whole chunk of a row.
+  using Stored = Share<hopper::sums_fragment(32).traded(1, 4).traded(2, 8)>;
   static_assert(Loop::warpgroups == 2 || Loop::warpgroups == 3);
   static_assert(Config::threads == (Loop::warps + hopper::warpgroup_warps) * wave_size);
 
@@ -107,7 +109,7 @@ class WgmmaForward {
   // Its accesses follow the producer's word, and so the end of the previous kernel.
   static PYHIP_DEVICE void consume(const Arguments& p, Shared& shared, i32 warp) {
     typename Loop::Consumer consumer(shared.rings, warp / hopper::warpgroup_warps);
-    const u32 row = 16 * warp + lane_id() / 4;
+    const u32 row = hopper::warp_rows * warp + Loop::Sums::Own::row();
     for (typename Jobs::Cursor at;; at.advance()) {
       const auto& announced = shared.jobs.wait_until_filled(at);
       const Job job = Job::read(announced);
@@ -120,7 +122,6 @@ class WgmmaForward {
       typename Loop::Sums sums{};
       if (range.first < range.end) consumer.attend(mask, range, softmax, sums);
       store(p, Job::read(announced), row, softmax, sums);  // read again, to spare registers
-      hopper::sync_warp();  // one lane releases the job that all have read
       shared.jobs.release(at);
     }
     consumer.finish();
@@ -132,40 +133,29 @@ class WgmmaForward {
     if (p.v_scale != nullptr) results.scale = load_global<f32>(p.v_scale);
     PYHIP_UNROLL
     for (i32 row = 0; row < WarpgroupSoftmax::rows; ++row) {
-      const Query query = job.rows(p)[first_row + 8 * row];
-      const bool exists = first_row + 8 * row < job.rows(p).count();
+      const Query query = job.rows(p)[first_row + Stored::down(row)];
+      const bool exists = first_row + Stored::down(row) < job.rows(p).count();
       Exponentials total = softmax.total(row);
       const u32 kept = total.sum == 0 ? 0 : ~0U;
       const f32 factor = results.finish(query, total);
-      T* const first = results.o.at(query) + lane_id() % 4 * chunk_values<T>;
+      T* const first = results.o.at(query) + Stored::column();
       PYHIP_UNROLL
       for (i32 channel = 0; channel < Config::block_dv; channel += 4 * chunk_values<T>) {
         Chunk pairs{};
         PYHIP_UNROLL
         for (i32 i = 0; i < 4; ++i) {
-          const Run piece = sums.piece(channel / 8 + i);
-          pairs[i] = pack_pair<T>(piece[2 * row] * factor, piece[2 * row + 1] * factor) & kept;
+          const i32 c = channel / Stored::row_threads + 2 * i;
+          pairs[i] = pack_pair<T>(sums.at(row, c) * factor, sums.at(row, c + 1) * factor) & kept;
         }
-        trade<1>(pairs);
-        trade<2>(pairs);
+        trade<1>(pairs[0], pairs[1]);
+        trade<1>(pairs[2], pairs[3]);
+        trade<2>(pairs[0], pairs[2]);
+        trade<2>(pairs[1], pairs[3]);
         if (exists) store_global(first + channel, pairs);
       }
-      if (exists && lane_id() % 4 == 0 && results.lse.data != nullptr) {
+      if (exists && Stored::rank_in_row() == 0 && results.lse.data != nullptr) {
         store_global(results.lse.at(query), total.natural_log());
       }
-    }
-  }
-
-  // Swaps one bit of a word's index with that bit of its lane's.
-  template <i32 bit>
-  static PYHIP_DEVICE void trade(Chunk& words) {
-    const bool is_upper = (lane_id() & bit) != 0;
-    PYHIP_UNROLL
-    for (i32 low = 0; low < 4; ++low) {
-      if ((low & bit) != 0) continue;
-      const u32 taken = shuffle_xor<bit>(is_upper ? words[low] : words[low + bit]);
-      words[low] = is_upper ? taken : words[low];
-      words[low + bit] = is_upper ? words[low + bit] : taken;
     }
   }
 };

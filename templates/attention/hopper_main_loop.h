@@ -4,8 +4,8 @@
 #pragma once
 
 #include "attention/hopper_softmax.h"
-#include "common/hopper/pipeline.h"
 #include "common/hopper/swizzled_tile.h"
+#include "common/tma/pipeline.h"
 
 namespace pyhip_aot::device::attention {
 

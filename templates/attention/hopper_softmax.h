@@ -7,20 +7,19 @@
 namespace pyhip_aot::device::attention {
 
 class WarpgroupSoftmax {
+  template <i32 width>
+  using Own = typename hopper::Accumulator<width>::Own;
+  using Piece = Own<8>;  // every width has the same rows
+
  public:
-  static constexpr i32 rows = 2;
+  static constexpr i32 rows = Piece::rows;
   using Rows = Vector<f32, rows>;
 
-  // Of sum i of an accumulator. Its column counts from the lane's first.
-  static PYHIP_DEVICE constexpr i32 row_of(i32 i) { return i / 2 % rows; }
-  static PYHIP_DEVICE constexpr i32 column_of(i32 i) { return i / 4 * 8 + i % 2; }
-
-  // The lane's second row is eight after its first.
   template <class Stored>
   PYHIP_DEVICE WarpgroupSoftmax(const Queries<Stored>& queries, u32 first_row) {
     PYHIP_UNROLL
     for (i32 row = 0; row < rows; ++row) {
-      const Query query = queries.rows[first_row + 8 * row];
+      const Query query = queries.rows[first_row + Piece::down(row)];
       tokens_[row] = query.token;
       scales_[row] = queries.log2_scale(query);
     }
@@ -35,20 +34,21 @@ class WarpgroupSoftmax {
     const bool is_tame =
         scales_[0] > 0 && scales_[1] > 0 && abs(largest[0]) + abs(largest[1]) < 2048;
     if (!is_tame || first_key < 0 || !mask.shows_all(first_key, keys)) {
-      scale_and_mask(scores, mask, first_key + lane_id() % 4 * 2);
+      scale_and_mask(scores, mask, first_key + Piece::column());
       unapplied = {{1, 1}};
       largest = largest_of(scores, unapplied);
     }
 
     PYHIP_UNROLL
     for (i32 row = 0; row < rows; ++row) {
-      const f32 risen = across_lanes<1, 4>(largest[row], Largest{});
+      const f32 risen = Piece::across_row(largest[row], Largest{});
       const f32 before = totals_[row].largest;
       factors_[row] = totals_[row].raise_to(risen - before > slack ? risen : before);
     }
     PYHIP_UNROLL
     for (i32 i = 0; i < keys / 2; ++i) {
-      scores.sums[i] = totals_[row_of(i)].add(scores.sums[i] * unapplied[row_of(i)]);
+      const i32 row = Own<keys>::row_of(i);
+      scores.sums[i] = totals_[row].add(scores.sums[i] * unapplied[row]);
     }
   }
 
@@ -57,12 +57,12 @@ class WarpgroupSoftmax {
   PYHIP_DEVICE void rescale(hopper::Accumulator<channels>& values) const {
     if (factors_[0] == 1 && factors_[1] == 1) return;
     PYHIP_UNROLL
-    for (i32 i = 0; i < channels / 2; ++i) values.sums[i] *= factors_[row_of(i)];
+    for (i32 i = 0; i < channels / 2; ++i) values.sums[i] *= factors_[Own<channels>::row_of(i)];
   }
 
   // Until now each lane has summed its own keys. The whole warp takes part.
   PYHIP_DEVICE Exponentials total(i32 row) const {
-    return {totals_[row].largest, across_lanes<1, 4>(totals_[row].sum, Sum{})};
+    return {totals_[row].largest, Piece::across_row(totals_[row].sum, Sum{})};
   }
 
  private:
@@ -75,8 +75,11 @@ class WarpgroupSoftmax {
     Run chains = scores.piece(0);
     PYHIP_UNROLL
     for (i32 i = 4; i < keys / 2; ++i) chains[i % 4] = Largest{}(chains[i % 4], scores.sums[i]);
-    return {{factors[0] * Largest{}(chains[0], chains[1]),
-             factors[1] * Largest{}(chains[2], chains[3])}};
+    const auto of_row = [&](i32 row) {
+      return factors[row] *
+             Largest{}(chains[Piece::value_at(row, 0)], chains[Piece::value_at(row, 1)]);
+    };
+    return {{of_row(0), of_row(1)}};
   }
 
   template <i32 keys, class Mask>
@@ -86,8 +89,8 @@ class WarpgroupSoftmax {
                                                      mask.seen_by(tokens_[1], lane_key)};
     PYHIP_UNROLL
     for (i32 i = 0; i < keys / 2; ++i) {
-      scores.sums[i] =
-          seen[row_of(i)].holds(column_of(i)) ? scores.sums[i] * scales_[row_of(i)] : -infinity;
+      const i32 row = Own<keys>::row_of(i), key = Own<keys>::right(Own<keys>::column_of(i));
+      scores.sums[i] = seen[row].holds(key) ? scores.sums[i] * scales_[row] : -infinity;
     }
   }
 

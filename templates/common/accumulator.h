@@ -1,4 +1,6 @@
-// A block's tile of f32 sums, held in the registers of its waves, and the product that adds to it.
+// A block's tile of f32 sums, in the registers of its waves. Loading a wave's operands and
+// multiplying them are separate calls, whose order a schedule chooses. Along k, a tile is cut into
+// slices, each one atom deep.
 #pragma once
 
 #include "prelude/atoms.h"
@@ -9,30 +11,60 @@ template <class AtomType, i32 rows, i32 columns, i32 waves_m, i32 waves_n>
 class Accumulator {
  public:
   using Atom = AtomType;
+  using Operand = typename Atom::Operand;
   static_assert(rows % (waves_m * Atom::size) == 0 && columns % (waves_n * Atom::size) == 0);
   static constexpr i32 atoms_m = rows / waves_m / Atom::size;
   static constexpr i32 atoms_n = columns / waves_n / Atom::size;
   static constexpr i32 lane_runs = atoms_m * atoms_n * Atom::runs;
 
-  // Where the calling lane's cell of an atom lies in a tile of a or b, `depth` atoms along k.
-  static PYHIP_DEVICE Place a_place(i32 atom, i32 depth, i32 cell) {
-    return moved(Atom::a_place(lane_id(), cell), first_row(atom), depth * Atom::depth_cells);
+  // Where the calling lane's cell of an atom lies in a tile of a or b, in one slice.
+  static PYHIP_DEVICE Place a_place(i32 atom, i32 slice, i32 cell) {
+    return moved(Atom::a_place(lane_id(), cell), first_row(atom), slice * Atom::depth_cells);
   }
-  static PYHIP_DEVICE Place b_place(i32 atom, i32 depth, i32 cell) {
-    return moved(Atom::b_place(lane_id(), cell), first_column(atom), depth * Atom::depth_cells);
+  static PYHIP_DEVICE Place b_place(i32 atom, i32 slice, i32 cell) {
+    return moved(Atom::b_place(lane_id(), cell), first_column(atom), slice * Atom::depth_cells);
   }
 
-  // Adds one atom's depth. a(atom, cell) and b(atom, cell) give the lane's cells.
-  template <class CellsA, class CellsB>
-  PYHIP_DEVICE void add_product(const CellsA& a, const CellsB& b) {
-    typename Atom::Operand a_operands[atoms_m];
+  // From the lane's cells of one atom, cell_at(0) and so on, wherever they come from.
+  template <class CellAt>
+  static PYHIP_DEVICE Operand operand(const CellAt& cell_at) {
+    Vector<typename Atom::Cell, Atom::lane_cells> cells{};
     PYHIP_UNROLL
-    for (i32 i = 0; i < atoms_m; ++i) a_operands[i] = operand(a, i);
+    for (i32 cell = 0; cell < Atom::lane_cells; ++cell) cells[cell] = cell_at(cell);
+    return Atom::prepare(cells);
+  }
+
+  template <class Tile>
+  static PYHIP_DEVICE constexpr i32 slices_of() {
+    static_assert(Tile::columns % Atom::depth_cells == 0, "block_k is not whole atoms deep");
+    return Tile::columns / Atom::depth_cells;
+  }
+
+  // The operand for the wave's i-th row of atoms, or its j-th column, from a tile in shared memory.
+  template <class Tile>
+  static PYHIP_DEVICE Operand load_a(const Tile& a, i32 i, i32 slice) {
+    return operand([&](i32 cell) { return a.read(a_place(i, slice, cell)); });
+  }
+  template <class Tile>
+  static PYHIP_DEVICE Operand load_b(const Tile& b, i32 j, i32 slice) {
+    return operand([&](i32 cell) { return b.read(b_place(j, slice, cell)); });
+  }
+
+  PYHIP_DEVICE void multiply(i32 i, i32 j, const Operand& a, const Operand& b) {
+    Atom::multiply(results_[i][j], a, b);
+  }
+
+  // A whole slice. It asks a(i) and b(j) once for each operand, those of b as late as it can.
+  template <class OperandOfA, class OperandOfB>
+  PYHIP_DEVICE void multiply(const OperandOfA& a, const OperandOfB& b) {
+    Operand a_operands[atoms_m];
+    PYHIP_UNROLL
+    for (i32 i = 0; i < atoms_m; ++i) a_operands[i] = a(i);
     PYHIP_UNROLL
     for (i32 j = 0; j < atoms_n; ++j) {
-      const typename Atom::Operand b_operand = operand(b, j);
+      const Operand b_operand = b(j);
       PYHIP_UNROLL
-      for (i32 i = 0; i < atoms_m; ++i) Atom::multiply(results_[i][j], a_operands[i], b_operand);
+      for (i32 i = 0; i < atoms_m; ++i) multiply(i, j, a_operands[i], b_operand);
     }
   }
 
@@ -131,27 +163,29 @@ class Accumulator {
     return {place.row + down, place.column + right};
   }
 
-  template <class Cells>
-  static PYHIP_DEVICE typename Atom::Operand operand(const Cells& source, i32 atom) {
-    Vector<typename Atom::Cell, Atom::lane_cells> cells{};
-    PYHIP_UNROLL
-    for (i32 cell = 0; cell < Atom::lane_cells; ++cell) cells[cell] = source(atom, cell);
-    return Atom::prepare(cells);
-  }
-
   typename Atom::Result results_[atoms_m][atoms_n] = {};
 };
 
-// sums += a * b^T, for tiles in shared memory.
+// Calls add_slices(into), which adds the product of these tiles to `into`, and sees that it reaches
+// `sums`. Tiles whose product must first be scaled overload this.
+template <class Sums, class TileA, class TileB, class AddSlices>
+PYHIP_DEVICE void add_step(Sums& sums, const TileA& /*a*/, const TileB& /*b*/,
+                           const AddSlices& add_slices) {
+  add_slices(sums);
+}
+
+// sums += a * b^T, for tiles in shared memory, loading each operand just before its first use.
 template <class Sums, class TileA, class TileB>
 PYHIP_DEVICE void mma(Sums& sums, const TileA& a, const TileB& b) {
-  static_assert(TileA::columns == TileB::columns && TileA::columns % Sums::Atom::depth_cells == 0);
-  constexpr i32 depths = TileA::columns / Sums::Atom::depth_cells;
-  PYHIP_UNROLL_BY_8
-  for (i32 depth = 0; depth < depths; ++depth) {
-    sums.add_product([&](i32 atom, i32 cell) { return a.read(Sums::a_place(atom, depth, cell)); },
-                     [&](i32 atom, i32 cell) { return b.read(Sums::b_place(atom, depth, cell)); });
-  }
+  static_assert(TileA::columns == TileB::columns);
+  add_step(sums, a, b, [&](Sums& into) PYHIP_INLINE {
+    constexpr i32 slices = Sums::template slices_of<TileA>();
+    PYHIP_UNROLL_BY_8
+    for (i32 slice = 0; slice < slices; ++slice) {
+      into.multiply([&](i32 i) PYHIP_INLINE { return Sums::load_a(a, i, slice); },
+                    [&](i32 j) PYHIP_INLINE { return Sums::load_b(b, j, slice); });
+    }
+  });
 }
 
 }  // namespace pyhip_aot::device

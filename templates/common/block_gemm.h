@@ -1,9 +1,8 @@
-// c = a * b^T through shared memory, for any atom and pair of loaders.
+// c = a * b^T through shared memory, for any atom, pair of loaders and schedule.
 #pragma once
 
-#include "common/accumulator.h"
 #include "common/output.h"
-#include "common/pipeline.h"
+#include "common/schedule.h"
 #include "common/tile_order.h"
 
 namespace pyhip_aot::device {
@@ -16,14 +15,13 @@ struct NoScales {
 
 // A policy gives the Atom, LoaderA and LoaderB, and the `usual_output` dtype. Config gives block_m,
 // block_n, block_k, waves_m, waves_n and stages.
-template <class Config, class Policy, bool async_copy>
+template <class Config, class Policy, bool async_copy, class Schedule = InOrder>
 class BlockGemm {
   static_assert(Config::threads == Config::waves_m * Config::waves_n * wave_size);
   static constexpr i32 block_m = Config::block_m, block_n = Config::block_n;
   using LoaderA = typename Policy::LoaderA;
   using LoaderB = typename Policy::LoaderB;
-  using Pipeline =
-      typename PipelineFor<async_copy>::template Type<LoaderA, LoaderB, Config::stages>;
+  using Pipeline = typename Schedule::template Pipeline<Config, LoaderA, LoaderB, async_copy>;
 
  public:
   using Sums =
@@ -62,12 +60,7 @@ class BlockGemm {
 
     Sums sums;
     Pipeline pipeline(shared.stages, a_band, b_band);
-    PYHIP_NO_UNROLL
-    for (i32 left = a_band.columns; left > 0; left -= Config::block_k) {
-      const auto& stage = pipeline.next();
-      mma(sums, stage.a, stage.b);
-    }
-    pipeline.finish();
+    Schedule::template run<Config::block_k>(sums, pipeline, a_band.columns);
     problem.scales.apply(sums, {static_cast<u32>(row), static_cast<u32>(column)});
     return sums;
   }
@@ -85,10 +78,10 @@ class BlockGemm {
 // The two kernels of every GEMM op. Policy<Config, is_aligned> also has problem(arguments, batch).
 
 // For aligned rows: a block for each tile, split of k and product of the batch.
-template <class Config, template <class, bool> class PolicyFor>
+template <class Config, template <class, bool> class PolicyFor, class Schedule = InOrder>
 struct TiledGemm {
   using Policy = PolicyFor<Config, true>;
-  using Gemm = BlockGemm<Config, Policy, Config::async_copy != 0>;
+  using Gemm = BlockGemm<Config, Policy, Config::async_copy != 0, Schedule>;
   using Shared = typename Gemm::Shared;
 
   static PYHIP_DEVICE void run(const typename Config::Arguments& p, Shared& shared) {
@@ -98,10 +91,10 @@ struct TiledGemm {
 };
 
 // For anything. The grid is folded, since no one axis need hold every tile of every product.
-template <class Config, template <class, bool> class PolicyFor>
+template <class Config, template <class, bool> class PolicyFor, class Schedule = InOrder>
 struct GeneralGemm {
   using Policy = PolicyFor<Config, false>;
-  using Gemm = BlockGemm<Config, Policy, false>;
+  using Gemm = BlockGemm<Config, Policy, false, Schedule>;
   using Shared = typename Gemm::Shared;
 
   static PYHIP_DEVICE void run(const typename Config::Arguments& p, Shared& shared) {

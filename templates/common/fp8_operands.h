@@ -24,8 +24,12 @@ struct ScaledMatrix {
 
 template <class Codes, class Scales, i32 group>
 struct ScaledTile {
+  static constexpr u32 columns = Codes::columns;
+
   Codes codes;
   Scales scales;
+
+  PYHIP_DEVICE Chunk read(Place place) const { return codes.read(place); }
 
   PYHIP_DEVICE f32 scale(u32 row) const {
     return scales.read({Scales::rows == 1 ? 0 : row / group, 0});
@@ -42,11 +46,12 @@ using ScaledLoader =
                          Scales>;
 
 // sums += the block's product times both of its scales.
-template <class Sums, class CodesA, class ScalesA, class CodesB, class ScalesB>
-PYHIP_DEVICE void mma(Sums& sums, const ScaledTile<CodesA, ScalesA, 1>& a,
-                      const ScaledTile<CodesB, ScalesB, block_values>& b) {
+template <class Sums, class CodesA, class ScalesA, class CodesB, class ScalesB, class AddSlices>
+PYHIP_DEVICE void add_step(Sums& sums, const ScaledTile<CodesA, ScalesA, 1>& a,
+                           const ScaledTile<CodesB, ScalesB, block_values>& b,
+                           const AddSlices& add_slices) {
   Sums block;
-  mma(block, a.codes, b.codes);
+  add_slices(block);
   sums.update(block, [&](Place place, f32 sum, f32 product) {
     return sum + product * (a.scale(place.row) * b.scale(place.column));
   });

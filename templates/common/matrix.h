@@ -1,7 +1,7 @@
 // Matrices in global memory, and readers that walk a band of their rows along k.
 #pragma once
 
-#include "common/layout.h"
+#include "common/stored_order.h"
 
 namespace pyhip_aot::device {
 
@@ -11,7 +11,7 @@ struct Matrix {
   i64 stride = 0;
   i32 rows = 0;
   i32 columns = 0;
-  Layout layout = Layout::strided;
+  StoredOrder layout = StoredOrder::strided;
   i64 column_stride = 1;
   u32 first_column = 0;  // of the whole matrix, where the layout began
 

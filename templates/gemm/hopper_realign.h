@@ -2,7 +2,7 @@
 // then those of b. A warp takes 256 values of a row.
 #pragma once
 
-#include "prelude/hopper.h"
+#include "prelude/tma.h"
 
 namespace pyhip_aot::device::gemm {
 

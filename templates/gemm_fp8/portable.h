@@ -31,7 +31,7 @@ struct Fp8 {
     const f32* a_scale = is_prepared ? p.prepared_scales : p.a_scale;
     if constexpr (has_blocks) {
       const i32 blocks = cdiv(p.k, fp8::block_values);
-      return {{a, {a_scale, p.scale_stride_m, p.m, blocks, Layout::strided, p.scale_stride_k}},
+      return {{a, {a_scale, p.scale_stride_m, p.m, blocks, StoredOrder::strided, p.scale_stride_k}},
               {b, {p.b_scale, p.ldb_scale, cdiv(p.n, fp8::block_values), blocks}},
               output_of(p),
               {}};

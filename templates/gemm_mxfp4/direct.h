@@ -63,9 +63,13 @@ struct Direct {
   static PYHIP_DEVICE void multiply(Sums& sums, const Step& step) {
     PYHIP_UNROLL
     for (i32 depth = 0; depth < depths; ++depth) {
-      sums.add_product(
-          [&](i32 atom, i32 cell) { return mxfp4::quantise(step.a[depth][atom][cell]); },
-          [&](i32 atom, i32 cell) { return step.b[depth][atom][cell]; });
+      const auto a = [&](i32 i) PYHIP_INLINE {
+        return Sums::operand([&](i32 cell) { return mxfp4::quantise(step.a[depth][i][cell]); });
+      };
+      const auto b = [&](i32 j) PYHIP_INLINE {
+        return Sums::operand([&](i32 cell) { return step.b[depth][j][cell]; });
+      };
+      sums.multiply(a, b);
     }
     sums.pin_sums();
     keep_order();

@@ -19,6 +19,9 @@ template <class Config>
 class FusedActivations {
   using Arguments = typename Config::Arguments;
   using Values = Vector<Chunk, 4>;
+  // A lane's pairs become its words of 8x8 matrices.
+  using Own = Share<hopper::one_matrix()>;
+  using Address = hopper::MatrixAddress<8>;
 
  public:
   static constexpr i32 warps = Config::quantisers;
@@ -28,7 +31,7 @@ class FusedActivations {
   static PYHIP_DEVICE void produce(const Arguments& arguments, Ring& ring, i32 first_row,
                                    hopper::Steps steps, i32 warp) {
     const i32 tile_row = warp % arrivals * 8;
-    const i32 row = first_row + tile_row + lane_id() / 4;
+    const i32 row = first_row + tile_row + Own::row();
     const bf16* source = arguments.a + row * arguments.lda;
     const i32 end = row < arguments.m ? min(arguments.k, steps.end * hopper::mxfp4_step) : 0;
     i32 step = steps.first + warp / arrivals;
@@ -57,7 +60,7 @@ class FusedActivations {
   static_assert(warps % arrivals == 0 && stride <= Config::stages);
 
   static PYHIP_DEVICE i32 column(i32 step) {
-    return step * hopper::mxfp4_step + lane_id() % 4 * mxfp4::block_values;
+    return step * hopper::mxfp4_step + Own::rank_in_row() * mxfp4::block_values;
   }
 
   static PYHIP_DEVICE Values load(const bf16* row, i32 first, i32 end) {
@@ -74,7 +77,7 @@ class FusedActivations {
     const hopper::BlockRounder rounder(largest);
     PYHIP_UNROLL
     for (i32 i = 0; i < 4; ++i) {
-      hopper::store_matrices(tile.chunk_at(tile_row + lane_id() % 8, 4 * i + lane_id() / 8),
+      hopper::store_matrices(tile.chunk_at(tile_row + Address::row(), 4 * i + Address::column()),
                              rounder(values[i]));
     }
   }

@@ -74,9 +74,10 @@ struct Product : hopper::TilesOfGrid<Config> {
                                    hopper::TileOfC tile, hopper::Steps steps, i32 warp,
                                    const Store& store) {
     const auto output = output_at(arguments, {tile.row, tile.column}, terms);
-    const i32 row = 16 * warp + lane_id() / 4;
+    const i32 row = hopper::warp_rows * warp + hopper::OwnOperand::row();
     hopper::ScaleStream upper = scales(arguments, tile.column + row, steps);
-    hopper::ScaleStream lower = scales(arguments, tile.column + row + 8, steps);
+    hopper::ScaleStream lower =
+        scales(arguments, tile.column + row + hopper::OwnOperand::down(1), steps);
     upper.prefetch();
     lower.prefetch();
     hopper::wait_for_previous_kernel();

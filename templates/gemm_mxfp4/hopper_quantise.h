@@ -12,6 +12,11 @@ namespace pyhip_aot::device::gemm_mxfp4 {
 template <class Config, bool takes_any>
 class Prepare {
   using Arguments = typename Config::Arguments;
+  static constexpr i32 step_chunks = hopper::mxfp4_step / 8, units = Config::threads / step_chunks;
+  using Loaded = Share<in_reading_order(units, hopper::mxfp4_step, 8)>;
+  // The chunks of a step, as (lane of a block, block), are stored transposed.
+  using Stored =
+      Share<Fragment(units, step_chunks, {{{4, 4, units}, 1}, {{4 * units, units, 1}, 0}})>;
 
  public:
   using Shared = NoShared;
@@ -19,9 +24,9 @@ class Prepare {
   static PYHIP_DEVICE void run(const Arguments& arguments, Shared& /*shared*/) {
     hopper::let_next_kernel_start();
     const i32 steps = cdiv(arguments.k, hopper::mxfp4_step);
-    const i32 unit = block_x() * (Config::threads / 16) + thread_id() / 16;
+    const i32 unit = block_x() * units + Loaded::row();
     const i32 row = unit / steps;
-    const i32 column = unit % steps * hopper::mxfp4_step + lane_id() % 16 * 8;
+    const i32 column = unit % steps * hopper::mxfp4_step + Loaded::column();
     const bool inside = row < arguments.m && column < arguments.k;
     Chunk pairs = pairs_at(arguments, row, column, inside);
 
@@ -30,9 +35,10 @@ class Prepare {
     trade<4>(pairs[2], pairs[3]);
     trade<8>(pairs[0], pairs[2]);
     trade<8>(pairs[1], pairs[3]);
-    const i32 chunk = lane_id() % 4 * 4 + lane_id() % 16 / 4;
+    const i32 chunk = Stored::column();
     if (row < arguments.m)
-      store_global(static_cast<Chunk*>(arguments.quantised) + (i64{unit} * 16 + chunk), pairs);
+      store_global(static_cast<Chunk*>(arguments.quantised) + (i64{unit} * step_chunks + chunk),
+                   pairs);
   }
 
  private:
@@ -63,15 +69,6 @@ class Prepare {
     const u32 codes = load_global<u32>(static_cast<const u8*>(p.a) + row * p.lda + column / 2);
     const u32 scale = load_global<u8>(p.a_scale + row * p.lda_scale + column / mxfp4::block_values);
     return hopper::decode_pairs(codes, hopper::scale_pair(scale));
-  }
-
-  // The lower lane's `second` changes places with the upper lane's `first`.
-  template <i32 distance>
-  static PYHIP_DEVICE void trade(u32& first, u32& second) {
-    const bool upper = (lane_id() & distance) != 0;
-    const u32 received = shuffle_xor<distance>(upper ? first : second);
-    first = upper ? received : first;
-    second = upper ? second : received;
   }
 };
 

@@ -7,8 +7,8 @@
 
 namespace pyhip_aot::device::gemm_mxfp4 {
 
-PYHIP_DEVICE Layout scale_layout(i32 name) {
-  return name == symbol("shuffled") ? Layout::shuffled_scales : Layout::strided;
+PYHIP_DEVICE StoredOrder scale_layout(i32 name) {
+  return name == symbol("shuffled") ? StoredOrder::shuffled_scales : StoredOrder::strided;
 }
 
 template <class Arguments>
@@ -24,7 +24,7 @@ PYHIP_DEVICE mxfp4::PackedMatrix packed_activations(const Arguments& p) {
   return {{is_prepared ? p.prepared_codes : static_cast<const u8*>(p.a),
            is_prepared ? p.k / 2 : p.lda, p.m, p.k / 2},
           {is_prepared ? p.prepared_scales : p.a_scale, is_prepared ? blocks : p.lda_scale, p.m,
-           blocks, is_prepared ? Layout::strided : scale_layout(p.scale_layout)}};
+           blocks, is_prepared ? StoredOrder::strided : scale_layout(p.scale_layout)}};
 }
 
 template <class Arguments>

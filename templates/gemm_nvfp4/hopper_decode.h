@@ -5,7 +5,7 @@
 #include "common/matrix.h"
 #include "common/mxfp4.h"
 #include "prelude/fp8.h"
-#include "prelude/hopper.h"
+#include "prelude/tma.h"
 
 namespace pyhip_aot::device::gemm_nvfp4 {
 
@@ -21,8 +21,8 @@ struct Decode {
     hopper::let_next_kernel_start();
     if (word.row >= static_cast<u32>(p.rows)) return;
 
-    const Layout layout =
-        p.scale_layout == symbol("plain") ? Layout::strided : Layout::scales_128x4;
+    const StoredOrder layout =
+        p.scale_layout == symbol("plain") ? StoredOrder::strided : StoredOrder::scales_128x4;
     const Matrix<const u8> scales{p.scales, p.ld_scales, p.rows, p.k / 16, layout};
     const u32 scale = load_global<u8>(scales.at({word.row, word.column / 2}));
     const u32 codes = load_global<u32>(p.codes + word.row * p.ld_codes + i64{4} * word.column);

@@ -35,8 +35,8 @@ struct Nvfp4 {
 
   template <class Problem>
   static PYHIP_DEVICE Problem problem(const typename Config::Arguments& p, i64 /*batch*/) {
-    const Layout layout =
-        p.scale_layout == symbol("plain") ? Layout::strided : Layout::scales_128x4;
+    const StoredOrder layout =
+        p.scale_layout == symbol("plain") ? StoredOrder::strided : StoredOrder::scales_128x4;
     const i32 blocks = p.k / Format::block_values;
     return {{{p.a, p.lda, p.m, p.k / 2}, {p.a_scale, p.lda_scale, p.m, blocks, layout}},
             {{p.b, p.ldb, p.n, p.k / 2}, {p.b_scale, p.ldb_scale, p.n, blocks, layout}},

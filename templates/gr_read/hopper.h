@@ -63,6 +63,8 @@ class MeanWriter {
   using Arguments = typename Config::Arguments;
   using Eight = Unit<bf16, 8>;
   static constexpr i32 width = Config::block_n / streams, lane_units = width / 32;
+  using Own = typename hopper::Accumulator<Config::block_n>::Own;
+  static constexpr i32 lane_columns = Own::columns / streams;  // in each stream
 
  public:
   using Shared = NoShared;
@@ -74,11 +76,11 @@ class MeanWriter {
   }
 
   PYHIP_DEVICE void begin(hopper::TileOfC tile) {
-    for_each_unit(tile, [&](i32 half, i32 unit, i32 row, i32 column) {
+    for_each_unit(tile, [&](i32 r, i32 unit, i32 row, i32 column) {
       const bf16* first = p_.x + min(row, p_.m - 1) * p_.ldx + column;
       PYHIP_UNROLL
       for (i32 stream = 0; stream < streams; ++stream) {
-        x_[half][unit][stream] = Eight::load(first + stream * (p_.n / streams));
+        x_[r][unit][stream] = Eight::load(first + stream * (p_.n / streams));
       }
     });
   }
@@ -86,14 +88,14 @@ class MeanWriter {
   PYHIP_DEVICE void advance() {}
 
   PYHIP_DEVICE void take(const hopper::Accumulator<Config::block_n>& logits, hopper::TileOfC tile) {
-    for_each_unit(tile, [&](i32 half, i32 unit, i32 row, i32 column) {
+    for_each_unit(tile, [&](i32 r, i32 unit, i32 row, i32 column) {
       Eight::Values mean{};
       PYHIP_UNROLL
       for (i32 stream = 0; stream < streams; ++stream) {
-        const Eight::Values x = x_[half][unit][stream].values();
-        const f32* first = &logits.sums[stream * width / 2 + 16 * unit + 2 * half];
+        const Eight::Values x = x_[r][unit][stream].values();
+        const i32 first = stream * lane_columns + 8 * unit;
         PYHIP_UNROLL
-        for (i32 i = 0; i < 8; ++i) mean[i] += sigmoid(first[i / 2 * 4 + i % 2]) * (x[i] / streams);
+        for (i32 i = 0; i < 8; ++i) mean[i] += sigmoid(logits.at(r, first + i)) * (x[i] / streams);
       }
       if (row < p_.m) Eight::rounding(mean).store(p_.y + row * p_.ldy + column);
     });
@@ -105,15 +107,15 @@ class MeanWriter {
   template <class Visit>
   PYHIP_DEVICE void for_each_unit(hopper::TileOfC tile, const Visit& visit) const {
     PYHIP_UNROLL
-    for (i32 i = 0; i < 2 * lane_units; ++i) {
-      const i32 half = i / lane_units, unit = i % lane_units;
-      visit(half, unit, tile.row + 8 * half + lane_id() / 4,
-            tile.column / streams + lane_id() % 4 * (width / 4) + 8 * unit);
+    for (i32 i = 0; i < Own::rows * lane_units; ++i) {
+      const i32 r = i / lane_units, unit = i % lane_units;
+      visit(r, unit, tile.row + Own::down(r) + Own::row(),
+            tile.column / streams + Own::rank_in_row() * lane_columns + 8 * unit);
     }
   }
 
   const Arguments& p_;
-  Eight x_[2][lane_units][streams];
+  Eight x_[Own::rows][lane_units][streams];
 };
 
 template <class Config>

@@ -1,7 +1,7 @@
 // layer_norm for long rows on Hopper.
 #pragma once
 
-#include "common/hopper/row_cluster.h"
+#include "common/tma/row_cluster.h"
 #include "layer_norm/layer_norm.h"
 
 namespace pyhip_aot::device::rows {

@@ -52,14 +52,15 @@ class Grouped {
  private:
   template <class T>
   static PYHIP_DEVICE Matrix<const T> rows_of(const void* all, i64 first_row, i32 rows, i64 stride,
-                                              i32 columns, Layout layout = Layout::strided) {
+                                              i32 columns,
+                                              StoredOrder layout = StoredOrder::strided) {
     return {static_cast<const T*>(all) + first_row * stride, stride, rows, columns, layout};
   }
 
   static PYHIP_DEVICE typename Gemm::Problem problem(const Arguments& p, const RowTile& tile) {
     const void* values = p.quantises != 0 ? p.a_codes : p.a;
     const i64 expert = tile.expert;
-    const Layout layout = weight_layout(p.w_layout);
+    const StoredOrder layout = weight_layout(p.w_layout);
     const auto a = [&]<class T>(T, i32 columns) {
       return rows_of<T>(values, tile.first_row, tile.rows, p.a_bytes / sizeof(T), columns);
     };
@@ -70,8 +71,8 @@ class Grouped {
                          rows_of<u8>(p.w, expert * p.n, p.n, p.k, p.k, layout));
     } else {
       const i32 blocks = p.k / mxfp4::block_values;
-      const Layout scale_layout = gemm_mxfp4::scale_layout(p.scale_layout);
-      const i32 scale_stride = scale_layout == Layout::strided ? blocks : cdiv(blocks, 8) * 8;
+      const StoredOrder scale_layout = gemm_mxfp4::scale_layout(p.scale_layout);
+      const i32 scale_stride = scale_layout == StoredOrder::strided ? blocks : cdiv(blocks, 8) * 8;
       const mxfp4::PackedMatrix w{
           rows_of<u8>(p.w, expert * p.n, p.n, p.k / 2, p.k / 2, layout),
           rows_of<u8>(p.w_scale, expert * p.n, p.n, scale_stride, blocks, scale_layout)};

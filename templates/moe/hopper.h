@@ -88,9 +88,10 @@ class ExpertProduct {
     } else if constexpr (is_fp8) {
       hopper::multiply_fp8<true>(ring, at, warp, steps, has_blocks(p), sums);
     } else {
-      const i32 row = 16 * warp + lane_id() / 4;
+      const i32 row = hopper::warp_rows * warp + hopper::OwnOperand::row();
       hopper::ScaleStream upper = fp4_scales(p, tile, column + row, steps);
-      hopper::ScaleStream lower = fp4_scales(p, tile, column + row + 8, steps);
+      hopper::ScaleStream lower =
+          fp4_scales(p, tile, column + row + hopper::OwnOperand::down(1), steps);
       hopper::multiply_mxfp4(ring, at, row, upper, lower, steps.end - steps.first, sums);
     }
     return sums;
@@ -124,8 +125,9 @@ class ExpertProduct {
   // Eight lanes copy a line of 128 bytes. What lies past the tile's rows, or past k, becomes zeros.
   static PYHIP_DEVICE void gather(const Arguments& p, Ring& ring, const RowTile& tile, Steps steps,
                                   i32 warp) {
+    using Own = Share<in_reading_order(4, 8)>;
     constexpr i32 round_rows = 4 * gatherers, rounds = block_m / round_rows;
-    const i32 first_row = 4 * warp + lane_id() / 8;
+    const i32 first_row = 4 * warp + Own::row();
     const u8* rows = static_cast<const u8*>(is_dense ? p.a : p.a_codes);
     i32 sources[rounds];
     PYHIP_UNROLL
@@ -138,7 +140,7 @@ class ExpertProduct {
         auto& to = Stages::activations(ring.wait_until_free(at));
         PYHIP_UNROLL
         for (i32 line = 0; line < Stages::activation_bytes / 128; ++line) {
-          const i32 chunk = 8 * line + lane_id() % 8;
+          const i32 chunk = 8 * line + Own::column();
           const i32 byte = step * Stages::activation_bytes + chunk * chunk_bytes;
           PYHIP_UNROLL
           for (i32 i = 0; i < rounds; ++i) {

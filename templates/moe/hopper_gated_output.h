@@ -14,23 +14,25 @@ struct GatedOutput {
   // For a whole warp.
   template <i32 count>
   PYHIP_DEVICE void store(const hopper::Piece (&pieces)[count]) const {
+    using Sums = hopper::Piece::Own;
+    using Stored = Share<hopper::one_matrix()>;
     Vector<f32, 2 * count> gates{};
     Vector<f32, 2 * count> ups{};
     PYHIP_UNROLL
     for (i32 i = 0; i < count; ++i) {
       const Run run = hopper::with_terms(pieces[i], terms);
       PYHIP_UNROLL
-      for (i32 j = 0; j < 2; ++j) {
-        gates[2 * i + j] = run[j];
-        ups[2 * i + j] = run[2 + j];
+      for (i32 r = 0; r < Sums::rows; ++r) {
+        gates[2 * i + r] = run[Sums::value_at(r, 0)];
+        ups[2 * i + r] = run[Sums::value_at(r, 1)];
       }
     }
     const auto values = gated(h.activation, gates, ups);
     PYHIP_UNROLL
     for (i32 i = 0; i < count; ++i) {
       const u32 pair = hopper::transpose_matrix(pack_pair<bf16>(values[2 * i], values[2 * i + 1]));
-      const i32 row = pieces[i].row + lane_id() / 4;
-      const i32 column = pieces[i].column / 2 + lane_id() % 4 * 2;
+      const i32 row = pieces[i].row + Stored::row();
+      const i32 column = pieces[i].column / 2 + Stored::column();
       if (pieces[i].exists && row < h.rows && column < h.columns)
         store_global(static_cast<bf16*>(h.data) + row * h.stride + column, pair);
     }

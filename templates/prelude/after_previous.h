@@ -2,9 +2,9 @@
 #pragma once
 
 #if defined(PYHIP_AOT_SIM)
-#include "prelude/hopper.h"
+#include "prelude/sim/tma.h"
 #else
-#include "prelude/hopper/overlap.h"
+#include "prelude/nvidia/overlap.h"
 #endif
 
 namespace pyhip_aot::device {

@@ -9,6 +9,29 @@
 
 #include "prelude/atoms.h"
 
+namespace pyhip_aot::device {
+
+// All of a chain but operand().
+template <i32 link_count>
+struct ChainOf {
+  using Own = Share<MatrixAtom<fp16, 16>::c_fragment>;
+  static constexpr i32 lane_rows = Own::rows, links = link_count;
+
+  static PYHIP_DEVICE constexpr i32 row_of(i32 run) { return Own::row_of(Run::size * run); }
+
+  // The links' runs alternate.
+  static PYHIP_DEVICE u32 position(u32 link, u32 column) {
+    return offset_at<coalesce({{4, 4}, {1, 4 * links}})>(column) + (links > 1 ? 4 * link : 0);
+  }
+
+  template <class Join>
+  static PYHIP_DEVICE f32 across_row(f32 value, const Join& join) {
+    return Own::across_row(value, join);
+  }
+};
+
+}  // namespace pyhip_aot::device
+
 #if defined(PYHIP_AOT_AMD)
 #include "prelude/amd/chain.h"
 #else

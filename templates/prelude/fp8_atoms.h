@@ -9,17 +9,11 @@ namespace pyhip_aot::device {
 
 // The instruction is two cells deep for each lane.
 template <i32 size>
-struct MatrixAtom<TargetFp8, size> : MfmaLayout<size> {
-  using Half = MfmaLayout<size>;
-  static constexpr i32 depth_cells = 2 * Half::depth_cells, lane_cells = 2;
+struct MatrixAtom<TargetFp8, size> : MfmaLayout<size, 2> {
   using Cell = Chunk;
   using Operand = Vector<Chunk, 2>;
-  using typename Half::Result;
+  using typename MfmaLayout<size, 2>::Result;
 
-  static PYHIP_DEVICE Place a_place(u32 lane, u32 cell) {
-    return {lane % size, lane / size + cell * Half::depth_cells};
-  }
-  static PYHIP_DEVICE Place b_place(u32 lane, u32 cell) { return a_place(lane, cell); }
   static PYHIP_DEVICE Operand prepare(const Operand& cells) { return cells; }
 
   static PYHIP_DEVICE void multiply(Result& c, const Operand& a, const Operand& b) {

@@ -1,18 +1,16 @@
-// Hopper's own instructions. The files in hopper/ say what each does.
+// All of Hopper's instructions: those of tma.h, and wgmma, which no later GPU has.
 #pragma once
 
-#include "prelude/hopper/types.h"
+#if !defined(PYHIP_AOT_HAS_WGMMA)
+#error "this target has no wgmma; limit the variant to targets with has_wgmma"
+#endif
+
+#include "prelude/tma.h"
 
 #if defined(PYHIP_AOT_SIM)
-#include "prelude/sim/hopper.h"
 #include "prelude/sim/packed.h"
+#include "prelude/sim/wgmma.h"
 #else
-#include "prelude/hopper/cluster.h"
-#include "prelude/hopper/copy.h"
-#include "prelude/hopper/mbarrier.h"
-#include "prelude/hopper/overlap.h"
-#include "prelude/hopper/packed.h"
-#include "prelude/hopper/tma.h"
-#include "prelude/hopper/warp.h"
-#include "prelude/hopper/wgmma.h"
+#include "prelude/nvidia/packed.h"
+#include "prelude/wgmma/instructions.h"
 #endif

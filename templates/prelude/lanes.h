@@ -1,4 +1,4 @@
-// Reductions over the lanes of a wave.
+// Exchanges and reductions over the lanes of a wave.
 #pragma once
 
 #include "prelude/prelude.h"
@@ -40,6 +40,16 @@ PYHIP_DEVICE T exchanged(T value) {
   PYHIP_UNROLL
   for (u32& word : words.items) word = shuffle_xor<mask>(word);
   return bit_cast<T>(words);
+}
+
+// Among lanes whose numbers differ in `bit`, the lower one's `second` changes places with the upper
+// one's `first`. Fragment::traded() says where the values are then.
+template <i32 bit>
+PYHIP_DEVICE void trade(u32& first, u32& second) {
+  const bool is_upper = (lane_id() & bit) != 0;
+  const u32 received = shuffle_xor<bit>(is_upper ? first : second);
+  first = is_upper ? received : first;
+  second = is_upper ? second : received;
 }
 
 // Joins the lanes whose numbers differ only in the bits from `first_bit` up to, but not including,

@@ -1,14 +1,12 @@
 // Element types and the few traits that device code needs. No vendor or standard header is used.
 #pragma once
 
-#if defined(PYHIP_AOT_SIM)
+// The simulator compiles kernels as host code, and the tool the layout algebra.
+#if defined(PYHIP_AOT_SIM) || !(defined(PYHIP_AOT_AMD) || defined(PYHIP_AOT_NVIDIA))
 #define PYHIP_HOST_DEVICE
-#else
-#define PYHIP_HOST_DEVICE __attribute__((host)) __attribute__((device))
-#endif
-#if defined(PYHIP_AOT_SIM)
 #define PYHIP_DEVICE inline
 #else
+#define PYHIP_HOST_DEVICE __attribute__((host)) __attribute__((device))
 #define PYHIP_DEVICE __attribute__((device)) __attribute__((always_inline)) inline
 #endif
 

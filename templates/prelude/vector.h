@@ -13,6 +13,9 @@
 #endif
 #define PYHIP_NO_UNROLL _Pragma("unroll 1")
 
+// For a lambda that is part of a main loop. Optimised on its own first, it costs registers there.
+#define PYHIP_INLINE __attribute__((always_inline))
+
 namespace pyhip_aot::device {
 
 template <class T, i32 count>

@@ -27,7 +27,7 @@ PYHIP_DEVICE void barrier_after_batches() {
 }  // namespace pyhip_aot::device
 
 #elif defined(PYHIP_AOT_NVIDIA)
-#include "prelude/hopper/copy.h"
+#include "prelude/tma/copy.h"
 
 namespace pyhip_aot::device {
 

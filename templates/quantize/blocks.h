@@ -82,8 +82,8 @@ struct Blocks {
   static PYHIP_DEVICE T* scale_at(const Arguments& p, Place group) {
     Matrix<T> scales{static_cast<T*>(p.scale), p.ld_scale, 0, 0};
     if (p.scale_layout == symbol("km")) group = {group.column, group.row};
-    if (p.scale_layout == symbol("shuffled")) scales.layout = Layout::shuffled_scales;
-    if (p.scale_layout == symbol("128x4")) scales.layout = Layout::scales_128x4;
+    if (p.scale_layout == symbol("shuffled")) scales.layout = StoredOrder::shuffled_scales;
+    if (p.scale_layout == symbol("128x4")) scales.layout = StoredOrder::scales_128x4;
     return scales.at(group);
   }
 };

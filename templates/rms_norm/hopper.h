@@ -1,7 +1,7 @@
 // rms_norm for long rows on Hopper.
 #pragma once
 
-#include "common/hopper/row_cluster.h"
+#include "common/tma/row_cluster.h"
 #include "rms_norm/rms_norm.h"
 
 namespace pyhip_aot::device::rows {

@@ -1,7 +1,7 @@
 // softmax for long rows on Hopper.
 #pragma once
 
-#include "common/hopper/row_cluster.h"
+#include "common/tma/row_cluster.h"
 #include "softmax/softmax.h"
 
 namespace pyhip_aot::device::rows {

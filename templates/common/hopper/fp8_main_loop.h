@@ -93,9 +93,10 @@ PYHIP_DEVICE void add_fp8_step(const Stage& stage, i32 warp, bool has_blocks,
   constexpr i32 part = width > 192 ? width / 2 : width;
   // A tile starts on a multiple of its width, so this many columns share one of b's scales.
   constexpr i32 span = min(width & -width, 128);
-  const i32 row = 16 * warp + lane_id() / 4;
-  const f32 of_a[2] = {load_shared<f32>(&stage.a_scales[row]),
-                       load_shared<f32>(&stage.a_scales[row + 8])};
+  using Own = typename Accumulator<part>::Own;
+  const f32* a_scales = &stage.a_scales[warp_rows * warp + Own::row()];
+  const f32 of_a[Own::rows] = {load_shared<f32>(a_scales),
+                               load_shared<f32>(a_scales + Own::down(1))};
   f32 of_b[width / span];
   PYHIP_UNROLL
   for (i32 i = 0; i < width / span; ++i) of_b[i] = weight_scale(stage, has_blocks, i * span);
@@ -109,8 +110,9 @@ PYHIP_DEVICE void add_fp8_step(const Stage& stage, i32 warp, bool has_blocks,
     wgmma_wait<0>();
     pin(block);
     PYHIP_UNROLL
-    for (i32 i = 0; i < part / 2; ++i) {
-      total.sums[first / 2 + i] += block.sums[i] * (of_a[i / 2 % 2] * of_b[(first + 2 * i) / span]);
+    for (i32 i = 0; i < Own::values; ++i) {
+      const i32 column = first + Own::right(Own::column_of(i));
+      total.sums[first / 2 + i] += block.sums[i] * (of_a[Own::row_of(i)] * of_b[column / span]);
     }
   }
 }
@@ -121,16 +123,19 @@ PYHIP_DEVICE void add_swapped_fp8_step(const Stage& stage, i32 warp, bool has_bl
                                        Accumulator<width>& total) {
   Accumulator<width> block;  // NOLINT(*-member-init): wgmma overwrites it
   start_fp8_block(stage, warp, 0, block);
-  const f32 of_b[2] = {weight_scale(stage, has_blocks, 16 * warp),
-                       weight_scale(stage, has_blocks, 16 * warp + 8)};
+  using Own = typename Accumulator<width>::Own;
+  const f32 of_b[Own::rows] = {weight_scale(stage, has_blocks, warp_rows * warp),
+                               weight_scale(stage, has_blocks, warp_rows * warp + Own::down(1))};
   wgmma_wait<0>();
   pin(block);
   PYHIP_UNROLL
-  for (i32 j = 0; j < width / 8; ++j) {
-    const auto of_a = load_shared<Vector<f32, 2>>(&stage.a_scales[8 * j + lane_id() % 4 * 2]);
+  for (i32 c = 0; c < Own::columns; c += 2) {
+    const auto of_a = load_shared<Vector<f32, 2>>(&stage.a_scales[Own::column(c)]);
     PYHIP_UNROLL
-    for (i32 i = 0; i < 4; ++i)
-      total.sums[4 * j + i] += block.sums[4 * j + i] * (of_a[i % 2] * of_b[i / 2]);
+    for (i32 r = 0; r < Own::rows; ++r) {
+      total.at(r, c) += block.at(r, c) * (of_a[0] * of_b[r]);
+      total.at(r, c + 1) += block.at(r, c + 1) * (of_a[1] * of_b[r]);
+    }
   }
 }
 
@@ -149,7 +154,6 @@ PYHIP_DEVICE void multiply_fp8(Ring& ring, typename Ring::Cursor& at, i32 warp, 
     } else {
       add_fp8_step(stage, warp, has_blocks, turns, step + 1 == steps.end, total);
     }
-    sync_warp();  // one lane releases the scales that all have read
     ring.release(at);
   }
 }

@@ -2,9 +2,9 @@
 // warpgroups divide, 64 rows each; they all read the whole of `right`.
 #pragma once
 
-#include "common/hopper/pipeline.h"
-#include "common/hopper/scheduler.h"
 #include "common/hopper/swizzled_tile.h"
+#include "common/tma/pipeline.h"
+#include "common/tma/scheduler.h"
 
 namespace pyhip_aot::device::hopper {
 
@@ -93,7 +93,7 @@ struct MainLoop {
       }
       wgmma_commit();
       wgmma_wait<1>();
-      if (step > steps.first) ring.release(previous);
+      ring.release(previous, step > steps.first);
       meanwhile();
     }
     wgmma_wait<0>();

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "common/hopper/mxfp4_operands.h"
-#include "common/hopper/pipeline.h"
-#include "common/hopper/scheduler.h"
 #include "common/hopper/swizzled_tile.h"
+#include "common/tma/pipeline.h"
+#include "common/tma/scheduler.h"
 #include "prelude/hopper.h"
 
 namespace pyhip_aot::device::hopper {
@@ -14,7 +14,7 @@ template <i32 block_m, i32 block_n>
 struct Mxfp4Stage {
   using Activations = SwizzledTile<bf16, block_m, mxfp4_step>;
   Activations activations;
-  Chunk codes[block_n][4];  // a quad reads a whole row, so this needs no swizzle
+  Chunk codes[block_n][4];  // four lanes read a whole row, so this needs no swizzle
 };
 
 // The scales of one lane's blocks in one row of the weights. Rows of scales are seldom aligned well
@@ -24,12 +24,12 @@ class ScaleStream {
   static constexpr i32 batch_steps = 4;
 
   PYHIP_DEVICE ScaleStream(const u8* row, i32 row_blocks, Steps steps)
-      : next_(row + 4 * steps.first + lane_id() % 4),
-        blocks_left_(min(row_blocks, 4 * steps.end) - 4 * steps.first - lane_id() % 4) {}
+      : next_(row + 4 * steps.first + own_block()),
+        blocks_left_(min(row_blocks, 4 * steps.end) - 4 * steps.first - own_block()) {}
 
-  // The quad asks L2 for the next 256 bytes of its row.
+  // A row's lanes ask L2 for its next 256 bytes.
   PYHIP_DEVICE void prefetch() const {
-    const i32 ahead = min(lane_id() % 4 * 64, blocks_left_ - 1);
+    const i32 ahead = min(own_block() * 64, blocks_left_ - 1);
     if (ahead >= 0) prefetch_line(next_ + ahead);
   }
 
@@ -86,8 +86,8 @@ PYHIP_DEVICE void multiply_word(const ScaledCodes& upper, const ScaledCodes& low
 }
 
 // For a warpgroup: overwrites the accumulator with the product over `steps` steps, if there are
-// any. The lane's rows of the tile are `row` and `row + 8`, whose streams have their first batch
-// requested.
+// any. The lane's rows of the tile are `row` and the second of OwnOperand. Their streams have their
+// first batch requested.
 template <class Ring, i32 width>
 PYHIP_DEVICE void multiply_mxfp4(Ring& ring, typename Ring::Cursor& at, i32 row,
                                  ScaleStream& upper_scales, ScaleStream& lower_scales, i32 steps,
@@ -101,14 +101,15 @@ PYHIP_DEVICE void multiply_mxfp4(Ring& ring, typename Ring::Cursor& at, i32 row,
 #pragma unroll 1
     for (i32 step = batch; step < end; ++step, previous = at, at.advance()) {
       const auto& stage = ring.wait_until_filled(at);
-      const ScaledCodes upper{load_shared<Chunk>(&stage.codes[row][lane_id() % 4]),
+      const ScaledCodes upper{load_shared<Chunk>(&stage.codes[row][own_block()]),
                               upper_scales.next_pair()};
-      const ScaledCodes lower{load_shared<Chunk>(&stage.codes[row + 8][lane_id() % 4]),
-                              lower_scales.next_pair()};
+      const ScaledCodes lower{
+          load_shared<Chunk>(&stage.codes[row + OwnOperand::down(1)][own_block()]),
+          lower_scales.next_pair()};
       PYHIP_UNROLL
       for (i32 word = 0; word < 4; ++word) {
         multiply_word(upper, lower, word, stage.activations, step > 0 || word > 0, accumulator);
-        if (word == 1 && step > 0) ring.release(previous);
+        if (word == 1) ring.release(previous, step > 0);
       }
     }
   }

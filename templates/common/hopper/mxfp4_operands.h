@@ -1,9 +1,9 @@
 // MXFP4 values as bf16 operands of wgmma, which has no FP4 type.
 //
 // A sum does not care about the order of k, so both operands use the order that is cheapest to
-// decode. Of each 128 values, lane t of a quad takes block t, and each eight values of a block
-// become the pairs (0, 2), (1, 3), (4, 6) and (5, 7). In a row of activations, 16-byte chunk q
-// therefore holds pair q of each of the four blocks.
+// decode. Of each 128 values, the t-th of a row's four lanes takes block t, and each eight values
+// of a block become the pairs (0, 2), (1, 3), (4, 6) and (5, 7). In a row of activations, 16-byte
+// chunk q therefore holds pair q of each of the four blocks.
 #pragma once
 
 #include "common/mxfp4.h"
@@ -12,6 +12,12 @@
 namespace pyhip_aot::device::hopper {
 
 inline constexpr i32 mxfp4_step = 4 * mxfp4::block_values;
+
+// Which block of a step's row the calling lane takes.
+PYHIP_DEVICE i32 own_block() { return OwnOperand::rank_in_row(); }
+
+// One bf16 in both halves of a word.
+PYHIP_DEVICE constexpr u32 twice(u32 bf16_bits) { return bf16_bits * 0x10001U; }
 
 PYHIP_DEVICE u32 scale_pair(u32 scale) {
   return select_bytes(bit_cast<u32>(mxfp4::scale_value(scale)), 0, 0x3232);

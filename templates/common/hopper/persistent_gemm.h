@@ -15,7 +15,7 @@ class PersistentGemm {
   static constexpr i32 block_m = Config::block_m, block_n = Config::block_n;
   static constexpr i32 cluster_m = Config::cluster_m, cluster_n = Config::cluster_n;
   static constexpr i32 tile_m = cluster_m * block_m, tile_n = cluster_n * block_n;
-  static constexpr i32 consumer_warps = block_m / 16;
+  static constexpr i32 consumer_warps = block_m / warp_rows;
   static constexpr i32 helper_warps = Operands::has_helper ? 1 : 0;
 
   using Stage =
@@ -100,7 +100,9 @@ class PersistentGemm {
     Writer writer(arguments, shared.writer, warp);
     for (Scheduler tiles = schedule(arguments); tiles.has_tile(); tiles.advance()) {
       const TileOfC tile = own_tile(arguments, tiles);
-      const auto own_rows = [&] { return TileOfC{tile.row + 16 * warp, tile.column, tile.member}; };
+      const auto own_rows = [&] {
+        return TileOfC{tile.row + warp_rows * warp, tile.column, tile.member};
+      };
       writer.begin(own_rows());
       Operands::template multiply<Loop, false>(arguments, shared.ring, at, warp, steps(arguments),
                                                accumulator, [&] { writer.advance(); });

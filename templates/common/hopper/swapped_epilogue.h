@@ -7,6 +7,8 @@
 namespace pyhip_aot::device::hopper {
 
 struct Piece {
+  using Own = Share<sums_fragment(8).transposed()>;
+
   Vector<f32, 4> sums = {};
   i32 row = 0;  // in the block's tile of c
   i32 column = 0;
@@ -43,7 +45,7 @@ class SwappedEpilogue {
       const i32 piece = cluster_rank() * run + slot;
       const bool exists = slot < owned();
       totals[i] = {exists ? add_up(slot) : Vector<f32, 4>{}, piece % warp_pieces * 8,
-                   piece / warp_pieces * 16, exists};
+                   piece / warp_pieces * warp_rows, exists};
     }
     output.store(totals);
   }
@@ -88,7 +90,7 @@ class SwappedEpilogue<width, warps, 1> {
   PYHIP_DEVICE void store(const Accumulator<width>& accumulator, const Output& output, i32 warp) {
     Piece pieces[width / 8];
     PYHIP_UNROLL
-    for (i32 j = 0; j < width / 8; ++j) pieces[j] = {accumulator.piece(j), 8 * j, 16 * warp};
+    for (i32 j = 0; j < width / 8; ++j) pieces[j] = {accumulator.piece(j), 8 * j, warp_rows * warp};
     output.store(pieces);
   }
 };

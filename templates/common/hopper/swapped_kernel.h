@@ -3,8 +3,8 @@
 // memory.
 #pragma once
 
-#include "common/hopper/scheduler.h"
 #include "common/hopper/swapped_epilogue.h"
+#include "common/tma/scheduler.h"
 
 namespace pyhip_aot::device::hopper {
 
@@ -15,12 +15,12 @@ namespace pyhip_aot::device::hopper {
 //   depth                              of a step
 //   prefetch()                         for one thread, before the previous kernel ends
 //   produce()                          for each of the other warps, of which TMA's is number 0
-//   consume()                          for each consumer warp, which ends by calling store(sums,
-//   output) Terms                              shared memory for its output
+//   consume()                          for each consumer warp; it ends with store(sums, output)
+//   Terms                              shared memory for its output
 template <class Config, class Product>
 class SwappedKernel {
   using Arguments = typename Config::Arguments;
-  static constexpr i32 consumer_warps = Config::block_n / 16;
+  static constexpr i32 consumer_warps = Config::block_n / warp_rows;
   using Epilogue = SwappedEpilogue<Config::block_m, consumer_warps, Config::split_k>;
   static_assert(Config::block_n % wgmma_rows == 0);
   static_assert(Config::threads == (consumer_warps + 1 + Product::helper_warps) * wave_size);

@@ -12,8 +12,8 @@ class SwappedOutput {
  public:
   PYHIP_DEVICE SwappedOutput(T* c, i64 stride, i32 m, i32 n, Corner corner)
       : stride_(stride), in_fours_(stride % 4 == 0 && n % 4 == 0 && bit_cast<u64>(c) % 8 == 0) {
-    const i32 row = corner.row + lane_id() / 4;
-    const i32 column = corner.column + (lane_id() & 1) * 8 + (lane_id() & 2) * 2;
+    const i32 row = corner.row + Own::row();
+    const i32 column = corner.column + Own::column();
     start_ = c + row * stride + column;
     rows_ = m - row;
     columns_ = n - column;
@@ -42,12 +42,12 @@ class SwappedOutput {
 
   // After the transposes a lane has two columns in each half of the piece. Neighbours trade a half,
   // so that each has four columns and a row fills a whole sector.
+  using Own = Share<one_matrix().repeated(2).traded(1, 2)>;
   static PYHIP_DEVICE Four arrange(const Vector<f32, 4>& sums) {
-    const u32 low = transpose_matrix(pack_pair<T>(sums[0], sums[1]));
-    const u32 high = transpose_matrix(pack_pair<T>(sums[2], sums[3]));
-    const bool odd = lane_id() % 2 != 0;
-    const u32 traded = shuffle_xor<1>(odd ? low : high);
-    return {odd ? traded : low, odd ? high : traded};
+    u32 low = transpose_matrix(pack_pair<T>(sums[0], sums[1]));
+    u32 high = transpose_matrix(pack_pair<T>(sums[2], sums[3]));
+    trade<1>(low, high);
+    return {low, high};
   }
 
   static PYHIP_DEVICE void store_singly(const Four& values, T* to, i32 count) {
@@ -76,10 +76,12 @@ class SwappedOutput {
 // Eight lanes fill a sector as the sums lie, so f32 needs no transposing.
 template <>
 class SwappedOutput<f32> {
+  using Own = Piece::Own;
+
  public:
   PYHIP_DEVICE SwappedOutput(f32* c, i64 stride, i32 m, i32 n, Corner corner) : stride_(stride) {
-    const i32 row = corner.row + lane_id() % 4 * 2;
-    const i32 column = corner.column + lane_id() / 4;
+    const i32 row = corner.row + Own::row();
+    const i32 column = corner.column + Own::column();
     start_ = c + row * stride + column;
     rows_ = m - row;
     columns_ = n - column;
@@ -90,8 +92,9 @@ class SwappedOutput<f32> {
     PYHIP_UNROLL
     for (const Piece& piece : pieces) {
       PYHIP_UNROLL
-      for (i32 i = 0; i < 4; ++i) {
-        const i32 row = piece.row + i % 2, column = piece.column + i / 2 * 8;
+      for (i32 i = 0; i < Own::values; ++i) {
+        const i32 row = piece.row + Own::down(Own::row_of(i));
+        const i32 column = piece.column + Own::right(Own::column_of(i));
         if (piece.exists && row < rows_ && column < columns_)
           store_global(start_ + row * stride_ + column, piece.sums[i]);
       }
@@ -108,11 +111,14 @@ class SwappedOutput<f32> {
 // The lane's sums of a piece, with their columns' terms.
 template <i32 columns>
 PYHIP_DEVICE Run with_terms(const Piece& piece, const SharedTerms<columns>& shared) {
-  const i32 column = (piece.exists ? piece.column : 0) + lane_id() / 4;
-  const Term first = load_shared<Term>(&shared.terms[column]);
-  const Term second = load_shared<Term>(&shared.terms[column + 8]);
-  return {
-      {first(piece.sums[0]), first(piece.sums[1]), second(piece.sums[2]), second(piece.sums[3])}};
+  using Own = Piece::Own;
+  const i32 first = (piece.exists ? piece.column : 0) + Own::column();
+  const Term terms[Own::columns] = {load_shared<Term>(&shared.terms[first]),
+                                    load_shared<Term>(&shared.terms[first + Own::right(1)])};
+  Run run{};
+  PYHIP_UNROLL
+  for (i32 i = 0; i < Own::values; ++i) run[i] = terms[Own::column_of(i)](piece.sums[i]);
+  return run;
 }
 
 // For all the consumers, before their main loop: the terms then arrive with the first stage.

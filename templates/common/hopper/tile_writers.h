@@ -4,8 +4,8 @@
 #pragma once
 
 #include "common/hopper/finish.h"
-#include "common/hopper/scheduler.h"
-#include "common/hopper/tma_epilogue.h"
+#include "common/tma/epilogue.h"
+#include "common/tma/scheduler.h"
 
 namespace pyhip_aot::device::hopper {
 
@@ -16,7 +16,7 @@ class PlainWriter {
 
  public:
   struct Shared {
-    typename Epilogue::Buffers staging[Config::block_m / 16];
+    typename Epilogue::Buffers staging[Config::block_m / warp_rows];
   };
 
   static PYHIP_DEVICE void prefetch(const Arguments& p) { prefetch_descriptor(p.c); }
@@ -44,10 +44,11 @@ class PlainWriter {
 template <class Config, class Operands>
 class FinishingWriter {
   using Arguments = typename Config::Arguments;
-  static constexpr i32 width = Config::block_n, warps = Config::block_m / 16;
+  static constexpr i32 width = Config::block_n, warps = Config::block_m / warp_rows;
   static constexpr bool defers = !Operands::sums_twice;
   using Epilogue = TmaEpilogue<width, defers ? 2 : width / box_columns_for(width), DeepCorner<1>>;
   using Terms = ColumnTerms<width, warps * wave_size>;
+  using Own = typename Accumulator<width>::Own;
 
  public:
   struct Shared {
@@ -79,7 +80,7 @@ class FinishingWriter {
                    [&]<class T>(T) { epilogue_.template take<T>(accumulator, corner); });
     if (finish.c.dtype == symbol("f32")) {
       epilogue_.drop_rest();
-      store_f32(accumulator, finish.c.block(corner.row, corner.column, 16, width));
+      store_f32(accumulator, finish.c.block(corner.row, corner.column, warp_rows, width));
     }
     if constexpr (!defers) epilogue_.store_rest();
   }
@@ -91,26 +92,27 @@ class FinishingWriter {
     Terms::meet();
     terms_.share(shared_.terms);
     PYHIP_UNROLL
-    for (i32 j = 0; j < width / 8; ++j) {
-      const auto pair =
-          load_shared<Vector<Term, 2>>(&shared_.terms.terms[8 * j + lane_id() % 4 * 2]);
+    for (i32 c = 0; c < Own::columns; c += 2) {
+      const auto pair = load_shared<Vector<Term, 2>>(&shared_.terms.terms[Own::column(c)]);
       PYHIP_UNROLL
-      for (i32 i = 0; i < 4; ++i)
-        accumulator.sums[4 * j + i] = pair[i % 2](accumulator.sums[4 * j + i]);
+      for (i32 r = 0; r < Own::rows; ++r) {
+        accumulator.at(r, c) = pair[0](accumulator.at(r, c));
+        accumulator.at(r, c + 1) = pair[1](accumulator.at(r, c + 1));
+      }
     }
   }
 
-  // A quad's pairs fill a sector. Rows have an even length, and start on 8 bytes.
-  static PYHIP_DEVICE void store_f32(const Accumulator<width>& accumulator, const Output& c) {
+  // The pairs of a row's lanes fill a sector. Rows have an even length, and start on 8 bytes.
+  static PYHIP_DEVICE void store_f32(const Accumulator<width>& accumulator, const Output& output) {
     PYHIP_UNROLL
-    for (i32 half = 0; half < 2; ++half) {
-      const i32 row = 8 * half + lane_id() / 4, column = lane_id() % 4 * 2;
-      f32* first = static_cast<f32*>(c.data) + row * c.stride + column;
-      const i32 room = row < c.rows ? c.columns - column : 0;
+    for (i32 r = 0; r < Own::rows; ++r) {
+      const i32 row = Own::row(r), column = Own::column();
+      f32* first = static_cast<f32*>(output.data) + row * output.stride + column;
+      const i32 room = row < output.rows ? output.columns - column : 0;
       PYHIP_UNROLL
-      for (i32 j = 0; j < width / 8; ++j) {
-        const f32* sums = &accumulator.sums[4 * j + 2 * half];
-        if (8 * j < room) store_global(first + 8 * j, Vector<f32, 2>{{sums[0], sums[1]}});
+      for (i32 c = 0; c < Own::columns; c += 2) {
+        const Vector<f32, 2> pair{{accumulator.at(r, c), accumulator.at(r, c + 1)}};
+        if (Own::right(c) < room) store_global(first + Own::right(c), pair);
       }
     }
   }

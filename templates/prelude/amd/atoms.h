@@ -16,18 +16,22 @@ namespace pyhip_aot::device {
 
 #if defined(PYHIP_AOT_CDNA)
 
-template <i32 atom_size>
-struct MfmaLayout {
-  static_assert(atom_size == 16 || atom_size == 32);
-  static constexpr i32 size = atom_size, depth_cells = wave_size / size, lane_cells = 1;
-  static constexpr i32 runs = size * size / wave_size / 4;
-  using Result = Native<f32, 4 * runs>;
+// The wave is `groups` sets of `size` lanes. In each, a lane has the row of its number.
+PYHIP_HOST_DEVICE constexpr Fragment mfma_operand(i32 size, i32 lane_cells) {
+  const i32 groups = wave_size / size;
+  return {size, groups * lane_cells, {{{size, groups}, lane_cells}, {{1, size}, groups * size}}};
+}
 
-  static PYHIP_DEVICE Place a_place(u32 lane, u32 /*cell*/) { return {lane % size, lane / size}; }
-  static PYHIP_DEVICE Place b_place(u32 lane, u32 cell) { return a_place(lane, cell); }
-  static PYHIP_DEVICE Place run_place(u32 lane, u32 run) {
-    return {lane % size, 4 * (lane / size + depth_cells * run)};
-  }
+PYHIP_HOST_DEVICE constexpr Fragment mfma_result(i32 size) {
+  const i32 groups = wave_size / size, runs = size / groups / 4;
+  return {size, size, {{{size, groups}, {4, runs}}, {{1, 4 * size}, {size, 4 * groups * size}}}};
+}
+
+template <i32 size, i32 lane_cells = 1>
+struct MfmaLayout : AtomFragments<mfma_operand(size, lane_cells), mfma_operand(size, lane_cells),
+                                  mfma_result(size)> {
+  static_assert(size == 16 || size == 32);
+  using Result = Native<f32, size * size / wave_size>;
 };
 
 template <class T, i32 size>
@@ -51,31 +55,21 @@ struct MatrixAtom : MfmaLayout<size> {
 
 #else
 
-template <class T, i32 atom_size>
-struct MatrixAtom {
-  static_assert(atom_size == 16);
-  static constexpr i32 size = 16, depth_cells = 2, runs = 2;
-
 #if PYHIP_AOT_MATRIX_LANE_VALUES == 16
-  // Both half waves hold whole rows, and their results alternate. Dealing b's rows out in the
-  // same way gives each half whole runs.
-  static constexpr i32 lane_cells = 2;
-  static PYHIP_DEVICE Place a_place(u32 lane, u32 cell) { return {lane % 16, cell}; }
-  static PYHIP_DEVICE Place b_place(u32 lane, u32 cell) {
-    return {(lane & 8) + lane % 2 * 4 + lane % 8 / 2, cell};
-  }
-  static PYHIP_DEVICE Place run_place(u32 lane, u32 run) {
-    return {lane % 16, 8 * run + lane / 16 * 4};
-  }
+// Both half waves hold whole rows, and their results alternate. Dealing b's rows out in the same
+// way gives each half whole runs.
+using WmmaFragments = AtomFragments<Fragment(16, 2, {{{16, 2}, 2}, {{1, 0}, 16}}),
+                                    Fragment(16, 2, {{{2, 4, 2, 2}, 2}, {{4, 1, 8, 0}, 16}}),
+                                    Fragment(16, 16, {{{16, 2}, {4, 2}}, {{1, 64}, {16, 128}}})>;
 #else
-  static constexpr i32 lane_cells = 1;
-  static PYHIP_DEVICE Place a_place(u32 lane, u32 /*cell*/) { return {lane % 16, lane / 16}; }
-  static PYHIP_DEVICE Place b_place(u32 lane, u32 cell) { return a_place(lane, cell); }
-  static PYHIP_DEVICE Place run_place(u32 lane, u32 run) {
-    return {lane % 16, lane / 16 * 8 + 4 * run};
-  }
+using WmmaFragments = AtomFragments<Fragment(16, 2, {{{16, 2}, 1}, {{1, 16}, 0}}),
+                                    Fragment(16, 2, {{{16, 2}, 1}, {{1, 16}, 0}}),
+                                    Fragment(16, 16, {{{16, 2}, 8}, {{1, 128}, 16}})>;
 #endif
 
+template <class T, i32 atom_size>
+struct MatrixAtom : WmmaFragments {
+  static_assert(atom_size == size);
   using Cell = Chunk;
   using Operand = Vector<Chunk, lane_cells>;
   using Result = Native<f32, 4 * runs>;

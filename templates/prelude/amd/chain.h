@@ -1,39 +1,19 @@
 // The chain on MFMA and WMMA. prelude/chain.h says what a chain is.
 #pragma once
 
-#include "prelude/atoms.h"
-#include "prelude/lanes.h"
-
 namespace pyhip_aot::device {
 
 #if defined(PYHIP_AOT_CDNA)
 
-struct Chain {
-  static constexpr i32 lane_rows = 1, links = 2;
-
-  static PYHIP_DEVICE constexpr i32 row_of(i32 /*run*/) { return 0; }
-  static PYHIP_DEVICE u32 position(u32 link, u32 column) {
-    return column / 4 * 8 + link * 4 + column % 4;
-  }
-
+struct Chain : ChainOf<2> {
   static PYHIP_DEVICE Chunk operand(const PackedRun (&runs)[links][1]) {
     return {{runs[0][0][0], runs[0][0][1], runs[1][0][0], runs[1][0][1]}};
-  }
-
-  template <class Join>
-  static PYHIP_DEVICE f32 across_row(f32 value, const Join& join) {
-    return across_lanes<16, 64>(value, join);
   }
 };
 
 #else
 
-struct Chain {
-  static constexpr i32 lane_rows = 1, links = 1;
-
-  static PYHIP_DEVICE constexpr i32 row_of(i32 /*run*/) { return 0; }
-  static PYHIP_DEVICE u32 position(u32 /*link*/, u32 column) { return column; }
-
+struct Chain : ChainOf<1> {
 #if PYHIP_AOT_MATRIX_LANE_VALUES == 16
   // Each half wave has every other run of a row, and needs them all.
   static PYHIP_DEVICE Vector<Chunk, 2> operand(const PackedRun (&runs)[links][2]) {
@@ -53,11 +33,6 @@ struct Chain {
     return {{{{runs[0][0][0], runs[0][0][1], runs[0][1][0], runs[0][1][1]}}}};
   }
 #endif
-
-  template <class Join>
-  static PYHIP_DEVICE f32 across_row(f32 value, const Join& join) {
-    return across_lanes<16, 32>(value, join);
-  }
 };
 
 #endif

@@ -11,20 +11,13 @@ namespace pyhip_aot::device {
 
 // Four m16n8k16 instructions. Columns are dealt to them so that a lane ends with whole runs.
 template <class T, i32 atom_size>
-struct MatrixAtom {
-  static_assert(atom_size == 16);
-  static constexpr i32 size = 16, depth_cells = 4, lane_cells = 2, runs = 2;
+struct MatrixAtom : AtomFragments<Fragment(16, 4, {{{4, 8}, 2}, {{16, 1}, 8}}),
+                                  Fragment(16, 4, {{{4, 2, 4}, 2}, {{16, 1, 4}, 2}}),
+                                  Fragment(16, 16, {{{4, 8}, {4, 2}}, {{64, 1}, {16, 8}}})> {
+  static_assert(atom_size == size);
   using Cell = Chunk;
   using Operand = Vector<Chunk, lane_cells>;
   using Result = Vector<f32, 4 * runs>;
-
-  static PYHIP_DEVICE Place a_place(u32 lane, u32 cell) { return {lane / 4 + 8 * cell, lane % 4}; }
-  static PYHIP_DEVICE Place b_place(u32 lane, u32 cell) {
-    return {lane / 8 * 4 + 2 * cell + lane / 4 % 2, lane % 4};
-  }
-  static PYHIP_DEVICE Place run_place(u32 lane, u32 run) {
-    return {lane / 4 + 8 * run, lane % 4 * 4};
-  }
 
   static PYHIP_DEVICE Operand prepare(const Operand& cells) { return cells; }
 

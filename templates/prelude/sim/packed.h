@@ -1,4 +1,4 @@
-// prelude/hopper/packed.h as host code.
+// prelude/nvidia/packed.h as host code.
 #pragma once
 
 #include "prelude/prelude.h"

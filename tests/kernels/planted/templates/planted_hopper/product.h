@@ -2,8 +2,8 @@
 // two stages, and the consumers write b to shared memory themselves. `bug` names what is wrong.
 #pragma once
 
-#include "common/hopper/pipeline.h"
 #include "common/hopper/swizzled_tile.h"
+#include "common/tma/pipeline.h"
 
 namespace pyhip_aot::device::planted {
 
@@ -77,7 +77,6 @@ class HopperProduct {
       }
       hopper::wgmma_commit();
       const f32 scale = load_shared<f32>(&stage.scale);
-      hopper::sync_warp();
       if (has("early_release")) shared.ring.release(at);
       const Run early = sums.piece(0);
       hopper::wgmma_wait<0>();

@@ -3,7 +3,7 @@
 // it.
 #pragma once
 
-#include "prelude/hopper.h"
+#include "prelude/tma.h"
 
 namespace pyhip_aot::device::hopper {
 
@@ -49,12 +49,15 @@ class Pipeline {
     return stages_[at.slot];
   }
 
-  // For each consumer warp, whole.
-  PYHIP_DEVICE void release(Cursor at) {
+  // For each consumer warp, whole. One lane arrives for all, once they have all read the stage.
+  // With a wgmma in flight, pass the condition here: an `if` around this call is a branch, and
+  // across one ptxas may serialise the wgmmas.
+  PYHIP_DEVICE void release(Cursor at, bool is_due = true) {
+    sync_warp();
     if constexpr (cluster_blocks == 1) {
-      if (lane_id() == 0) released_[at.slot].arrive();
+      if (is_due && lane_id() == 0) released_[at.slot].arrive();
     } else {
-      if (lane_id() < cluster_blocks) released_[at.slot].arrive_at_peer(lane_id());
+      if (is_due && lane_id() < cluster_blocks) released_[at.slot].arrive_at_peer(lane_id());
     }
   }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/row_team.h"
-#include "prelude/hopper.h"
+#include "prelude/tma.h"
 
 namespace pyhip_aot::device::hopper {
 

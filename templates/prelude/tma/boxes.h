@@ -2,8 +2,8 @@
 // give zeros outside the tensor, and stores drop what falls outside it.
 #pragma once
 
-#include "prelude/hopper/mbarrier.h"
-#include "prelude/hopper/types.h"
+#include "prelude/tma/mbarrier.h"
+#include "prelude/tma/types.h"
 
 namespace pyhip_aot::device::hopper {
 

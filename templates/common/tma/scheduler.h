@@ -1,7 +1,7 @@
 // Which tile, and which part of K, a block works on.
 #pragma once
 
-#include "prelude/hopper.h"
+#include "prelude/tma.h"
 
 namespace pyhip_aot::device::hopper {
 

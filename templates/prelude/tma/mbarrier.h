@@ -1,8 +1,8 @@
 // A barrier in shared memory. A phase ends when its arrivals and its expected bytes are all in.
 #pragma once
 
-#include "prelude/hopper/cluster.h"
 #include "prelude/prelude.h"
+#include "prelude/tma/cluster.h"
 
 namespace pyhip_aot::device::hopper {
 

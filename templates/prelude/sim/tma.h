@@ -1,8 +1,8 @@
-// The instructions of prelude/hopper/ as host code.
+// The instructions of prelude/tma/ as host code.
 #pragma once
 
-#include "prelude/hopper/types.h"
 #include "prelude/sim/instructions.h"
+#include "prelude/tma/types.h"
 
 namespace pyhip_aot::device::hopper {
 
@@ -162,33 +162,9 @@ inline Chunk load_transposed_matrices(const void* row) {
   return matrices;
 }
 
-template <i32 width>
-void pin(Accumulator<width>& /*accumulator*/) {}
-inline void pin(RegisterOperand& /*operand*/) {}
-
 template <i32 registers>
 void raise_registers() {}
 template <i32 registers>
 void lower_registers() {}
-
-inline void wgmma_begin() { collective(Collective::kWgmmaBegin, 0, 0, nullptr); }
-inline void wgmma_commit() { collective(Collective::kWgmmaCommit, 0, 0, nullptr); }
-
-template <i32 pending>
-void wgmma_wait() {
-  collective(Collective::kWgmmaWait, pending, 0, nullptr);
-}
-
-template <class Input, i32 width, class A, class B>
-void wgmma(Accumulator<width>& d, const A& a, B b, bool add) {
-  sim_abi::Wgmma form{
-      format_of<Input>, width, d.sums, nullptr, {}, {b.descriptor, B::transposed}, add};
-  if constexpr (is_same<A, RegisterOperand>) {
-    form.a_registers = a.items;
-  } else {
-    form.a = {a.descriptor, A::transposed};
-  }
-  collective(Collective::kWgmma, width, 0, &form);
-}
 
 }  // namespace pyhip_aot::device::hopper

@@ -3,8 +3,8 @@
 // of its own, so warps never wait for each other.
 #pragma once
 
-#include "common/hopper/swizzled_tile.h"
-#include "prelude/hopper.h"
+#include "common/tma/tile.h"
+#include "prelude/tma.h"
 
 namespace pyhip_aot::device::hopper {
 
@@ -19,6 +19,7 @@ class TmaEpilogue {
   static constexpr i32 box_columns = box_columns_for(width);
   static constexpr i32 boxes = width / box_columns;
   static constexpr i32 row_bytes = 2 * box_columns;
+  using Address = MatrixAddress<16>;
   static_assert(width % 16 == 0);
 
  public:
@@ -30,8 +31,10 @@ class TmaEpilogue {
 
   // Follows store_rest(). `corner` is that of the warp's 16 rows. The accumulator is free
   // afterwards.
-  template <class T>
-  PYHIP_DEVICE void take(const Accumulator<width>& accumulator, At corner) {
+  template <class T, class Sums>
+  PYHIP_DEVICE void take(const Sums& accumulator, At corner) {
+    static_assert(Sums::fragment.layout == four_matrices().repeated(width / 16).layout,
+                  "the sums must lie as store_matrices() takes them");
     PYHIP_UNROLL
     for (i32 i = 0; i < width / 4; ++i) {
       rounded_[i / 4][i % 4] = pack_pair<T>(accumulator.sums[2 * i], accumulator.sums[2 * i + 1]);
@@ -73,7 +76,7 @@ class TmaEpilogue {
     sync_warp();
     PYHIP_UNROLL
     for (i32 i = 0; i < box_columns / 16; ++i) {
-      store_matrices(buffer + swizzled_offset<row_bytes>(lane_id() % 16, 2 * i + lane_id() / 16),
+      store_matrices(buffer + swizzled_offset<row_bytes>(Address::row(), 2 * i + Address::column()),
                      rounded_[box * box_columns / 16 + i]);
     }
     publish_shared_writes();

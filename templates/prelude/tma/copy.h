@@ -2,7 +2,7 @@
 // are multiples of 16 bytes, but for a word.
 #pragma once
 
-#include "prelude/hopper/mbarrier.h"
+#include "prelude/tma/mbarrier.h"
 
 namespace pyhip_aot::device::hopper {
 

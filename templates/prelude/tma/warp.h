@@ -1,5 +1,4 @@
-// Instructions that a whole warp executes together. In an 8x8 matrix of 16-bit values, lane l holds
-// row l / 4, columns 2 * (l % 4) and the next.
+// Instructions that a whole warp executes together. tma/types.h says how their matrices lie.
 #pragma once
 
 #include "prelude/prelude.h"
@@ -28,7 +27,19 @@ PYHIP_DEVICE void arrive_at(i32 number, i32 threads) {
   asm volatile("bar.arrive %0, %1;" ::"r"(number), "r"(threads) : "memory");
 }
 
-// In these three, lane l gives the address in shared memory of row l % 8 of matrix l / 8.
+// A whole warpgroup sets how many registers each of its threads has. Raising waits for others to
+// lower.
+template <i32 registers>
+PYHIP_DEVICE void raise_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(registers));
+}
+
+template <i32 registers>
+PYHIP_DEVICE void lower_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(registers));
+}
+
+// In these three, `row` is the lane's MatrixAddress in shared memory.
 PYHIP_DEVICE void store_matrices(void* row, const Chunk& matrices) {
   asm volatile(
       "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_address(row)),

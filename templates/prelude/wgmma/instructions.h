@@ -2,7 +2,7 @@
 // asynchronously. With FP8 they keep fewer bits of a sum than f32 has.
 #pragma once
 
-#include "prelude/hopper/types.h"
+#include "prelude/wgmma/types.h"
 
 namespace pyhip_aot::device::hopper {
 
@@ -17,18 +17,6 @@ PYHIP_DEVICE void pin(Accumulator<width>& accumulator) {
 PYHIP_DEVICE void pin(RegisterOperand& operand) {
   PYHIP_UNROLL
   for (i32 i = 0; i < 4; ++i) asm volatile("" : "+r"(operand[i])::"memory");
-}
-
-// A whole warpgroup sets how many registers each of its threads has. Raising waits for others to
-// lower.
-template <i32 registers>
-PYHIP_DEVICE void raise_registers() {
-  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(registers));
-}
-
-template <i32 registers>
-PYHIP_DEVICE void lower_registers() {
-  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(registers));
 }
 
 // These two enclose a batch of instructions.

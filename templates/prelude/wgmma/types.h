@@ -1,29 +1,16 @@
-// The operands of TMA and wgmma.
+// The operands of wgmma.
 #pragma once
 
-#include "prelude/prelude.h"
+#include "prelude/share.h"
 
 namespace pyhip_aot::device::hopper {
 
 inline constexpr i32 warpgroup_warps = 4;
-inline constexpr i32 wgmma_rows = 64;
+inline constexpr i32 warp_rows = 16;  // warp w of a group has the rows from 16w
+inline constexpr i32 wgmma_rows = warpgroup_warps * warp_rows;
 
 template <class T>
 inline constexpr i32 wgmma_depth = 32 / sizeof(T);
-
-// The first element of a box. Columns are contiguous in memory.
-struct Corner {
-  i32 row;
-  i32 column;
-};
-
-// The same in a tensor of 3 to 5 axes. `outer` starts with the axis next to the rows.
-template <i32 outer_axes>
-struct DeepCorner {
-  i32 row;
-  i32 column;
-  i32 outer[outer_axes];
-};
 
 // Lines of 128 bytes in shared memory, under the 128-byte swizzle. A line runs along k, or in a
 // transposed operand (16-bit types only) across it.
@@ -49,23 +36,31 @@ struct OperandInShared {
 using SharedOperand = OperandInShared<false>;
 using TransposedOperand = OperandInShared<true>;
 
-// Warp w of the group has rows 16w to 16w + 15. With r = lane / 4 and c = 2 * (lane % 4), a lane's
-// four pairs start at (r, c), (r + 8, c), (r, c + 8) and (r + 8, c + 8). For FP8 the same bytes
-// hold twice the columns.
-using RegisterOperand = Chunk;
+// A warp's rows of the sums.
+PYHIP_HOST_DEVICE constexpr Fragment sums_fragment(i32 width) {
+  return {warp_rows, width, {{{4, 8}, {2, 2, width / 8}}, {{32, 1}, {16, 8, 128}}}};
+}
 
-// Sums 4j to 4j + 3 are at (r, 8j + c), (r, 8j + c + 1), (r + 8, 8j + c) and (r + 8, 8j + c + 1).
+// A warp's rows of `a`. Its 16-bit values lie as 16 columns of sums do. For FP8 the same bytes hold
+// twice the columns.
+using RegisterOperand = Chunk;
+using OwnOperand = Share<sums_fragment(16)>;
+
 template <i32 width>
 struct Accumulator {
+  static constexpr Fragment fragment = sums_fragment(width);
+  using Own = Share<fragment>;
+
   f32 sums[width / 2];
 
-  // The lane's share of the warp's 16 rows by columns 8j to 8j + 7.
+  // In the lane's r-th row and c-th column.
+  PYHIP_DEVICE f32& at(i32 r, i32 c) { return sums[Own::value_at(r, c)]; }
+  PYHIP_DEVICE f32 at(i32 r, i32 c) const { return sums[Own::value_at(r, c)]; }
+
+  // The lane's share of columns 8j to 8j + 7.
   PYHIP_DEVICE Vector<f32, 4> piece(i32 j) const {
     return {sums[4 * j], sums[4 * j + 1], sums[4 * j + 2], sums[4 * j + 3]};
   }
 };
-
-// One bf16 in both halves of a word.
-PYHIP_DEVICE constexpr u32 twice(u32 bf16_bits) { return bf16_bits * 0x10001U; }
 
 }  // namespace pyhip_aot::device::hopper
