@@ -39,7 +39,7 @@ if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")  # as in the fuzz preset
   target_link_libraries(fuzz PRIVATE fuzz_targets -fsanitize=fuzzer)
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS runtime/*.cpp tools/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS layout/*.cpp runtime/*.cpp tools/*.cpp)
 add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE fuzz_targets pyhip_aot_tools pyhip_aot_test_main scale_headers)
 target_compile_definitions(unit_tests PRIVATE

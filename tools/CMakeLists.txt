@@ -14,6 +14,9 @@ target_link_libraries(pyhip_aot_tools PUBLIC pyhip_aot pyhip_aot_internals Threa
 target_include_directories(pyhip_aot_tools SYSTEM PUBLIC
   "${PYHIP_AOT_CLI11_INCLUDE}" "${PYHIP_AOT_FMT_INCLUDE}" "${PYHIP_AOT_JSON_INCLUDE}"
   "${PYHIP_AOT_TOML_INCLUDE}" "${PYHIP_AOT_CSV_INCLUDE}")
+# `layout` runs the kernels' own layout algebra, and the simulator's model of the banks.
+target_include_directories(pyhip_aot_tools PUBLIC "${PROJECT_SOURCE_DIR}/templates")
+target_sources(pyhip_aot_tools PRIVATE ../simulator/architecture.cpp ../simulator/banks.cpp)
 target_precompile_headers(pyhip_aot_tools PRIVATE
   <algorithm> <filesystem> <functional> <list> <map> <set> <variant> <fmt/core.h> <format_generated.h>)
 # Compiling each folder as one file quarters the time of a first build, and slows every later one.

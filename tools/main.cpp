@@ -25,6 +25,7 @@ int main(int argc, char** argv) {
     add_compile_command(line);
     add_show_command(line);
     add_adopt_command(line);
+    add_layout_command(line);
 
     line.add_group("db", "Work on the tuning tables: import, query, check, fill");
     add_db_import_command(line);

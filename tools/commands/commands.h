@@ -20,6 +20,7 @@ void add_build_commands(CommandLine& line);
 void add_compile_command(CommandLine& line);
 void add_show_command(CommandLine& line);
 void add_adopt_command(CommandLine& line);
+void add_layout_command(CommandLine& line);
 
 void add_db_import_command(CommandLine& line);
 void add_db_query_command(CommandLine& line);
