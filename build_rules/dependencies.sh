@@ -4,7 +4,7 @@
 build_packages=(g++ cmake ninja-build clang-22 lld-22 clang-tools-22 python3-jinja2 libzstd-dev
   libxxhash-dev libflatbuffers-dev flatbuffers-compiler libtomlplusplus-dev nlohmann-json3-dev
   libcli11-dev libfmt-dev libcsv-dev libboost-context-dev)
-test_packages=(catch2 python3-pytest python3-numpy llvm-22 git pkgconf dpkg-dev file ccache distcc)
+test_packages=(catch2 python3-pytest python3-numpy python3-jsonschema llvm-22 git pkgconf dpkg-dev file ccache distcc)
 
 is_debian_12() {
   grep -qx 'ID=debian' /etc/os-release 2>/dev/null && grep -qx 'VERSION_ID="12"' /etc/os-release

@@ -63,7 +63,7 @@ add_subdirectory(reliability)
 add_subdirectory(simulator)
 
 function(can_run_tests result python)
-  execute_process(COMMAND "${python}" -c "import jinja2, numpy, pytest" RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
+  execute_process(COMMAND "${python}" -c "import jinja2, jsonschema, numpy, pytest" RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
   if(failed)
     set(${result} FALSE PARENT_SCOPE)
   endif()
@@ -78,5 +78,5 @@ foreach(file IN LISTS python_tests)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "PYHIP_AOT_BUILD=${PROJECT_BINARY_DIR}")
 endforeach()
 # The longest start first, so that no core idles at the end.
-set_tests_properties(kernels.counters kernels.layer_ops kernels.left_out_targets kernels.moe kernels.stock_kernels
+set_tests_properties(docs.pages kernels.counters kernels.layer_ops kernels.left_out_targets kernels.moe kernels.stock_kernels
                      kernels.wgmma_gemm models.judge own_kernels.own_kernels packaging.install PROPERTIES COST 100)
