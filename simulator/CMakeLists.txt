@@ -16,6 +16,9 @@ add_library(pyhip_aot_sim_objects OBJECT
   module.cpp
   ordering.cpp
   runner.cpp
+  source/block.cpp
+  source/hooks.cpp
+  source/shared_variables.cpp
   stacks.cpp)
 target_compile_features(pyhip_aot_sim_objects PUBLIC cxx_std_20)
 target_include_directories(pyhip_aot_sim_objects PUBLIC
@@ -27,6 +30,7 @@ set_target_properties(pyhip_aot_sim_objects PROPERTIES
   VISIBILITY_INLINES_HIDDEN ON)
 # Kernel tests spend their time in these loops, in every build type.
 set_source_files_properties(banks.cpp formats.cpp hopper/wgmma.cpp lds.cpp matrix_unit.cpp ordering.cpp
+  source/block.cpp source/hooks.cpp source/shared_variables.cpp
   PROPERTIES COMPILE_OPTIONS -O2)
 
 add_library(pyhip_aot_sim SHARED)

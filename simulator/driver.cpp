@@ -9,6 +9,7 @@
 
 #include "simulator/module.h"
 #include "simulator/runner.h"
+#include "simulator/source/block.h"
 
 namespace pyhip_aot::simulator {
 namespace {
@@ -47,6 +48,15 @@ void check_launch(const runtime::KernelLaunch& launch, const sim_abi::KernelInfo
   }
 }
 
+template <class ClusterRunner>
+void run_grid(ClusterRunner runner, const runtime::KernelLaunch& launch) {
+  for (uint32_t z = 0; z < launch.grid[2]; z += launch.cluster[2]) {
+    for (uint32_t y = 0; y < launch.grid[1]; y += launch.cluster[1]) {
+      for (uint32_t x = 0; x < launch.grid[0]; x += launch.cluster[0]) runner.run({x, y, z});
+    }
+  }
+}
+
 class SimulatorDriver final : public runtime::Driver {
  public:
   explicit SimulatorDriver(std::string_view target)
@@ -73,11 +83,12 @@ class SimulatorDriver final : public runtime::Driver {
     check_launch(launch, kernel.info, architecture_.generation == Generation::kHopper);
     std::unique_ptr<Stacks> stacks = take_stacks();
     Counters counted{.launches = 1};
-    Runner runner(architecture_, kernel, launch, *stacks, counted);
-    for (uint32_t z = 0; z < launch.grid[2]; z += launch.cluster[2]) {
-      for (uint32_t y = 0; y < launch.grid[1]; y += launch.cluster[1]) {
-        for (uint32_t x = 0; x < launch.grid[0]; x += launch.cluster[0]) runner.run({x, y, z});
-      }
+    if (kernel.source_entry == nullptr) {
+      run_grid(Runner(architecture_, kernel, launch, *stacks, counted), launch);
+    } else {
+      runtime::KernelLaunch by_blocks = launch;  // a source has no way to reach a cluster's others
+      by_blocks.cluster = {1, 1, 1};
+      run_grid(source::Block(architecture_, kernel, by_blocks, *stacks, counted), by_blocks);
     }
     const std::scoped_lock lock(mutex_);
     for (const CounterField& field : kCounterFields)

@@ -17,4 +17,12 @@ template <class... Parts>
   throw Fault(runtime::concat(parts...));
 }
 
+template <class Block>
+[[noreturn]] void fail_launch(const char* kernel, const Block& block, int thread, int wave_size,
+                              const Fault& cause) {
+  runtime::fail(PYHIP_AOT_DRIVER_ERROR, "kernel ", kernel, ", block (", block[0], ", ", block[1],
+                ", ", block[2], "), thread ", thread, " (wave ", thread / wave_size, ", lane ",
+                thread % wave_size, "): ", cause.what());
+}
+
 }  // namespace pyhip_aot::simulator

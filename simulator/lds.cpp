@@ -52,11 +52,27 @@ void Lds::check_written(const Record& record, int thread, uint32_t offset,
         " wrote with no barrier between");
 }
 
+void Lds::check_list(const Record& record, int thread, uint32_t offset, const char* access) const {
+  for (uint32_t read = record.reads; read != 0; read = reads_[read].earlier) {
+    if (ordering_.sees(thread, reads_[read].stamp)) continue;
+    fault("LDS race: ", access, " byte ", offset, ", which thread ", reads_[read].stamp.thread,
+          record.state == State::kUpdated ? " updated" : " read", " with no barrier between");
+  }
+}
+
 void Lds::note_read(Record& record, int thread, uint32_t offset) {
+  if (record.state == State::kUpdated) {
+    check_list(record, thread, offset, "read of");
+    record = {reads_[record.reads].stamp, 0, State::kWritten};
+  }
+  add_to_list(record, thread, offset, "read of");
+}
+
+void Lds::add_to_list(Record& record, int thread, uint32_t offset, const char* access) {
   if (record.state == State::kUnwritten) {
     fault("read of unwritten LDS at byte ", offset, "; nothing writes it, or a barrier is missing");
   }
-  check_written(record, thread, offset, "read of");
+  check_written(record, thread, offset, access);
   // Whoever sees this read will also see one that this thread sees.
   const Read& last = reads_[record.reads];
   const bool replaces = record.reads != 0 && ordering_.sees(thread, last.stamp);
@@ -68,11 +84,7 @@ void Lds::note_read(Record& record, int thread, uint32_t offset) {
 void Lds::note_write(int thread, uint32_t offset, uint32_t bytes, const Record& result) {
   update(offset, bytes, [&](Record& record, uint32_t at) {
     check_written(record, thread, at, "write to");
-    for (uint32_t read = record.reads; read != 0; read = reads_[read].earlier) {
-      if (ordering_.sees(thread, reads_[read].stamp)) continue;
-      fault("LDS race: write to byte ", at, ", which thread ", reads_[read].stamp.thread,
-            " read with no barrier between");
-    }
+    check_list(record, thread, at, "write to");
     record = result;
   });
 }
@@ -120,6 +132,16 @@ void Lds::read_async(int thread, const std::vector<uint32_t>& fences, uint32_t o
 
 void Lds::write(int thread, uint32_t offset, uint32_t bytes) {
   note_write(thread, offset, bytes, {ordering_.now(thread), 0, State::kWritten});
+}
+
+void Lds::update_atomically(int thread, uint32_t offset, uint32_t bytes) {
+  update(offset, bytes, [&](Record& record, uint32_t at) {
+    if (record.state == State::kWritten) {
+      check_list(record, thread, at, "atomic update of");
+      record = {record.written, 0, State::kUpdated};
+    }
+    add_to_list(record, thread, at, "atomic update of");
+  });
 }
 
 void Lds::write_async(int thread, Stamp landing, uint32_t offset, uint32_t bytes) {

@@ -24,6 +24,8 @@ class Lds {
   void check_range(uint64_t offset, uint32_t bytes, uint32_t alignment) const;
   void read(int thread, uint32_t offset, uint32_t bytes);
   void write(int thread, uint32_t offset, uint32_t bytes);
+  // Atomic updates race with reads and writes, and not with each other.
+  void update_atomically(int thread, uint32_t offset, uint32_t bytes);
 
   // A copy counts as a write from its start, and nothing may touch its bytes until it lands. Only
   // the first `defined` of them then hold data.
@@ -37,9 +39,10 @@ class Lds {
   void read_async(int thread, const std::vector<uint32_t>& fences, uint32_t offset, uint32_t bytes);
 
  private:
-  enum class State : uint32_t { kUnwritten, kInFlight, kWritten, kWrittenAsync };
+  enum class State : uint32_t { kUnwritten, kInFlight, kWritten, kWrittenAsync, kUpdated };
 
-  // The reads since a write form a list, whose tail other bytes may share.
+  // The reads since a write form a list, whose tail other bytes may share. While a byte is
+  // kUpdated, the list holds its atomic updates instead.
   struct Read {
     Stamp stamp;
     uint32_t earlier = 0;  // entry 0 ends a list
@@ -70,6 +73,8 @@ class Lds {
   };
 
   void check_written(const Record& record, int thread, uint32_t offset, const char* access) const;
+  void check_list(const Record& record, int thread, uint32_t offset, const char* access) const;
+  void add_to_list(Record& record, int thread, uint32_t offset, const char* access);
   void note_read(Record& record, int thread, uint32_t offset);
   void note_write(int thread, uint32_t offset, uint32_t bytes, const Record& result);
   ByteRecords& split(Cell& cell);

@@ -9,6 +9,8 @@
 #include <string>
 #include <system_error>
 
+#include "runtime/error.h"
+
 namespace pyhip_aot::simulator {
 namespace {
 
@@ -57,10 +59,14 @@ Module::~Module() {
 }
 
 Kernel Module::find(const char* symbol, const Architecture& architecture) const {
-  void* entry = dlsym(library_, symbol);
+  const auto named = [&](const char* suffix) {
+    return dlsym(library_, concat(symbol, suffix).c_str());
+  };
+  void* source_entry = named(".lane");
+  void* entry = source_entry == nullptr ? named("") : nullptr;
   const auto* info =
-      static_cast<const sim_abi::KernelInfo*>(dlsym(library_, concat(symbol, "_info").c_str()));
-  if (entry == nullptr || info == nullptr) {
+      static_cast<const sim_abi::KernelInfo*>(named(source_entry == nullptr ? "_info" : ".info"));
+  if ((entry == nullptr && source_entry == nullptr) || info == nullptr) {
     fail(PYHIP_AOT_DRIVER_ERROR, "the package's simulator code has no kernel ", symbol,
          "; rebuild the package");
   }
@@ -77,7 +83,8 @@ Kernel Module::find(const char* symbol, const Architecture& architecture) const 
     fail(PYHIP_AOT_DRIVER_ERROR, "kernel ", symbol, " needs ", info->shared_bytes,
          " bytes of LDS, and ", architecture.target, " has ", architecture.lds_bytes);
   }
-  return {reinterpret_cast<sim_abi::KernelEntry*>(entry), *info};
+  return {reinterpret_cast<sim_abi::KernelEntry*>(entry),
+          reinterpret_cast<sim_abi::SourceEntry*>(source_entry), *info};
 }
 
 }  // namespace pyhip_aot::simulator

@@ -1,13 +1,21 @@
-// An op's shared object, loaded from memory.
+// The shared object of an op's templates or of one plain source, loaded from memory.
 #pragma once
 
 #include <cstddef>
 #include <span>
 #include <string_view>
 
-#include "simulator/runner.h"
+#include "simulator/architecture.h"
+#include "templates/prelude/sim/source/abi.h"
 
 namespace pyhip_aot::simulator {
+
+// It has the entry of a template or that of a plain source.
+struct Kernel {
+  sim_abi::KernelEntry* entry;
+  sim_abi::SourceEntry* source_entry;
+  sim_abi::KernelInfo info;
+};
 
 class Module {
  public:

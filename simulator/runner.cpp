@@ -9,7 +9,6 @@
 namespace pyhip_aot::simulator {
 namespace {
 
-namespace fibers = boost::context::detail;
 using sim_abi::Collective;
 
 constexpr uint64_t kWindowBytes = 0x7FFFFFFF;
@@ -60,17 +59,10 @@ std::string Runner::Lane::whereabouts() const {
                          line == 0 ? "" : runtime::concat(" on line ", line));
 }
 
-// An exception must not unwind into the kernel, so it is carried over to the scheduler's stack.
 template <class Check>
 void Runner::guarded(Machine* machine, const Check& check) {
   auto& self = *static_cast<Runner*>(machine);
-  try {
-    check(self);
-    return;
-  } catch (...) {
-    self.failure_ = std::current_exception();
-  }
-  self.suspend();
+  self.fibers_.guard([&] { check(self); });
 }
 
 Runner::Runner(const Architecture& architecture, const Kernel& kernel,
@@ -102,7 +94,7 @@ Runner::Runner(const Architecture& architecture, const Kernel& kernel,
   collective = [](Machine* machine, Collective kind, int detail, int line, void* payload) {
     auto& self = *static_cast<Runner*>(machine);
     self.lanes_[self.running_] = {nullptr, Lane::State::kAtCollective, kind, detail, line, payload};
-    self.suspend();
+    self.fibers_.suspend();
   };
   execute = [](Machine* machine, const sim_abi::Instruction& instruction) {
     guarded(machine, [&](Runner& self) {
@@ -110,7 +102,7 @@ Runner::Runner(const Architecture& architecture, const Kernel& kernel,
                  self.hopper_unit().execute(self.running_, instruction)) {
         self.lanes_[self.running_] = {
             .state = Lane::State::kWaiting, .detail = open->phase(), .awaited = open};
-        self.suspend();
+        self.fibers_.suspend();
       }
     });
   };
@@ -127,28 +119,22 @@ void Runner::run(std::array<uint32_t, 3> first_block) {
     const int rest = static_cast<int>(launch_.threads) - first % memory_.block_threads;
     wave = {first, std::span(lanes_).subspan(first, std::min(rest, wave_size_))};
     for (int i = first; Lane& lane : wave.lanes) {
-      lane = {fibers::make_fcontext(stacks_.top(i++), Stacks::kBytes, start_lane)};
+      lane = {Fibers::start<Runner, &Runner::run_lane>(stacks_.top(i++))};
     }
     first += wave_size_;
   }
   try {
     run_waves();
   } catch (const Fault& cause) {
-    runtime::fail(PYHIP_AOT_DRIVER_ERROR, "kernel ", launch_.symbol, ", block (", block[0], ", ",
-                  block[1], ", ", block[2], "), thread ", thread, " (wave ", thread / wave_size_,
-                  ", lane ", thread % wave_size_, "): ", cause.what());
+    fail_launch(launch_.symbol, block, thread, wave_size_, cause);
   }
 }
 
-void Runner::start_lane(fibers::transfer_t from) {
-  auto& self = *static_cast<Runner*>(from.data);
-  self.scheduler_ = from.fctx;
-  self.kernel_.entry(self.launch_.arguments.data(), &self);
-  self.lanes_[self.running_].state = Lane::State::kEnded;
-  self.suspend();
+void Runner::run_lane() {
+  kernel_.entry(launch_.arguments.data(), this);
+  lanes_[running_].state = Lane::State::kEnded;
+  fibers_.suspend();
 }
-
-void Runner::suspend() { scheduler_ = fibers::jump_fcontext(scheduler_, nullptr).fctx; }
 
 // Sets what device code sees as its position.
 void Runner::turn_to(int cluster_thread) {
@@ -161,12 +147,6 @@ void Runner::turn_to(int cluster_thread) {
     block[axis] = static_cast<int>(first_block_[axis]) + rest % blocks;
     rest /= blocks;
   }
-}
-
-void Runner::resume(Lane& lane) {
-  const Context context = fibers::jump_fcontext(lane.context, this).fctx;
-  lane.context = context;
-  if (failure_) std::rethrow_exception(failure_);
 }
 
 void Runner::run_waves() {
@@ -211,7 +191,7 @@ bool Runner::run_lanes(Wave& wave) {
   bool moved = false;
   for (turn_to(wave.first_thread); Lane& lane : wave.lanes) {
     if (lane.can_run()) {
-      resume(lane);
+      lane.context = fibers_.resume(lane.context, this);
       moved = true;
     }
     ++running_;

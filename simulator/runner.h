@@ -1,14 +1,11 @@
 // Runs the clusters of one launch, one at a time, on the calling thread.
 //
 // Each lane is a fiber. A wave's lanes run in turn until all have reached the same collective
-// operation, which is then done for them; the waves run in turn, each until it has to wait. After a
-// fault the fibers are dropped where they stand, since device code has nothing to destroy.
+// operation, which is then done for them; the waves run in turn, each until it has to wait.
 #pragma once
 
 #include <array>
-#include <boost/context/detail/fcontext.hpp>
 #include <deque>
-#include <exception>
 #include <optional>
 #include <span>
 #include <string>
@@ -17,16 +14,12 @@
 #include "simulator/architecture.h"
 #include "simulator/banks.h"
 #include "simulator/cluster_memory.h"
+#include "simulator/fibers.h"
 #include "simulator/hopper/unit.h"
-#include "simulator/stacks.h"
+#include "simulator/module.h"
 #include "templates/prelude/sim/abi.h"
 
 namespace pyhip_aot::simulator {
-
-struct Kernel {
-  sim_abi::KernelEntry* entry;
-  sim_abi::KernelInfo info;
-};
 
 class Runner : private sim_abi::Machine {
  public:
@@ -37,12 +30,12 @@ class Runner : private sim_abi::Machine {
   void run(std::array<uint32_t, 3> first_block);
 
  private:
-  using Context = boost::context::detail::fcontext_t;
+  friend class Fibers;
 
   struct Lane {
     enum class State : uint8_t { kReady, kWaiting, kAtCollective, kEnded };
 
-    Context context = nullptr;
+    Fibers::Context context = nullptr;
     State state = State::kReady;
     sim_abi::Collective kind = sim_abi::Collective::kBarrier;
     int detail = 0;
@@ -81,12 +74,10 @@ class Runner : private sim_abi::Machine {
 
   static constexpr int kBlockGates = 16;  // the first is barrier()'s
 
-  static void start_lane(boost::context::detail::transfer_t from);
+  void run_lane();
   template <class Check>
   static void guarded(Machine* machine, const Check& check);
-  void suspend();
   void turn_to(int cluster_thread);
-  void resume(Lane& lane);
 
   void run_waves();
   bool run_wave(Wave& wave);
@@ -122,8 +113,7 @@ class Runner : private sim_abi::Machine {
   std::vector<Gate> gates_;  // kBlockGates for each block, then the cluster's
   std::array<uint32_t, 3> first_block_ = {};
   int running_ = 0;  // a thread of the cluster
-  Context scheduler_ = nullptr;
-  std::exception_ptr failure_;
+  Fibers fibers_;
 };
 
 }  // namespace pyhip_aot::simulator

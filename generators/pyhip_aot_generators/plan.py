@@ -22,7 +22,8 @@ class Kernel(TypedDict):
     recipe: str
     symbol: str
     header: str
-    template_name: str
+    cpp_name: str
+    needs_hip_headers: bool
     source: str
     object: str
     image: str

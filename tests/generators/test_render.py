@@ -15,7 +15,7 @@ def kernel(name):
         "recipe": "compile",
         "symbol": name,
         "header": "demo/copy.h",
-        "template_name": "demo::Copy",
+        "cpp_name": "demo::Copy",
         "source": f"demo/{name}.cpp",
         "object": f"demo/{name}.o",
         "image": "demo.so",

@@ -22,7 +22,7 @@ def test_every_template_compiles(request, tool, root, build_dir, is_quick, targe
     tool("plan", "--target", target, *ops, "-o", work_dir)
     folder = work_dir / target
     plan = json.loads((folder / "plan.json").read_text())
-    objects = {k["template_name"]: k["object"] for op in plan["ops"] for k in op["kernels"]}
+    objects = {k["cpp_name"]: k["object"] for op in plan["ops"] for k in op["kernels"]}
     assert len(objects) >= len(plan["ops"]) > 0
     subprocess.run(["ninja", "-j1", *objects.values()], cwd=folder, check=True)
     for template, path in objects.items():

@@ -93,9 +93,6 @@ class TestSources:
         axpy.edit("axpy.hip", "int n", "float n")
         assert "parameter 2 of my_axpy is not the i32" in axpy.error()
 
-    def test_the_simulator_is_refused_by_name(self, axpy):
-        assert "the simulator runs only templates" in axpy.error(target="sim-gfx942")
-
     def test_hips_headers_go_through_hipcc(self, axpy, launch, sound_launch):
         axpy.edit("axpy.hip", "extern", "#include <hip/hip_runtime.h>\nextern")
         axpy.edit("axpy.hip", "a * x", "tanhf(a) * x")

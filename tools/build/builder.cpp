@@ -22,7 +22,7 @@ constexpr const char* kRecipes = "<recipes of the plan>";  // a bit for each
 constexpr const char* kGenerated = "<generated files>";
 
 constexpr std::array kCompiledRecipes = {Recipe::kCompile, Recipe::kCompileWithHipHeaders,
-                                         Recipe::kAssemble};
+                                         Recipe::kAssemble, Recipe::kSimulate};
 constexpr int kMostNinjaRuns = 3;
 
 uint64_t bit_of(Recipe recipe) { return uint64_t{1} << static_cast<int>(recipe); }
@@ -173,6 +173,17 @@ void Builder::build(const Target& target) {
     if (runs == kMostNinjaRuns)
       refuse("the sources of {} keep changing; build again once they rest", spoilt.front());
   }
+}
+
+// What the compiler says goes to a log beside each source.
+PlannedTarget Builder::try_simulating_sources(const Target& target) {
+  PlannedTarget plan = read_plan(folder_of(target) / kPlanFile);
+  if (!plan.recipes.contains(name_of(Recipe::kSimulate))) return plan;
+  Command command = ninja_command();
+  command.insert(command.end(), {"-C", folder_of(target), "-k", "0", "sources"});
+  prepare_for_ninja(target);
+  capture(command);
+  return plan;
 }
 
 std::set<std::string> Builder::try_compiling(const OpPlan& plan, Clock::time_point deadline) {

@@ -44,6 +44,9 @@ class Builder {
   fs::path folder_of(const Target& target) const { return settings_.work_dir / target.name; }
   fs::path package_of(const Target& target) const { return folder_of(target) / kTargetPackage; }
 
+  // Compiles those of a simulator target's plain sources that can be, and gives the plan.
+  PlannedTarget try_simulating_sources(const Target& target);
+
   // Compiles what it can by the deadline, and names the plan's kernels that did not compile.
   std::set<std::string> try_compiling(const OpPlan& plan, Clock::time_point deadline);
 

@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "tools/build/left_out.h"
 #include "tools/build/model_choices.h"
 #include "tools/build/shard.h"
 #include "tools/package/package_writer.h"
@@ -73,8 +74,10 @@ void cut_kernels(std::vector<Row>& rows, const OpPlan& whole, size_t max_kernels
 OpPlan plan_op(const BuildRequest& request, Catalog& catalog, const CompiledOp& op,
                const Builder& builder, Faults& faults) {
   std::vector<Row> rows = read_table(table_path(request.db, op), op, faults);
+  std::erase_if(rows, [&](const Row& row) { return op.leaves_out(row.variant); });
   fill_from_model(rows, op, builder.folder_of(op.target()) / (op.name() + ".choices"),
-                  builder.model_digest(catalog, op.name(), op.target()));
+                  digest_of_text(std::to_string(op.variants().size()),
+                                 builder.model_digest(catalog, op.name(), op.target())));
   OpPlan whole = plan_rows(op, rows, faults);
   const bool has_too_many = request.max_kernels > 0 && whole.kernels().size() > request.max_kernels;
   if (!faults.all().empty() || (!has_too_many && request.shard.empty())) return whole;
@@ -98,9 +101,30 @@ uint64_t inputs_digest(const BuildRequest& request, Catalog& catalog, const Buil
   return runtime::checksum(bytes_of(inputs));
 }
 
-// Every table is checked before any plan is written.
-void plan_targets(const BuildRequest& request, Catalog& catalog, const std::vector<Target>& targets,
-                  Builder& builder) {
+// Adds the op to `ops`, unless it lacks so many variants that some problem would have no kernel.
+bool compile_op(Catalog& catalog, const std::string& name, const Target& target,
+                const LeftOut& left_out, std::list<CompiledOp>& ops,
+                std::vector<std::string>& notes) {
+  std::set<std::string> variants;
+  for (const auto& [variant, reason] : left_out.variants_of(catalog, name, target)) {
+    variants.insert(variant);
+    notes.push_back(
+        sprint("{} leaves out variant {} of {}: {}", target.name, variant, name, reason));
+  }
+  const CompiledOp& op = ops.emplace_back(catalog, name, target, variants);
+  if (variants.empty()) return true;
+  Faults faults;
+  faults.attempt("", [&] { const OpPlan generals(op); });
+  if (faults.all().empty()) return true;
+  notes.push_back(
+      sprint("{} leaves out {}, since no other variant takes every problem", target.name, name));
+  return false;
+}
+
+// Every table is checked before any plan is written. Gives notes on what was left out.
+std::vector<std::string> plan_targets(const BuildRequest& request, Catalog& catalog,
+                                      const std::vector<Target>& targets, Builder& builder,
+                                      const LeftOut& left_out = {}) {
   const fs::path& db = request.db;
   const std::vector<std::string> listed = ops_of(request, catalog);
   for (const std::string& op : listed) catalog.op(op);  // a bad op explains a table without one
@@ -120,19 +144,47 @@ void plan_targets(const BuildRequest& request, Catalog& catalog, const std::vect
 
   std::list<CompiledOp> ops;
   std::list<OpPlan> plans;
-  std::vector<std::pair<uint64_t, std::vector<const OpPlan*>>> by_target;
+  std::vector<std::pair<std::optional<uint64_t>, std::vector<const OpPlan*>>> by_target;
+  std::vector<std::string> notes;
   Faults faults;
   for (const Target& target : targets) {
-    const uint64_t inputs = inputs_digest(request, catalog, builder, names, target);
-    if (builder.keep_plan(target, inputs)) continue;
+    // A plan that leaves something out is never kept, since a source may be mended.
+    std::optional<uint64_t> inputs;
+    const auto is_whole = [&](auto& op) {
+      return left_out.variants_of(catalog, op, target).empty();
+    };
+    if (std::ranges::all_of(names, is_whole))
+      inputs = inputs_digest(request, catalog, builder, names, target);
+    if (inputs && builder.keep_plan(target, *inputs)) continue;
     by_target.push_back({inputs, {}});
     for (const std::string& name : names) {
-      by_target.back().second.push_back(&plans.emplace_back(
-          plan_op(request, catalog, ops.emplace_back(catalog, name, target), builder, faults)));
+      if (!compile_op(catalog, name, target, left_out, ops, notes)) continue;
+      by_target.back().second.push_back(
+          &plans.emplace_back(plan_op(request, catalog, ops.back(), builder, faults)));
     }
+    if (by_target.back().second.empty())
+      refuse("{}\nno op is left for {}; build for a GPU target", join(notes, "\n"), target.name);
   }
   faults.throw_if_any();
   for (const auto& [inputs, target_plans] : by_target) builder.plan(target_plans, inputs);
+  return notes;
+}
+
+// Only its compiler can tell whether the simulator can run a source.
+void plan_what_compiles(const BuildRequest& request, Catalog& catalog,
+                        const std::vector<Target>& targets, Builder& builder) {
+  LeftOut left_out;
+  std::vector<std::string> notes;
+  for (bool has_failures = true; has_failures;) {
+    notes = plan_targets(request, catalog, targets, builder, left_out);
+    builder.generate();
+    has_failures = false;
+    for (const Target& target : targets) {
+      if (target.toolchain == Toolchain::kSimulator)
+        has_failures |= left_out.add_failures(builder.try_simulating_sources(target));
+    }
+  }
+  for (const std::string& note : notes) print_note(note);
 }
 
 using Sections = std::map<std::pair<std::string, std::string>, SectionBytes>;  // by target and op
@@ -148,7 +200,7 @@ void take_sections(const fs::path& file, SectionBytes (*copy)(const runtime::Sec
 
 std::vector<Target> plan_build(const BuildRequest& request, Catalog& catalog, Builder& builder) {
   std::vector<Target> targets = buildable_targets(request, catalog, builder.toolchains());
-  plan_targets(request, catalog, targets, builder);
+  for (const std::string& note : plan_targets(request, catalog, targets, builder)) print_note(note);
   builder.generate();
   for (const Target& target : targets) builder.prepare_for_ninja(target);
   return targets;
@@ -162,8 +214,7 @@ std::string build_package(const BuildRequest& request, Catalog& catalog, Builder
   Sections sections;
   if (!request.only_target.empty() && fs::exists(output))
     take_sections(output, copy_checked_section, sections);
-  plan_targets(request, catalog, rebuilt, builder);
-  builder.generate();
+  plan_what_compiles(request, catalog, rebuilt, builder);
   for (const Target& target : rebuilt) {
     builder.build(target);
     take_sections(builder.package_of(target), copy_section, sections);

@@ -72,6 +72,7 @@ Toolchains::Toolchains(ToolchainChoices choices) : choices_(std::move(choices)) 
   if (choices_.nvcc.empty()) choices_.nvcc = environment("PYHIP_AOT_NVCC");
   if (choices_.hipcc.empty()) choices_.hipcc = environment("PYHIP_AOT_HIPCC");
   if (choices_.python.empty()) choices_.python = environment("PYHIP_AOT_PYTHON");
+  if (choices_.launcher.empty()) choices_.launcher = environment("PYHIP_AOT_LAUNCHER");
 }
 
 std::optional<Compiler> Toolchains::find_offline_compiler(const Target& target) {

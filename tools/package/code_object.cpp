@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime/package/layout.h"
+#include "templates/prelude/sim/source/abi.h"
 #include "tools/package/bundle.h"
 #include "tools/package/elf_file.h"
 #include "tools/support/files.h"
@@ -207,22 +208,26 @@ KernelFacts inspect_cubin(const ElfFile& elf, const std::string& symbol) {
 }
 
 KernelFacts inspect_simulator_library(const ElfFile& elf, const std::string& symbol) {
-  const std::optional<ElfFile::Symbol> function = elf.symbol(symbol);
-  const std::optional<ElfFile::Symbol> description = elf.symbol(symbol + "_info");
+  const bool is_source = elf.symbol(symbol + ".lane").has_value();
+  const auto function = elf.symbol(is_source ? symbol + ".lane" : symbol);
+  const auto description = elf.symbol(symbol + (is_source ? ".info" : "_info"));
   if (!function || !description) refuse_symbol(elf, symbol);
-  struct Info {
-    uint32_t argument_bytes;
-    uint32_t shared_bytes;
-    uint32_t threads;
-    std::array<char, 20> target;
-  };
-  const auto info = read_at<Info>(elf.contents(*description), 0);
-  return {
-      .target = std::string(info.target.data(), strnlen(info.target.data(), info.target.size())),
+  const auto info = read_at<sim_abi::KernelInfo>(elf.contents(*description), 0);
+  KernelFacts facts = {
+      .target = std::string(info.target, strnlen(info.target, sizeof(info.target))),
       .argument_bytes = info.argument_bytes,
       .threads = info.threads,
       .static_shared_bytes = info.shared_bytes,
-      .digest = digest_of(elf.contents(*function))};
+      .digest = digest_of(is_source ? elf.contents(".text") : elf.contents(*function))};
+  const auto list = elf.symbol(symbol + ".parameters");
+  const std::string_view bytes = list ? elf.contents(*list) : "";
+  for (size_t at = 0; at + sizeof(sim_abi::Parameter) <= bytes.size();
+       at += sizeof(sim_abi::Parameter)) {
+    const auto parameter = read_at<sim_abi::Parameter>(bytes, at);
+    facts.parameters.push_back({"", parameter.offset, parameter.bytes});
+    if (parameter.is_pointer != 0) facts.parameters.back().is_pointer = true;
+  }
+  return facts;
 }
 
 std::vector<std::string> kernel_symbols(const ElfFile& elf) {

@@ -40,9 +40,11 @@ int64_t whole_ns(float ns) { return static_cast<int64_t>(std::clamp(ns, 1.0F, 1e
 
 }  // namespace
 
-CompiledOp::CompiledOp(Catalog& catalog, const std::string& op, Target target)
+CompiledOp::CompiledOp(Catalog& catalog, const std::string& op, Target target,
+                       std::set<std::string> left_out)
     : manifest_(catalog.op(op)),
       target_(std::move(target)),
+      left_out_(std::move(left_out)),
       variants_(compile_variants(catalog)),
       signature_(build_signature()),
       type_(op, *flatbuffers::GetRoot<format::Signature>(signature_.data())) {
@@ -70,7 +72,8 @@ void CompiledOp::require_testable(const runtime::Problem& test) const {
 std::list<Variant> CompiledOp::compile_variants(Catalog& catalog) const {
   std::list<Variant> variants;
   for (const VariantSpec& spec : manifest_.variants) {
-    if (target_.is_among(spec.targets)) variants.emplace_back(catalog, manifest_, spec, target_);
+    if (target_.is_among(spec.targets) && !leaves_out(spec.name))
+      variants.emplace_back(catalog, manifest_, spec, target_);
   }
   return variants;
 }

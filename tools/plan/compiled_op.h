@@ -4,6 +4,7 @@
 #include <list>
 #include <mutex>
 #include <optional>
+#include <set>
 
 #include "runtime/problem.h"
 #include "tools/plan/signature.h"
@@ -24,7 +25,8 @@ class Generals;
 
 class CompiledOp {
  public:
-  CompiledOp(Catalog& catalog, const std::string& op, Target target);
+  CompiledOp(Catalog& catalog, const std::string& op, Target target,
+             std::set<std::string> left_out = {});  // variants to do without
   CompiledOp(const CompiledOp&) = delete;
   CompiledOp& operator=(const CompiledOp&) = delete;
   ~CompiledOp();
@@ -34,6 +36,7 @@ class CompiledOp {
   const Target& target() const { return target_; }
   const runtime::ProblemType& type() const { return type_; }
   const std::list<Variant>& variants() const { return variants_; }
+  bool leaves_out(const std::string& variant) const { return left_out_.contains(variant); }
   const Variant& variant(const std::string& name) const;
 
   // With dense strides; it may be illegal.
@@ -74,6 +77,7 @@ class CompiledOp {
 
   const Manifest& manifest_;
   Target target_;
+  std::set<std::string> left_out_;
   std::list<Variant> variants_;
   std::vector<uint16_t> general_whens_;
   flatbuffers::DetachedBuffer signature_;

@@ -191,7 +191,8 @@ std::vector<GeneralEntry> Generals::listed(const Key& options,
   for (size_t i = 0; i < manifest.generals.size(); ++i) {
     const GeneralSpec& spec = manifest.generals[i];
     const uint16_t when = op_.general_when(i);
-    if (!op_.target().is_among(spec.targets) || problem[when] == 0) continue;
+    if (!op_.target().is_among(spec.targets) || op_.leaves_out(spec.variant) || problem[when] == 0)
+      continue;
     const bool is_last = at_place(spec.where, [&] {
       const Variant& variant = op_.variant(spec.variant);
       const std::vector<int64_t> parameters = variant.parse_parameters(spec.parameters);

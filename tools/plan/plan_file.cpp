@@ -1,5 +1,8 @@
 #include "tools/plan/plan_file.h"
 
+#include <cxxabi.h>
+
+#include <memory>
 #include <nlohmann/json.hpp>
 
 #include "tools/support/installation.h"
@@ -12,10 +15,10 @@ NLOHMANN_JSON_SERIALIZE_ENUM(KernelForm, {{KernelForm::kTemplate, "template"},
                                           {KernelForm::kAssembly, "assembly"},
                                           {KernelForm::kReady, "ready"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlannedArgument, name, type, is_pointer, is_const, offset, bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlannedKernel, name, form, recipe, symbol, header, template_name,
-                                   source, object, image, threads, blocks_per_cu, waits_at_entry,
-                                   static_shared_bytes, dynamic_shared_bytes, derives_shared_bytes,
-                                   argument_bytes, constants, argument_list)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlannedKernel, name, form, recipe, symbol, header, cpp_name,
+                                   needs_hip_headers, source, object, image, threads, blocks_per_cu,
+                                   waits_at_entry, static_shared_bytes, dynamic_shared_bytes,
+                                   derives_shared_bytes, argument_bytes, constants, argument_list)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlannedField, name, kind, symbols)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlannedTensor, name, is_const)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlannedOp, name, summary, index, fields, tensors, kernels,
@@ -81,6 +84,16 @@ std::vector<PlannedArgument> plan_arguments(const KernelSpec& kernel,
   return list;
 }
 
+// "ns::axpy<4>" for the symbol of void ns::axpy<4>(float*).
+std::string function_name(const std::string& symbol) {
+  if (!symbol.starts_with("_Z")) return symbol;
+  const std::unique_ptr<char, void (*)(void*)> text(
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
+  std::string_view name = text ? text.get() : symbol.c_str();
+  if (name.starts_with("void ")) name.remove_prefix(std::string_view("void ").size());
+  return std::string(name.substr(0, name.rfind('(')));
+}
+
 PlannedKernel plan_kernel(const KernelInstance& kernel, const std::string& op, const Target& target,
                           const std::vector<fs::path>& templates) {
   const KernelSpec& spec = *kernel.spec;
@@ -93,22 +106,24 @@ PlannedKernel plan_kernel(const KernelInstance& kernel, const std::string& op, c
       spec.form == KernelForm::kReady ? origin : object_path(target, op, kernel.name);
   const char* language = is_nvidia ? "cu" : "cpp";
   if (spec.form == KernelForm::kAssembly) language = "s";
-  PlannedKernel planned = {.name = kernel.name,
-                           .form = spec.form,
-                           .recipe = name_of(recipe_for(spec, target)),
-                           .symbol = is_template ? kernel.name : spec.symbol,
-                           .header = spec.source,
-                           .template_name = spec.template_name,
-                           .source = sprint("{}/{}.{}", op, kernel.name, language),
-                           .object = object,
-                           .image = target.toolchain == Toolchain::kSimulator ? op + ".so" : object,
-                           .threads = kernel.threads,
-                           .blocks_per_cu = kernel.blocks_per_cu,
-                           .waits_at_entry = kernel.waits_at_entry,
-                           .static_shared_bytes = is_static ? kernel.shared_bytes : 0,
-                           .dynamic_shared_bytes = is_static ? 0 : kernel.shared_bytes,
-                           .derives_shared_bytes = is_template && !spec.shared_bytes,
-                           .argument_bytes = spec.argument_bytes};
+  PlannedKernel planned = {
+      .name = kernel.name,
+      .form = spec.form,
+      .recipe = name_of(recipe_for(spec, target)),
+      .symbol = is_template ? kernel.name : spec.symbol,
+      .header = spec.source,
+      .cpp_name = is_template ? spec.template_name : function_name(spec.symbol),
+      .needs_hip_headers = spec.needs_hip_headers,
+      .source = sprint("{}/{}.{}", op, kernel.name, language),
+      .object = object,
+      .image = is_template && target.toolchain == Toolchain::kSimulator ? op + ".so" : object,
+      .threads = kernel.threads,
+      .blocks_per_cu = kernel.blocks_per_cu,
+      .waits_at_entry = kernel.waits_at_entry,
+      .static_shared_bytes = is_static ? kernel.shared_bytes : 0,
+      .dynamic_shared_bytes = is_static ? 0 : kernel.shared_bytes,
+      .derives_shared_bytes = is_template && !spec.shared_bytes,
+      .argument_bytes = spec.argument_bytes};
   for (size_t i = 0; i < spec.constants.size(); ++i)
     planned.constants.emplace_back(spec.constants[i], kernel.constants[i].name);
   return planned;

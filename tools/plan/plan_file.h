@@ -30,7 +30,8 @@ struct PlannedKernel {
   std::string recipe;
   std::string symbol;
   std::string header;
-  std::string template_name;
+  std::string cpp_name;  // of a template, or of a source's function
+  bool needs_hip_headers = false;
   std::string source;  // the generated one
   std::string object;  // for ready code, the file that the manifest names
   std::string image;   // the object, or the simulator's library that holds it
@@ -104,7 +105,7 @@ void write_plan(const fs::path& folder, const Target& target, std::span<const Op
 
 PlannedTarget read_plan(const fs::path& plan_file);
 
-// The simulator's kernels are linked into one library an op.
+// The simulator's templates are then linked into one library an op.
 fs::path object_path(const Target& target, const std::string& op, const std::string& kernel);
 
 }  // namespace pyhip_aot::tools

@@ -1,5 +1,8 @@
 #include "tools/plan/recipes.h"
 
+#include <algorithm>
+#include <cctype>
+
 #include "tools/support/text.h"
 
 namespace pyhip_aot::tools {
@@ -33,16 +36,32 @@ std::string nvidia_flags(const std::string& processor, bool is_rtc) {
                 processor.substr(processor.find('_') + 1), processor);
 }
 
+// A plain source becomes a library of its own. The sanitizers report to prelude/sim/source/hooks.h,
+// and only without optimisation is each access and branch where the source has it.
+std::string simulated_source_flags(const Target& target) {
+  const std::string& name = target.architecture;
+  const std::string dialect =
+      target.family == "nvidia"
+          ? sprint("-DPYHIP_AOT_NVIDIA -D__CUDACC__ -D__CUDA_ARCH__={}0",
+                   name.substr(name.find('_') + 1, std::ranges::count_if(name, isdigit)))
+          : sprint(
+                "-DPYHIP_AOT_AMD -D__HIP__ -D__HIPCC__ -D__HIP_DEVICE_COMPILE__ "
+                "-D__HIP_PLATFORM_AMD__ -D__{}__",
+                name);
+  return "-std=c++20 -O0 -w -fPIC -fvisibility=hidden -fdeclspec -femulated-tls -fno-exceptions "
+         "-fsanitize=thread,alignment,array-bounds,integer-divide-by-zero "
+         "-fno-sanitize-recover=undefined -fno-sanitize-link-runtime "
+         "-fsanitize-coverage=bb,trace-pc,no-prune -mllvm=-tsan-distinguish-volatile "
+         "-mllvm=-tsan-instrument-read-before-write -shared -s -Wl,--no-undefined "
+         "-DPYHIP_AOT_SIM " +
+         dialect;
+}
+
 }  // namespace
 
 Recipe recipe_for(const KernelSpec& kernel, const Target& target) {
   if (kernel.form == KernelForm::kTemplate) return Recipe::kCompile;
-  if (target.toolchain == Toolchain::kSimulator) {
-    refuse(
-        "{}: the simulator runs only templates, and kernel {} is not one; build {} for a GPU "
-        "target",
-        kernel.where, kernel.name, kernel.op);
-  }
+  if (target.toolchain == Toolchain::kSimulator) return Recipe::kSimulate;
   const bool is_amd = target.toolchain == Toolchain::kAmd;
   if (kernel.form == KernelForm::kReady) return Recipe::kNone;
   if (kernel.form == KernelForm::kSource) {
@@ -56,7 +75,7 @@ Recipe recipe_for(const KernelSpec& kernel, const Target& target) {
 }
 
 std::string name_of(Recipe recipe) {
-  static constexpr std::array kNames = {"compile", "hipcc", "assemble", "none"};
+  static constexpr std::array kNames = {"compile", "hipcc", "assemble", "simulate", "none"};
   return kNames.at(static_cast<size_t>(recipe));
 }
 
@@ -68,6 +87,7 @@ std::vector<std::string> flags_for(const Target& target, Recipe recipe, bool is_
   std::string flags =
       sprint("-std=c++20 -O2 -fPIC -fvisibility=hidden -DPYHIP_AOT_{} -DPYHIP_AOT_SIM -c",
              target.family == "nvidia" ? "NVIDIA" : "AMD");
+  if (recipe == Recipe::kSimulate) flags = simulated_source_flags(target);
   if (target.toolchain == Toolchain::kNvidia) flags = nvidia_flags(target.architecture, is_rtc);
   if (target.toolchain == Toolchain::kAmd) flags = amd_flags(target.architecture, recipe, is_rtc);
   flags += " -DPYHIP_AOT_" + upper(target.architecture);
@@ -77,7 +97,8 @@ std::vector<std::string> flags_for(const Target& target, Recipe recipe, bool is_
       flags += sprint(" -DPYHIP_AOT_{}={}", upper(name), target.fact(name));
   }
   // hipcc puts its words through a shell, which would eat the quotes.
-  if (recipe == Recipe::kCompile) flags += sprint(" -DPYHIP_AOT_TARGET_NAME=\"{}\"", target.name);
+  if (recipe != Recipe::kCompileWithHipHeaders)
+    flags += sprint(" -DPYHIP_AOT_TARGET_NAME=\"{}\"", target.name);
   return split(flags, " ");
 }
 

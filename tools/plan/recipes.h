@@ -6,7 +6,7 @@
 
 namespace pyhip_aot::tools {
 
-enum class Recipe : uint8_t { kCompile, kCompileWithHipHeaders, kAssemble, kNone };
+enum class Recipe : uint8_t { kCompile, kCompileWithHipHeaders, kAssemble, kSimulate, kNone };
 
 struct Compiler {
   fs::path program;
