@@ -44,6 +44,20 @@ int drop_time(void* handle) {
   return 0;
 }
 
+// The kernel of docs/adding-an-op.md.
+void act_out_axpy(const void* bytes) {
+  struct {
+    const float* x;
+    float* y;
+    int n;
+    float a;
+  } arguments = {};
+  std::memcpy(&arguments, bytes, sizeof(arguments));
+  for (int i = 0; i < arguments.n && !captured_us; ++i)
+    arguments.y[i] += arguments.a * arguments.x[i];
+  (captured_us ? *captured_us : clock_us) += 10;
+}
+
 }  // namespace
 
 #pragma GCC visibility push(default)
@@ -124,6 +138,7 @@ int hipModuleLaunchKernel(void* function, unsigned grid_x, unsigned grid_y, unsi
       {"", current_device, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, stream, ""},
       extra[1], bytes);
   const std::string& symbol = static_cast<Module*>(function)->symbol;
+  if (status == 0 && symbol == "axpy") act_out_axpy(extra[1]);
   if (status != 0 || !symbol.starts_with("scale_")) return remembered(status);
   ScaleArguments arguments = *static_cast<ScaleArguments*>(extra[1]);
   if (captured_us) arguments.rows = 0;  // a graph is only ever timed
