@@ -49,14 +49,14 @@ def device_entries(plan_file: Path, read: set[str]) -> Iterator[Entry]:
     if plan["toolchain"] == "nvidia":
         toolkit = cuda_toolkit(recipe["compiler"])
         flags = [flag for flag in flags if flag.startswith(("-D", "-std"))]
-        flags += ["-xcuda", "--cuda-device-only", f"--cuda-gpu-arch={plan['target']}"]
+        flags += ["-xcuda", "--cuda-device-only", f"--cuda-gpu-arch={plan['name']}"]
         flags += [f"--cuda-path={toolkit}", "-nocudalib", "-Wno-unknown-cuda-version"]
     includes = [f"-I{folder}" for folder in plan["templates"]]
     sources = {
-        kernel["template"]: kernel["source"]
+        kernel["cpp_name"]: kernel["source"]
         for op in plan["ops"]
         for kernel in op["kernels"]
-        if op["name"] in OPS_READ_ON_EVERY_TARGET or kernel["template"] not in read
+        if op["name"] in OPS_READ_ON_EVERY_TARGET or kernel["cpp_name"] not in read
     }
     read.update(sources)
     for source in sources.values():
