@@ -75,3 +75,13 @@ def test_a_scalar_can_default_to_an_inverse_root(project, tmp_path):
         np.save(x, np.ones((1, cols), np.float32))
         project.tool("run", project.package, "scale", "--in", f"x={x}", "--out", f"y={y}")
         assert np.load(y)[0, 0] == np.float32(1 / math.sqrt(cols))
+
+
+def test_a_rule_that_a_dimensions_default_breaks_leaves_the_general_kernels(project):
+    project.replace(project.manifest, "[dims]\n", "[dims]\nspan = { default = 0 }\n")
+    text = project.manifest.read_text()
+    project.manifest.write_text(re.sub("tests = .*", 'requires = ["span > 0"]', text))
+    project.table.unlink()
+    project.build()
+    words = ["select", project.package, "--target=gfx942", "scale", "rows=7 cols=3 span=1"]
+    assert project.tool.json(*words)["match"] == "general"

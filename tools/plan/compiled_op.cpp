@@ -84,7 +84,7 @@ flatbuffers::DetachedBuffer CompiledOp::build_signature() {
     for (const auto& [value, name] : variant.nodes().graph.symbols()) symbols.push_back(name);
   }
   const CompiledSignature compiled = compile_signature(manifest_, target_, symbols);
-  general_whens_ = compiled.general_whens;
+  rules_ = compiled.rules;
   flatbuffers::FlatBufferBuilder builder;
   builder.Finish(format::Signature::Pack(builder, compiled.signature.get()));
   return builder.Release();

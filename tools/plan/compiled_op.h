@@ -66,7 +66,7 @@ class CompiledOp {
   const std::vector<Candidate>& search_space() const;
 
   const Generals& generals() const;
-  uint16_t general_when(size_t position) const { return general_whens_[position]; }
+  const SignatureRules& rules() const { return rules_; }
 
  private:
   std::list<Variant> compile_variants(Catalog& catalog) const;
@@ -79,7 +79,7 @@ class CompiledOp {
   Target target_;
   std::set<std::string> left_out_;
   std::list<Variant> variants_;
-  std::vector<uint16_t> general_whens_;
+  SignatureRules rules_;
   flatbuffers::DetachedBuffer signature_;
   runtime::ProblemType type_;
   mutable std::once_flag has_search_space_;

@@ -121,12 +121,12 @@ void Generals::cover(const std::vector<Key>& problems) {
 
 std::vector<GeneralEntry> Generals::entries(Key key) const {
   std::fill_n(key.begin(), op_.type().dim_count(), runtime::kUndefined);
-  const runtime::ResolvedProblem problem = op_.resolve(key);
-  for (const format::Check* check : *op_.type().signature().checks()) {
-    if (problem[check->value()] == 0) return {};
-  }
   std::vector<int64_t> inputs(op_.type().field_count() + 1, runtime::kUndefined);
   std::ranges::copy(key, inputs.begin());
+  const Values known = op_.rules().graph.evaluate_for_any(inputs);
+  for (const Check& check : op_.rules().checks) {
+    if (known[check.condition] == 0) return {};
+  }
   return op_.manifest().generals.empty() ? chosen(key, inputs) : listed(key, inputs);
 }
 
@@ -185,13 +185,14 @@ std::optional<Config> Generals::last_resort(const std::vector<int64_t>& inputs) 
 std::vector<GeneralEntry> Generals::listed(const Key& options,
                                            const std::vector<int64_t>& inputs) const {
   const Manifest& manifest = op_.manifest();
-  const runtime::ResolvedProblem problem = op_.resolve(options);
+  const Values known = op_.rules().graph.evaluate_for_any(inputs);
   std::vector<GeneralEntry> entries;
   std::string last_fault;
   for (size_t i = 0; i < manifest.generals.size(); ++i) {
     const GeneralSpec& spec = manifest.generals[i];
-    const uint16_t when = op_.general_when(i);
-    if (!op_.target().is_among(spec.targets) || op_.leaves_out(spec.variant) || problem[when] == 0)
+    const SignatureRules::When when = op_.rules().general_whens[i];
+    if (!op_.target().is_among(spec.targets) || op_.leaves_out(spec.variant) ||
+        known[when.node] == 0)
       continue;
     const bool is_last = at_place(spec.where, [&] {
       const Variant& variant = op_.variant(spec.variant);
@@ -203,7 +204,7 @@ std::vector<GeneralEntry> Generals::listed(const Key& options,
         if (variant.nodes().graph.is_static(broken->condition)) refuse("{}", last_fault);
         return false;
       }
-      entries.push_back({variant.configure(parameters, values), when});
+      entries.push_back({variant.configure(parameters, values), when.in_program});
       return variant.nodes().takes_any_problem && trim(spec.when.text) == "1";
     });
     if (is_last) return entries;

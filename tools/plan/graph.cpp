@@ -157,6 +157,20 @@ void Graph::evaluate(std::span<const int64_t> inputs, std::span<const int64_t> p
   }
 }
 
+Values Graph::evaluate_for_any(std::span<const int64_t> inputs) const {
+  Values values(nodes_.size(), runtime::kUndefined);
+  for (Node node = 0; node < nodes_.size(); ++node) {
+    const Definition& d = nodes_[node];
+    if (d.kind == Kind::kLiteral) values[node] = d.number;
+    if (d.kind == Kind::kInput) values[node] = inputs[d.number];
+    if (d.kind != Kind::kOperation) continue;
+    values[node] = d.opcode == format::Opcode::OrElse
+                       ? values[d.a]
+                       : runtime::apply(d.opcode, values[d.a], values[d.b], values[d.c]);
+  }
+  return values;
+}
+
 std::string Graph::spell(int64_t value) const {
   if (value == runtime::kUndefined) return "undefined";
   const auto symbol = symbols_.find(value);

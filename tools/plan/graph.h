@@ -57,6 +57,8 @@ class Graph {
 
   void evaluate(std::span<const int64_t> inputs, std::span<const int64_t> parameters,
                 Values& values) const;
+  // An undefined input stands for any value, and so takes no default.
+  Values evaluate_for_any(std::span<const int64_t> inputs) const;
 
   const std::map<int64_t, std::string>& symbols() const { return symbols_; }
   std::string spell(int64_t value) const;

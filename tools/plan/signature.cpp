@@ -56,7 +56,10 @@ class SignatureCompiler {
     compiled.signature =
         ProgramWriter::write(graph_, specs_.size() + 1, constants, [&](ProgramWriter& write) {
           auto signature = describe(write);
-          compiled.general_whens = write(whens_);
+          const std::vector<uint16_t> registers = write(whens_);
+          compiled.rules = {graph_, checks_, {}};
+          for (size_t i = 0; i < whens_.size(); ++i)
+            compiled.rules.general_whens.push_back({whens_[i], registers[i]});
           signature->flops = write(flops_);
           signature->checks = write.checks(checks_);
           return signature;

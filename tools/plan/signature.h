@@ -18,9 +18,21 @@ std::vector<FieldSpec> fields_of(const Manifest& manifest);
 
 Graph::Varies variation_of(format::FieldKind kind);
 
+// What the plan asks of a signature when it knows the options alone.
+struct SignatureRules {
+  struct When {
+    Node node;
+    uint16_t in_program;
+  };
+
+  Graph graph;
+  std::vector<Check> checks;
+  std::vector<When> general_whens;  // for each of the manifest's general entries
+};
+
 struct CompiledSignature {
   std::unique_ptr<format::SignatureT> signature;
-  std::vector<uint16_t> general_whens;  // a register for each of the manifest's general entries
+  SignatureRules rules;
 };
 
 // `symbols` are further names that messages may have to spell.
