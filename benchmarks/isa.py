@@ -42,6 +42,21 @@ class Kernel:
         """The shortest of those spans, for a kernel that runs one product after another."""
         return self._between(*min(self._product_loops(), key=lambda span: span[1] - span[0]))
 
+    def usual_path(self) -> list[str]:
+        """The innermost loop, less the branches that neither multiply nor load a tile."""
+        first, last = min(self._product_loops(), key=lambda span: span[1] - span[0])
+        path: list[str] = []
+        resume = first
+        for address, text in self.code.items():
+            if not resume <= address <= last:
+                continue
+            path.append(text)
+            if re.match("s_c?branch", text) and (words := int(text.split()[1])) < 2**15:
+                skipped = self._between(address + 4, address + 4 * words)
+                if not any(MATRIX.match(each) or "load_dwordx4" in each for each in skipped):
+                    resume = address + 4 + 4 * words
+        return path
+
     def _between(self, first: int, last: int) -> list[str]:
         return [text for address, text in self.code.items() if first <= address <= last]
 

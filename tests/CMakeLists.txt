@@ -75,7 +75,8 @@ foreach(file IN LISTS python_tests)
   string(REGEX REPLACE "/test_(.*)\\.py" ".\\1" name "${file}")
   add_test(NAME ${name} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
            COMMAND "${PYHIP_AOT_TEST_PYTHON}" -B -m pytest -q -p no:cacheprovider "tests/${file}")
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "PYHIP_AOT_BUILD=${PROJECT_BINARY_DIR}")
+  # pytest exits with 5 from a file that is skipped whole.
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "PYHIP_AOT_BUILD=${PROJECT_BINARY_DIR}" SKIP_RETURN_CODE 5)
 endforeach()
 # The longest start first, so that no core idles at the end.
 set_tests_properties(docs.pages kernels.counters kernels.layer_ops kernels.left_out_targets kernels.moe kernels.stock_kernels

@@ -29,6 +29,10 @@ class Kernel:
         stream = torch.cuda.current_stream().cuda_stream if self._workspace.is_cuda else 0
         self._op.launch(self._selection, addresses, self._workspace.data_ptr(), stream)
 
+    def launch(self, tensors: Mapping[str, torch.Tensor]) -> None:
+        """On tensors by their names."""
+        self([tensors.get(spec.name) for spec in self._op.tensors])
+
     def result_of(self, inputs: Mapping[str, torch.Tensor]) -> torch.Tensor:
         """The op's first output, from dense inputs by their names."""
         for name, tensor in inputs.items():
@@ -38,8 +42,7 @@ class Kernel:
                 raise ValueError(f"{name} is not a dense {layout.dtype} tensor of {layout.shape}")
         layout = self._layouts[self._output]
         result = self._workspace.new_empty(layout.shape, dtype=DTYPES[layout.dtype])
-        tensors = {**inputs, self._output: result}
-        self([tensors.get(spec.name) for spec in self._op.tensors])
+        self.launch({**inputs, self._output: result})
         return result
 
     @property

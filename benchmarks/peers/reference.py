@@ -61,9 +61,9 @@ class Expected:
             parts = "rows" if self._slack is None else "elements"
             raise ArithmeticError(f"{int((~near).sum())} {parts} are out of tolerance")
 
-    def require_similar(self, result: torch.Tensor) -> None:
+    def require_similar(self, result: torch.Tensor, limit: float = 2e-2) -> None:
         """For peers, which may keep partial sums in 16 bits if that is faster."""
-        self._require_norm(result, 2e-2)
+        self._require_norm(result, limit)
 
     def _require_norm(self, result: torch.Tensor, limit: float) -> torch.Tensor:
         errors = result.double().reshape(self._exact.shape) - self._exact

@@ -22,7 +22,7 @@ typedef struct pyhip_aot_reference_field {
 typedef struct pyhip_aot_reference_tensor {
   const char* name;
   const char* dtype;
-  int64_t elements; /* 0 for an absent tensor */
+  int64_t elements; /* 0 for an absent tensor; make_inputs may set an optional input's to 0 */
   void* data;       /* NULL for one that is only written */
 } pyhip_aot_reference_tensor;
 

@@ -55,6 +55,12 @@ class Problem {
     return {static_cast<T*>(found.data), static_cast<size_t>(found.elements)};
   }
 
+  // In make_inputs(): the kernel gets null for this optional input, and it is empty from then on.
+  void leave_out(std::string_view name) const {
+    const auto& found = find(std::span(raw_.tensors, raw_.tensor_count), name);
+    const_cast<pyhip_aot_reference_tensor&>(found).elements = 0;
+  }
+
  private:
   const char* field(std::string_view name) const {
     return find(std::span(raw_.fields, raw_.field_count), name).value;

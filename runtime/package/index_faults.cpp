@@ -83,7 +83,8 @@ class IndexChecker {
     const Live work = live_after(program, variant.work_instructions());
     const Live whole = live_after(program, program.instructions()->size());
     return program_is_sound(program) && launch.count <= whole.count && work.count <= whole.count &&
-           whole.has(variant.checks()) && whole.has({variant.fits(), variant.workspace_bytes(), variant.doubt_percent()}) &&
+           whole.has(variant.checks()) &&
+           whole.has({variant.fits(), variant.workspace_bytes(), variant.doubt_percent()}) &&
            all(variant.work(), [&](auto* w) { return work.has(w); }) &&
            all(variant.workspace(),
                [&](auto* s) { return launch.has({s->offset(), s->bytes()}); }) &&

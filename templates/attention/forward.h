@@ -4,16 +4,17 @@
 #include "attention/tiles.h"
 #include "common/attention/flash.h"
 #include "common/long_grid.h"
+#include "common/parked.h"
 
 namespace pyhip_aot::device::attention {
 
-// Unless `takes_any`, rows are aligned and have exactly block_d and block_dv channels.
+// Unless `takes_any`, rows are aligned. Unless `pads`, they have block_d and block_dv channels.
 template <class Config>
 class Forward {
   using Arguments = typename Config::Arguments;
   using T = Element<Config::dtype>;
   using Stored = Element<Config::stored>;
-  using Tile = SequenceTile<Config::block_m>;
+  using Tile = Job<Config::block_m>;
   using Key = Either<Config::multiplies_fp8 != 0, Stored, T>;
   // Keys that stay FP8 are loaded as if each two channels were one of 16 bits.
   static constexpr i32 key_packing = values_in<T, Key>;
@@ -32,43 +33,46 @@ class Forward {
   static PYHIP_DEVICE void run(const Arguments& p, Shared& shared) {
     const u32 blocks = p.tiles * p.kv_heads;
     if (block_number() >= blocks) return;
-    // Blocks are dealt to the XCDs in turn. Each keeps to its own keys if that is as much tile.
+    // Blocks are dealt to the XCDs in turn. Each keeps to its own keys if that is as much work.
     const bool is_even = (p.varlen != 0 ? p.kv_heads : p.kv_heads * p.batch) % xcds == 0;
     const u32 position =
         is_even ? block_number() % xcds * (blocks / xcds) + block_number() / xcds : block_number();
     const auto kv_head = static_cast<i32>(position / p.tiles);
     // Under a causal mask the last tiles take longest, so they start first.
     const i32 number = p.tiles - 1 - static_cast<i32>(position % p.tiles);
-    const Tile tile = Tile::find(p, p.group, number);
-    if (tile.exists(p.group)) attend(p, shared, tile, kv_head);
+    const Tile tile = find_tile<Config::block_m>(p, number, kv_head * p.group, p.group);
+    if (tile.exists()) attend(p, shared, tile, kv_head);
   }
 
  private:
   static PYHIP_DEVICE void attend(const Arguments& p, Shared& shared, const Tile& tile,
                                   i32 kv_head) {
     const bool is_aligned = Config::takes_any == 0 || p.is_aligned != 0;
-    const i32 d = Config::takes_any != 0 ? p.d : Config::block_d;
-    const i32 dv = Config::takes_any != 0 ? p.dv : Config::block_dv;
+    const i32 d = Config::pads != 0 ? p.d : Config::block_d;
+    const i32 dv = Config::pads != 0 ? p.dv : Config::block_dv;
     const i64 b = tile.batch_index;
-    const i64 heads = p.kv_heads * p.group;
 
-    const QueryRows rows = tile.rows(kv_head * p.group, p.group);
+    Queries<Stored> queries = tile.template scaled_queries<Stored>(p, sizeof(Stored) == 1);
     const ByQuery<const Stored> q{p.q + b * p.q_batch_stride, p.q_row_stride, p.q_head_stride};
-    Queries<Stored> queries{rows, q.from_token(tile.queries.first), d, is_aligned, p.scale};
-    Results<T> results = tile.results(p, p.o, heads, dv, is_aligned);
-    if constexpr (sizeof(Stored) == 1) {
-      tile.scale_fp8(p, heads, queries);
-      results.scale = load_global<f32>(p.v_scale);
-    }
+    queries.q = q.from_token(tile.queries.first);
+    queries.channels = d;
+    queries.is_aligned = is_aligned;
 
-    const BandMask mask(rows, Config::block_m, tile.keys.length, p.causal != 0, p.window_left);
+    const BandMask mask = tile.mask(p);
     const KeyRange range = mask.range();
     const Stored* k = p.k + b * p.k_batch_stride + kv_head * p.k_head_stride;
     const Stored* v = p.v + b * p.v_batch_stride + kv_head * p.v_head_stride;
     const DenseRows<Stored> keys{k + tile.keys.first * p.k_row_stride, p.k_row_stride};
     const DenseRows<Stored> values{v + tile.keys.first * p.v_row_stride, p.v_row_stride};
-    Block::run(shared, queries, KeyLoader({keys, range, d / key_packing, is_aligned}),
-               ValueLoader({values, range, dv, is_aligned}), range, mask, results);
+    const Parked parked(tile);
+    Block::run(
+        shared, queries, KeyLoader({keys, range, d / key_packing, is_aligned}),
+        ValueLoader({values, range, dv, is_aligned}), range, mask, dv,
+        [&] { return parked.get().biased_rows(read_anew(p)); },
+        [&] {
+          return parked.get().template results<T>(read_anew(p), dv, is_aligned,
+                                                  sizeof(Stored) == 1);
+        });
   }
 };
 

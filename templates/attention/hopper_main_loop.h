@@ -1,21 +1,29 @@
-// Both ends of flash attention on wgmma: one thread loads, and a warpgroup for each 64 queries
-// multiplies. Tiles of keys go backwards from the end of their range, so only the last can overhang
-// it, and only at the front, where TMA gives zeros for negative rows.
+// The main loop of flash attention on wgmma, with a warpgroup for each 64 queries. Tiles of keys go
+// backwards from the end of their range, so only the last can overhang it, and only at the front,
+// where it must hold zeros.
 #pragma once
 
 #include "attention/hopper_softmax.h"
+#include "common/attention/job.h"
 #include "common/hopper/swizzled_tile.h"
 #include "common/tma/pipeline.h"
+#include "prelude/wgmma/fp8_weights.h"
 
 namespace pyhip_aot::device::attention {
 
 template <class Config>
 class WarpgroupLoop {
-  using T = Element<Config::dtype>;
+  using T = Element<Config::factor>;
+  static constexpr bool is_fp8 = sizeof(T) == 1;
   static constexpr i32 block_n = Config::block_n, depth = hopper::wgmma_depth<T>;
-  using QueryTile = hopper::SwizzledTile<T, hopper::wgmma_rows, Config::block_d>;
-  using KeyTile = hopper::SwizzledTile<T, block_n, Config::block_d>;
-  using ValueTile = hopper::SwizzledTile<T, block_n, Config::block_dv>;
+  // Tiles are whole panels wide. Only block_d and block_dv channels of them are multiplied.
+  template <i32 rows, i32 channels>
+  using Panels =
+      hopper::SwizzledTile<T, rows, cdiv<i32>(channels * sizeof(T), 128) * 128 / i32{sizeof(T)}>;
+  using QueryTile = Panels<hopper::wgmma_rows, Config::block_d>;
+  using KeyTile = Panels<block_n, Config::block_d>;
+  using ValueTile =
+      Either<is_fp8, Panels<Config::block_dv, block_n>, Panels<block_n, Config::block_dv>>;
   using Scores = hopper::Accumulator<block_n>;
   using Weights = hopper::RegisterOperand[block_n / depth];
 
@@ -30,10 +38,10 @@ class WarpgroupLoop {
     hopper::Pipeline<KeyTile, Config::stages> keys;
     [[no_unique_address]] hopper::Pipeline<ValueTile, Config::stages> values;
 
-    PYHIP_DEVICE void init() {
+    PYHIP_DEVICE void init(i32 loaders) {
       queries.init(1, hopper::warpgroup_warps);
-      keys.init(1, warps);
-      values.init(1, warps);
+      keys.init(loaders, warps);
+      values.init(loaders, warps);
     }
   };
 
@@ -44,45 +52,27 @@ class WarpgroupLoop {
     ValueCursor values;
   };
 
-  // The tensor maps' axes are (channel, head, token, batch) for q, and for k and v (channel, key,
-  // first key, head, batch), where both kinds of key have the rows' stride. So a key's coordinate
-  // counts from the start of the range, and those before it are negative.
-  class Producer {
-   public:
-    PYHIP_DEVICE Producer(Rings& rings, const typename Config::Arguments& p)
-        : rings_(rings), p_(p) {}
+  // For one thread, as is the next.
+  template <class Ring, class Corner>
+  static PYHIP_DEVICE void fill(Ring& ring, typename Ring::Cursor& at, const TensorMap& map,
+                                Corner corner) {
+    auto& tile = ring.wait_until_free(at);
+    ring.filled(at).arrive_expecting(sizeof(tile));
+    tile.load(map, corner, ring.filled(at));
+    at.advance();
+  }
 
-    // `keys.row` is the length of the range, which is not empty.
-    PYHIP_DEVICE void load(hopper::DeepCorner<2> queries, i32 warpgroup_tokens,
-                           hopper::DeepCorner<3> keys) {
-      keys.row -= block_n;
-      fill(rings_.keys, at_.keys, p_.k, keys);
-      PYHIP_NO_UNROLL
-      for (i32 i = 0; i < warpgroups; ++i, queries.outer[0] += warpgroup_tokens) {
-        fill(rings_.queries, at_.queries, p_.q, queries);
-      }
-      PYHIP_NO_UNROLL
-      for (hopper::DeepCorner<3> values = keys; values.row > -block_n; values.row -= block_n) {
-        keys.row = values.row - block_n;
-        if (keys.row > -block_n) fill(rings_.keys, at_.keys, p_.k, keys);
-        fill(rings_.values, at_.values, p_.v, values);
-      }
-    }
-
-   private:
-    template <class Ring, class Corner>
-    static PYHIP_DEVICE void fill(Ring& ring, typename Ring::Cursor& at, const TensorMap& map,
-                                  Corner corner) {
-      auto& tile = ring.wait_until_free(at);
-      ring.filled(at).arrive_expecting(sizeof(tile));
-      tile.load(map, corner, ring.filled(at));
-      at.advance();
-    }
-
-    Rings& rings_;
-    const typename Config::Arguments& p_;
-    Cursors at_;
-  };
+  // The axes of q are (channel, head, token, batch).
+  static PYHIP_DEVICE void load_queries(Rings& rings, Cursors& at,
+                                        const typename Config::Arguments& p,
+                                        const Job<Config::block_m>& job) {
+    const i32 tokens = hopper::wgmma_rows >> p.pack_bits;
+    hopper::DeepCorner<2> corner{
+        job.first_head, 0, {job.queries.first + job.index * warpgroups * tokens, job.batch_index}};
+    PYHIP_NO_UNROLL
+    for (i32 i = 0; i < warpgroups; ++i, corner.outer[0] += tokens)
+      fill(rings.queries, at.queries, p.q, corner);
+  }
 
   class Consumer {
    public:
@@ -92,21 +82,22 @@ class WarpgroupLoop {
     }
 
     PYHIP_DEVICE void finish() {
+      warpgroup_ = hopper::uniform_wave_id() / hopper::warpgroup_warps;  // not kept all this while
       if (warpgroup_ == 0) take_turn();
     }
 
     // Adds to `sums`, over a range that is not empty. A step starts q * k^T for one tile and p * v
     // for the one before, and then works on the softmax while the next warpgroup's products run.
-    template <class Mask>
-    PYHIP_DEVICE void attend(const Mask& mask, KeyRange range, WarpgroupSoftmax& softmax,
-                             Sums& sums) {
+    template <class Softmax>
+    PYHIP_DEVICE void attend(KeyRange range, Softmax& softmax, Sums& sums) {
+      constexpr bool overlaps = Config::overlaps != 0;
       const QueryTile& queries = rings_.queries.wait_until_filled(at_.queries);
       Scores scores;  // NOLINT(*-member-init): the first product overwrites them
       Weights weights;
       i32 key = range.end - block_n;
       start_scores(scores, queries, rings_.keys.wait_until_filled(at_.keys));
       end_scores<0>(scores, key <= range.first);
-      softmax.weigh(scores, mask, key);
+      softmax.weigh(scores, key);
       const ValueTile* values = &rings_.values.wait_until_filled(at_.values);
       round(weights, scores);
 
@@ -117,7 +108,7 @@ class WarpgroupLoop {
         const ValueCursor used = at_.values;
         at_.values.advance();
         take_turn();
-        if constexpr (Config::overlaps != 0) {
+        if constexpr (overlaps) {
           start_scores(scores, queries, keys);
           start_sums(sums, weights, *values);
         } else {
@@ -126,27 +117,63 @@ class WarpgroupLoop {
           start_scores(scores, queries, keys);
         }
         pass_turn();
-        end_scores<Config::overlaps>(scores, key <= range.first);
-        softmax.weigh(scores, mask, key);
+        end_scores<i32{overlaps}>(scores, key <= range.first);
+        softmax.weigh(scores, key);
         // Without this wait's loop between them, ptxas moves end_sums() above the exponentials.
         hopper::pin(scores);
         values = &rings_.values.wait_until_filled(at_.values);
-        if constexpr (Config::overlaps != 0) end_sums(sums, used);
+        if constexpr (overlaps) end_sums(sums, used);
         round(weights, scores);
-        softmax.rescale(sums);
+        rescale(sums, softmax.factors());
       }
       start_sums(sums, weights, *values);
       end_sums(sums, at_.values);
       at_.values.advance();
     }
 
+    // The same with registers to spare: one thing at a time, on half a tile where that can be.
+    template <class Softmax>
+    PYHIP_DEVICE void attend_frugally(KeyRange range, Softmax& softmax, Sums& sums) {
+      constexpr i32 width = block_n % (2 * depth) == 0 ? block_n / 2 : block_n;
+      const QueryTile& queries = rings_.queries.wait_until_filled(at_.queries);
+      PYHIP_NO_UNROLL
+      for (i32 end = range.end; end > range.first; end -= block_n) {
+        PYHIP_NO_UNROLL
+        for (i32 row = 0; row < block_n; row += width) {
+          hopper::Accumulator<width> scores;  // NOLINT(*-member-init)
+          hopper::RegisterOperand weights[width / depth];
+          start_scores(scores, queries, rings_.keys.wait_until_filled(at_.keys), row);
+          hopper::wgmma_wait<0>();
+          hopper::pin(scores);
+          softmax.weigh(scores, end - block_n + row);
+          round(weights, scores);
+          rescale(sums, softmax.factors());
+          start_sums(sums, weights, rings_.values.wait_until_filled(at_.values), row);
+          hopper::wgmma_wait<0>();
+          hopper::pin(sums);
+        }
+        release(rings_.keys, at_.keys, 1);
+        release(rings_.values, at_.values, 1);
+      }
+      release(rings_.queries, at_.queries, warpgroups);
+    }
+
    private:
-    static PYHIP_DEVICE void start_scores(Scores& scores, const QueryTile& queries,
-                                          const KeyTile& keys) {
+    template <class Ring>
+    static PYHIP_DEVICE void release(Ring& ring, typename Ring::Cursor& at, i32 steps) {
+      ring.release(at);
+      at.advance(steps);
+    }
+
+    template <i32 width>
+    static PYHIP_DEVICE void start_scores(hopper::Accumulator<width>& scores,
+                                          const QueryTile& queries, const KeyTile& keys,
+                                          i32 first_key = 0) {
       hopper::wgmma_begin();
       PYHIP_UNROLL
-      for (i32 slice = 0; slice < KeyTile::k_slices; ++slice) {
-        hopper::wgmma<T>(scores, queries.operand(0, slice), keys.operand(0, slice), slice > 0);
+      for (i32 slice = 0; slice < Config::block_d / depth; ++slice) {
+        hopper::wgmma<T>(scores, queries.operand(0, slice), keys.operand(first_key, slice),
+                         slice > 0);
       }
       hopper::wgmma_commit();
     }
@@ -155,28 +182,44 @@ class WarpgroupLoop {
     PYHIP_DEVICE void end_scores(Scores& scores, bool is_last) {
       hopper::wgmma_wait<later_batches>();
       hopper::pin(scores);
-      rings_.keys.release(at_.keys);
-      at_.keys.advance();
-      if (is_last) {
-        rings_.queries.release(at_.queries);
-        at_.queries.advance(warpgroups);
+      release(rings_.keys, at_.keys, 1);
+      if (is_last) release(rings_.queries, at_.queries, warpgroups);
+    }
+
+    // Sixteen columns of an accumulator lie as a 16-bit operand does. For FP8 they are taken in the
+    // order that they lie in, and the values have been put in that order too.
+    template <i32 slices>
+    static PYHIP_DEVICE void round(hopper::RegisterOperand (&weights)[slices],
+                                   const hopper::Accumulator<slices * depth>& scores) {
+      PYHIP_UNROLL
+      for (i32 i = 0; i < slices; ++i) {
+        if constexpr (is_fp8) {
+          PYHIP_UNROLL
+          for (i32 word = 0; word < 4; ++word) {
+            const auto at = [&](i32 c) { return scores.at(word % 2, 8 * i + word / 2 * 4 + c); };
+            weights[i][word] = encode_four({{at(0), at(1), at(2), at(3)}});
+          }
+        } else {
+          weights[i] = to_chunk<T>(&scores.sums[8 * i]);
+        }
       }
     }
 
-    // Sixteen columns of an accumulator lie as an operand does.
-    static PYHIP_DEVICE void round(Weights& weights, const Scores& scores) {
-      PYHIP_UNROLL
-      for (i32 i = 0; i < block_n / depth; ++i) weights[i] = to_chunk<T>(&scores.sums[8 * i]);
-    }
-
-    static PYHIP_DEVICE void start_sums(Sums& sums, Weights& weights, const ValueTile& values) {
+    template <i32 slices>
+    static PYHIP_DEVICE void start_sums(Sums& sums, hopper::RegisterOperand (&weights)[slices],
+                                        const ValueTile& values, i32 first_key = 0) {
       PYHIP_UNROLL
       for (hopper::RegisterOperand& operand : weights) hopper::pin(operand);
       hopper::pin(sums);
       hopper::wgmma_begin();
       PYHIP_UNROLL
-      for (i32 slice = 0; slice < block_n / depth; ++slice) {
-        hopper::wgmma<T>(sums, weights[slice], values.transposed_operand(0, slice), true);
+      for (i32 slice = 0; slice < slices; ++slice) {
+        const i32 keys = first_key / depth + slice;
+        if constexpr (is_fp8) {
+          hopper::wgmma<T>(sums, weights[slice], values.operand(0, keys), true);
+        } else {
+          hopper::wgmma<T>(sums, weights[slice], values.transposed_operand(0, keys), true);
+        }
       }
       hopper::wgmma_commit();
     }

@@ -1,5 +1,6 @@
 // What attention must compute, in float64 on the CPU.
 #include "reference_row.hpp"
+#include "reference_scores.hpp"
 
 namespace pyhip_aot::reference {
 namespace {
@@ -20,7 +21,8 @@ class Attention {
         k_scale_(problem, "k_scale"),
         v_scale_(problem, "v_scale"),
         q_starts_(problem.tensor<int32_t>("cu_seqlens_q")),
-        k_starts_(problem.tensor<int32_t>("cu_seqlens_k")) {}
+        k_starts_(problem.tensor<int32_t>("cu_seqlens_k")),
+        rules_(problem, problem.integer("causal") != 0) {}
 
   void make_inputs(Random& random) {
     q_.fill_normal(random, query_deviation(problem_));
@@ -29,6 +31,7 @@ class Attention {
     fill_sinks(sinks_, random);
     for (RealTensor* scale : {&q_scale_, &k_scale_, &v_scale_})
       scale->fill_normal(random, 0.2, 0.9);
+    rules_.make_inputs(random);
     if (q_starts_.empty()) return;
     fill_starts(q_starts_, problem_.integer("total_q"), problem_.integer("seqlen_q"), random);
     fill_starts(k_starts_, problem_.integer("total_k"), problem_.integer("seqlen_k"), random);
@@ -45,6 +48,11 @@ class Attention {
   }
 
   Tolerance tolerance(std::string_view output) const {
+    // FP8 weights have 4 bits, and the sums of FP8 products about 14.
+    if (problem_.integer("fp8_products") != 0) {
+      return output == "lse" ? Tolerance{.norm = kInfinity, .terms = 0x1p-12}
+                             : Tolerance{.norm = 4e-2, .terms = 0x1p-3};
+    }
     return AttentionRow::tolerance(output, RealTensor(problem_, "o"));
   }
 
@@ -72,17 +80,17 @@ class Attention {
     const Rows queries = rows_of(b, q_starts_, "seqlen_q");
     const Rows keys = rows_of(b, k_starts_, "seqlen_k");
     const int64_t p = token - queries.first + keys.count - queries.count;
-    const int64_t window = problem_.integer("window_left");
-    const int64_t last = problem_.integer("causal") != 0 ? p : keys.count - 1;
+    const ScoreRules::Query own = {b, token, head, p, queries.count, keys.count};
     const double scale =
         problem_.scalar("scale") * scale_of(q_scale_, query) * scale_of(k_scale_, 0);
 
     row_.start(sinks_[head]);
-    for (int64_t j = window < 0 ? 0 : std::max<int64_t>(p - window, 0); j <= last; ++j) {
+    for (int64_t j = rules_.first_key(own); j <= rules_.last_key(own); ++j) {
+      if (rules_.hides(own, j)) continue;
       const int64_t key = ((keys.first + j) * kv_heads_) + (head / (heads_ / kv_heads_));
       double dot = 0;
       for (int64_t c = 0; c < d_; ++c) dot += q_[(query * d_) + c] * k_[(key * d_) + c];
-      row_.add_key(scale * dot, key * dv_);
+      row_.add_key(rules_.changed(scale * dot, own, j), key * dv_);
     }
     row_.finish();
   }
@@ -101,6 +109,7 @@ class Attention {
   RealTensor v_scale_;
   std::span<int32_t> q_starts_;
   std::span<int32_t> k_starts_;
+  ScoreRules rules_;
   int64_t query_ = -1;
   AttentionRow row_;
 };

@@ -1,5 +1,5 @@
 // What mla_cache must compute, in float64 on the CPU.
-#include "pyhip_aot/reference_tensor.hpp"
+#include "../rope_cache/reference_codes.hpp"
 
 namespace pyhip_aot::reference {
 namespace {
@@ -18,6 +18,8 @@ class MlaCache {
         weight_(problem, "weight"),
         cos_sin_(problem, "cos_sin"),
         cache_(problem, "kv_cache"),
+        scale_(problem, "kv_scale"),
+        fp8_(problem.option("kv_dtype")),
         positions_(problem.tensor<int64_t>("positions")),
         slots_(problem.tensor<int64_t>("slots")) {}
 
@@ -25,6 +27,12 @@ class MlaCache {
   void make_inputs(Random& random) {
     for (RealTensor* tensor : {&q_, &kv_, &weight_, &cos_sin_, &cache_})
       tensor->fill_normal(random);
+    scale_.fill_normal(random, 0.02, 0.1);
+    if (scale_.size() > 0) {
+      shorten(cos_sin_);
+      for (int64_t row = 0; row < kv_.size(); row += kRow)
+        fill_with_exact_rms(kv_, row, kLatent, random);
+    }
     for (int64_t t = 0; t < std::ssize(slots_); ++t) {
       positions_[t] = random.between(-1, cos_sin_.size() / kRotary);
       slots_[t] = (cache_.size() / kRow) - (t == 1 ? 0 : t + 1);
@@ -34,17 +42,23 @@ class MlaCache {
   Expected expect(std::string_view output, int64_t element) {
     if (output == "q_out") return turned(q_, element, element / kRotary / heads_);
     if (element / kRow != slot_) find_token(element / kRow);
-    const int64_t channel = element % kRow;
-    if (token_ == std::ssize(slots_)) return {cache_[element], 0};
+    const bool is_written = token_ < std::ssize(slots_);
+    const Expected value = is_written ? made(element % kRow) : Expected{cache_[element], 0};
+    return scale_.size() == 0 ? value : code_of(value, is_written ? scale_[0] : 1, fp8_);
+  }
+
+  Tolerance tolerance(std::string_view output) const {
+    return output == "kv_cache" && scale_.size() > 0 ? Tolerance{.exact = 1} : q_.usual_tolerance();
+  }
+
+ private:
+  Expected made(int64_t channel) const {
     if (channel >= kLatent) return turned(kv_, (token_ * kRow) + channel, token_);
     Expected value;
     value.add(kv_[(token_ * kRow) + channel] / root_mean_square_ * weight_[channel]);
     return value;
   }
 
-  Tolerance tolerance(std::string_view /*output*/) const { return q_.usual_tolerance(); }
-
- private:
   Expected turned(const RealTensor& x, int64_t element, int64_t token) const {
     const int64_t position =
         std::clamp<int64_t>(positions_[token], 0, (cos_sin_.size() / kRotary) - 1);
@@ -71,6 +85,8 @@ class MlaCache {
   RealTensor weight_;
   RealTensor cos_sin_;
   RealTensor cache_;
+  RealTensor scale_;
+  E4m3 fp8_;
   std::span<int64_t> positions_;
   std::span<int64_t> slots_;
   int64_t slot_ = -1;

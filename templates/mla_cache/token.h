@@ -4,6 +4,7 @@
 #include "common/squares.h"
 #include "common/team.h"
 #include "common/units.h"
+#include "prelude/fp8.h"
 #include "prelude/math.h"
 
 namespace pyhip_aot::device::mla_cache {
@@ -41,6 +42,16 @@ class Token {
   }
 
   template <class T>
+  static PYHIP_DEVICE void store_in_cache(const Arguments& p, i64 element, Pair pair) {
+    if (p.cache_dtype == p.dtype) return store(static_cast<T*>(p.kv_cache) + element, pair);
+    const Fp8Format format(p.cache_dtype);
+    const f32 scale = load_global<f32>(p.kv_scale);
+    u8* first = static_cast<u8*>(p.kv_cache) + element;
+    store_global(first, static_cast<u8>(format.encode(pair.even / scale)));
+    store_global(first + 1, static_cast<u8>(format.encode(pair.odd / scale)));
+  }
+
+  template <class T>
   static PYHIP_DEVICE void process(const Arguments& p, Shared& shared) {
     const i64 token = block_x();
     const i32 pair = thread_id() % pairs;
@@ -61,15 +72,15 @@ class Token {
     const i64 slot = load_global<i64>(p.slots + token);
     if (slot < 0 || slot >= i64{p.pages} * p.page_size) return;
     const T* kv = static_cast<const T*>(p.kv) + token * p.ld_kv + 2 * thread_id();
-    T* cached = static_cast<T*>(p.kv_cache) + slot / p.page_size * p.page_stride +
-                slot % p.page_size * p.slot_stride + 2 * thread_id();
-    if (thread_id() < pairs) store(cached + latent, turned(load(kv + latent)));
+    const i64 cached =
+        slot / p.page_size * p.page_stride + slot % p.page_size * p.slot_stride + 2 * thread_id();
+    if (thread_id() < pairs) store_in_cache<T>(p, cached + latent, turned(load(kv + latent)));
     const Pair x = load(kv);
     const Pair weight = load(static_cast<const T*>(p.weight) + 2 * thread_id());
     const Squares own = squares_of([&](const auto& visit) { visit(x.even), visit(x.odd); });
     const f32 factor =
         inverse_rms(across_team(own, SumOfEach{}, Config::threads, shared.squares), latent, p.eps);
-    store(cached, Pair{x.even * factor * weight.even, x.odd * factor * weight.odd});
+    store_in_cache<T>(p, cached, Pair{x.even * factor * weight.even, x.odd * factor * weight.odd});
   }
 };
 

@@ -11,11 +11,16 @@ constexpr int64_t kValueChannels = 512;
 class MlaDecode {
  public:
   explicit MlaDecode(const Problem& problem)
-      : problem_(problem), q_(problem, "q"), cache_(problem, "kv_cache"), table_(problem) {}
+      : problem_(problem),
+        q_(problem, "q"),
+        cache_(problem, "kv_cache"),
+        kv_scale_(problem, "kv_scale"),
+        table_(problem) {}
 
   void make_inputs(Random& random) {
     q_.fill_normal(random, query_deviation(problem_) / 2);
     fill_values(cache_, problem_, random);
+    kv_scale_.fill_normal(random, 0.2, 0.9);
     const std::vector<bool> is_used = table_.fill(INT32_MAX, random);
     for (int64_t slot = 0; slot < std::ssize(is_used); ++slot) {
       for (int64_t c = 0; !is_used[slot] && c < kKeyChannels; ++c) {
@@ -28,18 +33,21 @@ class MlaDecode {
     const int64_t query = output == "lse" ? element : element / kValueChannels;
     if (query != query_) score(query);
     if (output == "lse") return row_.lse();
-    return row_.output([&](int64_t key) { return cache_[key + (element % kValueChannels)]; });
+    return row_.output(
+        [&](int64_t key) { return cache_scale() * cache_[key + (element % kValueChannels)]; });
   }
 
   Tolerance tolerance(std::string_view output) const { return AttentionRow::tolerance(output, q_); }
 
  private:
+  double cache_scale() const { return kv_scale_.size() > 0 ? kv_scale_[0] : 1; }
+
   void score(int64_t query) {
     query_ = query;
     const int64_t q_len = problem_.integer("q_len");
     const int64_t token = query / problem_.integer("heads");
     const int64_t b = token / q_len;
-    const double scale = problem_.scalar("scale");
+    const double scale = problem_.scalar("scale") * cache_scale();
     row_.start();
     for (int64_t j = 0; j <= table_.length(b) - q_len + (token % q_len); ++j) {
       const int64_t key = table_.slot(b, j) * kKeyChannels;
@@ -55,6 +63,7 @@ class MlaDecode {
   Problem problem_;
   RealTensor q_;
   RealTensor cache_;
+  RealTensor kv_scale_;
   PageTable table_;
   int64_t query_ = -1;
   AttentionRow row_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/attention/copy_loader.h"
+#include "common/divisor.h"
 
 namespace pyhip_aot::device::attention {
 
@@ -13,13 +14,15 @@ struct Pages {
   i64 page_stride;
   u32 slot_stride;
   u32 column_stride;
-  u32 page_bits;
+  Divisor page_size;
   u32 last_page;
 };
 
-template <class Stored, i32 least_page_size>
+// `page_run` divides the page size.
+template <class Stored, i32 page_run>
 struct PagedRows : Pages {
-  static constexpr i32 keys_together = least_page_size;
+  using Value = Stored;
+  static constexpr i32 keys_together = page_run;
 
   PYHIP_DEVICE i32 find(i32 key) const { return load_global<i32>(entry(key)); }
   PYHIP_DEVICE const Stored* at(i32 page, i32 key, u32 column) const {
@@ -29,13 +32,14 @@ struct PagedRows : Pages {
 #if defined(PYHIP_AOT_HAS_WAVE_COPIES)
   PYHIP_DEVICE i32 find_for_wave(i32 key) const { return load_uniform(entry(key)); }
   PYHIP_DEVICE Reach reach(i32 page, i32 tile_key, u32 row) const {
-    return {start_of(page), slot(tile_key + row) * slot_stride * u32{sizeof(Stored)}};
+    const u32 own = slot(tile_key + row / page_run * page_run) + row % page_run;
+    return {start_of(page), own * slot_stride * u32{sizeof(Stored)}};
   }
 #endif
 
  private:
-  PYHIP_DEVICE const i32* entry(u32 key) const { return table + (key >> page_bits); }
-  PYHIP_DEVICE u32 slot(u32 key) const { return key & ((1U << page_bits) - 1); }
+  PYHIP_DEVICE const i32* entry(u32 key) const { return table + page_size.quotient(key); }
+  PYHIP_DEVICE u32 slot(u32 key) const { return page_size.remainder(key); }
 
   // A page that the cache does not have is read as its last.
   PYHIP_DEVICE const Stored* start_of(u32 page) const {
@@ -52,8 +56,7 @@ using PieceFor = Either<packing == Packing::kChannelColumns, ColumnPiece<T, Stor
 
 template <class Config, class Stored, Packing packing>
 PYHIP_DEVICE auto cache_loader(const KeyRows<Pages>& rows) {
-  constexpr i32 least_latent_page = Config::async_copy != 0 ? 8 : 1;
-  using Source = PagedRows<Stored, Config::form == symbol("latent") ? least_latent_page : 16>;
+  using Source = PagedRows<Stored, Config::page_run>;
   using Piece = PieceFor<Element<Config::dtype>, Stored, packing>;
   using Loader = Either<Config::async_copy != 0,
                         CopyLoader<Config, Config::block_d * sizeof(Stored) / 2, Source>,
@@ -73,7 +76,12 @@ class AnyCacheLoader {
       : rows_(rows),
         stored_(stored),
         is_nhd_(is_nhd),
-        tile_key_(rows.range.origin(Config::block_n)) {}
+        tile_key_(rows.range.origin(Config::block_n)) {
+    // Scalar registers are too few for the steps of every form.
+    pin(rows_.source.slot_stride);
+    pin(rows_.source.column_stride);
+    pin(rows_.source.page_stride);
+  }
 
   PYHIP_DEVICE void start(Chunk* /*shared*/) {}
 

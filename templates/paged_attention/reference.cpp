@@ -1,9 +1,21 @@
 // What paged_attention must compute, in float64 on the CPU.
 #include "../attention/reference_row.hpp"
+#include "../attention/reference_scores.hpp"
 #include "reference_pages.hpp"
 
 namespace pyhip_aot::reference {
 namespace {
+
+// As a server's batch is: every sequence has a query while they last, and the rest go to prompts of
+// at most `longest`, from the first sequence on.
+void fill_mixed_starts(std::span<int32_t> starts, int64_t rows, int64_t longest) {
+  const int64_t batch = std::ssize(starts) - 1;
+  for (int64_t b = 0; b < batch; ++b) {
+    const int64_t left = rows - starts[b];
+    const int64_t wanted = std::max<int64_t>(left - (batch - 1 - b), 1);
+    starts[b + 1] = starts[b] + static_cast<int32_t>(std::min({wanted, longest, left}));
+  }
+}
 
 class PagedAttention {
  public:
@@ -12,6 +24,7 @@ class PagedAttention {
         heads_(problem.integer("heads")),
         kv_heads_(problem.integer("kv_heads")),
         d_(problem.integer("d")),
+        dv_(problem.integer("dv")),
         q_len_(problem.integer("q_len")),
         window_(problem.integer("window_left") < 0 ? INT32_MAX : problem.integer("window_left")),
         q_(problem, "q"),
@@ -20,8 +33,10 @@ class PagedAttention {
         sinks_(problem, "sinks"),
         k_scale_(problem, "k_scale"),
         v_scale_(problem, "v_scale"),
+        starts_(problem.tensor<int32_t>("cu_seqlens_q")),
+        rules_(problem, true),
         table_(problem),
-        layout_(problem) {}
+        layout_(problem, dv_) {}
 
   void make_inputs(Random& random) {
     q_.fill_normal(random, query_deviation(problem_));
@@ -30,22 +45,26 @@ class PagedAttention {
     fill_sinks(sinks_, random);
     k_scale_.fill_normal(random, 0.2, 0.9);
     v_scale_.fill_normal(random, 0.2, 0.9);
+    rules_.make_inputs(random);
+    if (!starts_.empty()) fill_mixed_starts(starts_, problem_.integer("total_q"), q_len_);
     const std::vector<bool> is_used = table_.fill(window_ + q_len_, random);
     for (int64_t slot = 0; slot < std::ssize(is_used); ++slot) {
-      for (int64_t i = 0; !is_used[slot] && i < kv_heads_ * d_; ++i) {
-        k_.set(layout_.key(slot, i / d_, i % d_), kNan);
-        v_.set(layout_.value(slot, i / d_, i % d_), kNan);
+      for (int64_t head = 0; !is_used[slot] && head < kv_heads_; ++head) {
+        for (int64_t c = 0; c < d_; ++c) k_.set(layout_.key(slot, head, c), kNan);
+        for (int64_t c = 0; c < dv_; ++c) v_.set(layout_.value(slot, head, c), kNan);
       }
     }
   }
 
   Expected expect(std::string_view output, int64_t element) {
-    const int64_t query = output == "lse" ? element : element / d_;
+    const int64_t query = output == "lse" ? element : element / dv_;
+    // A row of no sequence keeps the NaN that it was filled with.
+    if (!starts_.empty() && query / heads_ >= starts_.back()) return {kNan, 0};
     if (query != query_) score(query);
     if (output == "lse") return row_.lse();
     const double scale = v_scale_.size() > 0 ? v_scale_[0] : 1;
     return row_.output(
-        [&](int64_t slot) { return scale * v_[layout_.value(slot, kv_head_, element % d_)]; });
+        [&](int64_t slot) { return scale * v_[layout_.value(slot, kv_head_, element % dv_)]; });
   }
 
   Tolerance tolerance(std::string_view output) const { return AttentionRow::tolerance(output, q_); }
@@ -55,17 +74,21 @@ class PagedAttention {
     query_ = query;
     kv_head_ = query % heads_ / (heads_ / kv_heads_);
     const int64_t token = query / heads_;
-    const int64_t b = token / q_len_;
-    const int64_t p = table_.length(b) - q_len_ + (token % q_len_);
+    const int64_t b = starts_.empty() ? token / q_len_ : sequence_of(starts_, token);
+    const int64_t end = starts_.empty() ? (b + 1) * q_len_ : starts_[b + 1];
+    const int64_t queries = starts_.empty() ? q_len_ : end - starts_[b];
+    const ScoreRules::Query own = {
+        b, token, query % heads_, table_.length(b) - (end - token), queries, table_.length(b)};
     const double scale = problem_.scalar("scale") * (k_scale_.size() > 0 ? k_scale_[0] : 1);
     row_.start(sinks_[query % heads_]);
-    for (int64_t j = std::max<int64_t>(p - window_, 0); j <= p; ++j) {
+    for (int64_t j = rules_.first_key(own); j <= rules_.last_key(own); ++j) {
+      if (rules_.hides(own, j)) continue;
       const int64_t slot = table_.slot(b, j);
       double dot = 0;
       for (int64_t c = 0; c < d_; ++c) {
         dot += q_[(query * d_) + c] * k_[layout_.key(slot, kv_head_, c)];
       }
-      row_.add_key(scale * dot, slot);
+      row_.add_key(rules_.changed(scale * dot, own, j), slot);
     }
     row_.finish();
   }
@@ -74,6 +97,7 @@ class PagedAttention {
   int64_t heads_;
   int64_t kv_heads_;
   int64_t d_;
+  int64_t dv_;
   int64_t q_len_;
   int64_t window_;
   RealTensor q_;
@@ -82,6 +106,8 @@ class PagedAttention {
   RealTensor sinks_;
   RealTensor k_scale_;
   RealTensor v_scale_;
+  std::span<int32_t> starts_;
+  ScoreRules rules_;
   PageTable table_;
   CacheLayout layout_;
   int64_t query_ = -1;

@@ -65,29 +65,30 @@ class PageTable {
 // Where channel c of a slot's head lies in each cache.
 class CacheLayout {
  public:
-  explicit CacheLayout(const Problem& problem)
+  CacheLayout(const Problem& problem, int64_t dv)
       : is_nhd_(problem.option("kv_layout") == "nhd"),
         is_vllm_(problem.option("kv_layout") == "vllm"),
         size_(problem.integer("page_size")),
         heads_(problem.integer("kv_heads")),
         d_(problem.integer("d")),
+        dv_(dv),
         x_(problem.option("kv_dtype") == "same" ? 8 : 16) {}
 
   int64_t key(int64_t slot, int64_t head, int64_t c) const {
     if (is_nhd_) return (((slot * heads_) + head) * d_) + c;
-    return start(slot, head) + (((c / x_ * size_) + (slot % size_)) * x_) + (c % x_);
+    return start(slot, head, d_) + (((c / x_ * size_) + (slot % size_)) * x_) + (c % x_);
   }
 
   int64_t value(int64_t slot, int64_t head, int64_t c) const {
-    if (is_nhd_) return key(slot, head, c);
+    if (is_nhd_) return (((slot * heads_) + head) * dv_) + c;
     const int64_t t = slot % size_;
-    if (is_vllm_) return start(slot, head) + (c * size_) + t;
-    return start(slot, head) + (((t / x_ * d_) + c) * x_) + (t % x_);
+    if (is_vllm_) return start(slot, head, dv_) + (c * size_) + t;
+    return start(slot, head, dv_) + (((t / x_ * dv_) + c) * x_) + (t % x_);
   }
 
  private:
-  int64_t start(int64_t slot, int64_t head) const {
-    return ((slot / size_ * heads_) + head) * size_ * d_;
+  int64_t start(int64_t slot, int64_t head, int64_t channels) const {
+    return ((slot / size_ * heads_) + head) * size_ * channels;
   }
 
   bool is_nhd_;
@@ -95,6 +96,7 @@ class CacheLayout {
   int64_t size_;
   int64_t heads_;
   int64_t d_;
+  int64_t dv_;
   int64_t x_;
 };
 

@@ -35,6 +35,13 @@ inline constexpr f32 log2_e = 1.44269504F;
 PYHIP_DEVICE f32 abs(f32 x) { return bit_cast<f32>(bit_cast<u32>(x) & 0x7FFFFFFF); }
 PYHIP_DEVICE f32 sigmoid(f32 x) { return reciprocal(1.0F + exp2(-log2_e * x)); }
 
+// To 2e-6 of itself. Near 0 the exponential would lose the result's bits, and a series takes over.
+PYHIP_DEVICE f32 tanh(f32 x) {
+  const f32 square = x * x;
+  const f32 series = x * (1.0F + square * (-1.0F / 3 + square * (2.0F / 15)));
+  return square < 1.0F / 64 ? series : 1.0F - 2.0F * reciprocal(1.0F + exp2(2 * log2_e * x));
+}
+
 // To 1e-5 of itself, however small. With t = 2 / (2 + |x|), log2(erfc(|x|) / t) + x^2 log2(e) is
 // nearly a polynomial in t; this one is its least-squares fit at Chebyshev points.
 PYHIP_DEVICE f32 erfc(f32 x) {

@@ -19,10 +19,25 @@ class MarkedKeys {
     PYHIP_DEVICE bool holds(i32 key) const { return (bits[key / 32] >> key % 32 & 1) != 0; }
   };
 
-  PYHIP_DEVICE MarkedKeys(const typename Config::Arguments& p,
-                          const SequenceTile<Config::block_m>& tile, const QueryRows& rows)
-      : range_(TileBand<Config>(p, tile, rows).range()),
-        marks_(p.marks + i64{tile.queries.first} * p.mark_words),
+  struct Seen {
+    const i32* marks;
+
+    PYHIP_DEVICE From from(i32 origin) const {
+      const u32 bit = marks_lead + origin;
+      const i32* first = marks + bit / 32;
+      From seen{};
+      PYHIP_UNROLL
+      for (i32 i = 0; i < words; ++i) {
+        const u64 both = u64{load_global<u32>(first + i + 1)} << 32 | load_global<u32>(first + i);
+        seen.bits[i] = static_cast<u32>(both >> bit % 32);
+      }
+      return seen;
+    }
+  };
+
+  PYHIP_DEVICE MarkedKeys(const typename Config::Arguments& p, const Job<Config::block_m>& job)
+      : range_(job.mask(p).range()),
+        marks_(p.marks + i64{job.queries.first} * p.mark_words),
         row_words_(p.mark_words) {}
 
   PYHIP_DEVICE KeyRange range() const {
@@ -31,17 +46,7 @@ class MarkedKeys {
 
   PYHIP_DEVICE bool shows_all(i32 /*first_key*/, i32 /*count*/) const { return false; }
 
-  PYHIP_DEVICE From seen_by(i32 token, i32 origin) const {
-    const u32 bit = marks_lead + origin;
-    const i32* first = marks_ + i64{token} * row_words_ + bit / 32;
-    From seen{};
-    PYHIP_UNROLL
-    for (i32 i = 0; i < words; ++i) {
-      const u64 both = u64{load_global<u32>(first + i + 1)} << 32 | load_global<u32>(first + i);
-      seen.bits[i] = static_cast<u32>(both >> bit % 32);
-    }
-    return seen;
-  }
+  PYHIP_DEVICE Seen seen_by(i32 token) const { return {marks_ + i64{token} * row_words_}; }
 
  private:
   KeyRange range_;

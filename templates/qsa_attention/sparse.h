@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/attention/flash.h"
+#include "common/attention/parts.h"
 #include "common/long_grid.h"
 #include "qsa_attention/marks.h"
 
@@ -14,16 +15,18 @@ struct Selection {
   i32 first_skipped;
   i32 any_index;  // loaded in place of one that is skipped
 
-  struct From {
+  struct Seen {
     const i32* first;
+    PYHIP_DEVICE Seen from(i32 origin) const { return {first + origin}; }
     PYHIP_DEVICE bool holds(i32 key) const { return load_shared<i32>(first + key) >= 0; }
   };
 
   PYHIP_DEVICE bool shows_all(i32 first, i32 count) const { return first + count <= first_skipped; }
-  PYHIP_DEVICE From seen_by(i32 /*token*/, i32 origin) const { return {indices + origin}; }
+  PYHIP_DEVICE Seen seen_by(i32 /*token*/) const { return {indices}; }
 };
 
 struct SelectedRows {
+  using Value = bf16;
   static constexpr i32 keys_together = 1;
   Selection selection;
   DenseRows<bf16> rows;
@@ -93,12 +96,16 @@ class Sparse {
     const Queries<bf16> queries{
         {0, 1, kv_head * p.group, p.group}, q.from_token(token), d, is_aligned, p.scale};
     Results<bf16> results{o, d, is_aligned};
-    if (p.splits > 1) {
-      results.make_partial(p.partial_o, p.partial_lse, split * i64{p.total_q} + token,
-                           p.kv_heads * p.group);
-    }
-    Block::run(shared.block, queries, loader(p.k, p.k_row_stride, p.k_head_stride),
-               loader(p.v, p.v_row_stride, p.v_head_stride), range, selection, results);
+    const i32 first_place = static_cast<i32>(number) - split;
+    const Job<Config::block_m> job{.queries = {token, 1},
+                                   .first_head = kv_head * p.group,
+                                   .heads = p.group,
+                                   .split = {p.splits, split, first_place, first_place + 1}};
+    Parts<Config::block_m>::divert(p, job, results);
+    Block::run(
+        shared.block, queries, loader(p.k, p.k_row_stride, p.k_head_stride),
+        loader(p.v, p.v_row_stride, p.v_head_stride), range, selection, d,
+        [&] { return BiasedRows{queries.rows}; }, [&] { return results; });
   }
 
  private:

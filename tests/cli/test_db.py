@@ -139,7 +139,7 @@ class TestCheck:
 
 class TestKernelBudget:
     SHAPES = "m,n,k\n" + "".join(
-        f"{m},{n},4096\n" for m in (1, 16, 64, 256, 8192) for n in (128, 4096)
+        f"{m},{n},4096\n" for m in (1, 16, 96, 640, 2560) for n in (128, 2560)
     )
 
     @pytest.fixture

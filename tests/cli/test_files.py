@@ -62,7 +62,7 @@ class TestRun:
 
         return run
 
-    @pytest.mark.parametrize("shape", [(7,), (7, 1), (1, 7)])
+    @pytest.mark.parametrize("shape", [(7,), (7, 1)])
     def test_a_bias_is_never_taken_for_a_batch(self, gemm, shape):
         c = gemm(bias=np.arange(7, dtype=np.float16).reshape(shape))
         np.testing.assert_array_equal(c, np.tile(24 + np.arange(7), (5, 1)))

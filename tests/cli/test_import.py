@@ -81,13 +81,24 @@ class TestModels:
         }
         imports("config.json", config, "--tp=2", "--tokens=4,512", "page_size=16")
 
-        columns = ("batch", "heads", "kv_heads", "page_size", "window_left", "calls")
-        assert cells(imports, "paged_attention", *columns) == [
+        columns = ("varlen", "batch", "heads", "kv_heads", "page_size", "window_left", "calls")
+        assert [
+            row[1:] for row in cells(imports, "paged_attention", *columns) if row[0] == "0"
+        ] == [
             ("4", "8", "1", "16", "-1", "2"),
             ("4", "8", "1", "16", "127", "1"),
         ]
         assert cells(imports, "attention", "seqlen_q", "d", "causal") == [("512", "64", "1")] * 2
         assert cells(imports, "act_mul", "tokens", "inter") == [("4", "1408"), ("512", "1408")]
+
+    def test_a_servers_ragged_calls_come_up_to_the_models_context(self, imports):
+        imports("config.json", DENSE | {"max_position_embeddings": 131072}, "--tokens=4,512")
+        rows = cells(imports, "paged_attention", "varlen", "batch", "q_len", "total_q", "max_pages")
+        assert {row[1:] for row in rows if row[0] == "1"} == {
+            (*queries, str(keys // 64))
+            for queries in [("4", "1", "4"), ("1", "512", "512")]
+            for keys in (4096, 32768, 131072)
+        }
 
     def test_latent_attention_with_dense_shared_and_routed_layers(self, imports):
         config = DENSE | {
@@ -173,9 +184,7 @@ class TestFamilies:
         ("change", "cause", "absent"),
         [
             ({"model_type": "gemma"}, "activation=gelu_tanh", "act_mul"),
-            ({"model_type": "gemma2"}, "(attn_logit_softcapping) (3 layers)", "paged_attention"),
             ({"model_type": "qwen3_next"}, "linear attention", "paged_attention"),
-            ({"model_type": "llama4_text"}, "chunked attention", "paged_attention"),
             ({"model_type": "nemotron_h", "hybrid_override_pattern": "ME"}, "relu2", "moe"),
             (
                 {"model_type": "nemotron_h", "hybrid_override_pattern": "M-M"},
@@ -183,7 +192,6 @@ class TestFamilies:
                 "act_mul",
             ),
             ({"model_type": "gpt_oss", "swiglu_limit": 10.0}, "swiglu_limit", "moe"),
-            ({"model_type": "falcon", "alibi": True}, "ALiBi", "paged_attention"),
             ({"model_type": "mixtral", "torch_dtype": "float16"}, "bf16 activations", "moe"),
             ({"vision_config": {"depth": 27}}, "vision tower (27 layers)", "layer_norm"),
         ],

@@ -74,10 +74,11 @@ def test_merged_simulator_rows_run(tool, bare, build_rows, references):
     shards = [
         build_rows(f"{i}.pkg", row, targets=["sim-gfx942"]) for i, row in enumerate([STAGED, MINUS])
     ]
-    bare("merge", *shards, "-o", shards[0])
-    tool("verify", shards[0])
-    assert tool.json("info", shards[0])["sections"][0]["rows"] == 2
-    tool("test", shards[0], "--device", "sim:gfx942", *references)
+    merged = shards[0].with_name("merged.pkg")
+    bare("merge", *shards, "-o", merged)
+    tool("verify", merged)
+    assert tool.json("info", merged)["sections"][0]["rows"] == 2
+    tool("test", merged, "--device", "sim:gfx942", *references)
 
 
 def test_a_conflicting_row_is_named_and_may_be_overridden(tool, bare, build_rows, tmp_path):

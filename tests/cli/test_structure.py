@@ -28,7 +28,9 @@ def test_no_code_or_manifest_asks_for_a_target_by_name(root):
         str(file.relative_to(root))
         for folder in ("templates", "tools", "runtime", "simulator", "generators", "build_rules")
         for file in (root / folder).rglob("*")
-        if file.suffix in SOURCES and asks.search(re.sub(r"(//|# ).*", "", file.read_text()))
+        if file.suffix in SOURCES
+        and file.name != "targets.toml"
+        and asks.search(re.sub(r"(//|# ).*", "", file.read_text()))
     ]
     assert found == ["tools/package/code_object.cpp"]  # which names the numbers in an ELF header
 

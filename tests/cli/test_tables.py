@@ -42,8 +42,8 @@ def test_an_unknown_parameter_is_refused(project):
     ("row", "reason"),
     [
         (
-            "16,2112,7168,split_k,16,64,256,1,4,1,21",
-            r"split_k=21 does not divide the 28 K steps.*try 14",
+            "16,2112,7168,split_k,16,64,256,1,4,1,29",
+            r"split_k=29 is more than the 28 K steps",
         ),
         ("64,3072,4096,tiled,128,256,2048,2,2,2,", r"needs \d+ bytes of LDS.*gfx950 has 163840"),
         ("64,3072,1000,,,,,,,,", "k=1000 is not a multiple of 32"),

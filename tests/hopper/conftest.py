@@ -11,4 +11,4 @@ def has_hopper() -> bool:
     return bool(torch.cuda.is_available() and torch.cuda.get_device_capability() == (9, 0))
 
 
-collect_ignore = [] if has_hopper() else ["test_edges.py"]
+collect_ignore = [] if has_hopper() else ["test_edges.py", "test_attention_grids.py"]

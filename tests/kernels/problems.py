@@ -107,8 +107,9 @@ class Config:
 
     def k_near(self, k):
         """A depth that leaves no split empty, and ends inside a step if there are several."""
-        whole = self.splits * self._parameter("bk")
-        return k if self.splits == 1 else -(-k // whole) * whole - 32
+        step = self._parameter("bk")
+        whole = self.splits * step
+        return k if self.splits == 1 else -(-k // whole) * whole - (32 if step > 32 else 0)
 
     def _parameter(self, short_name):
         return int(re.search(rf"\.{short_name}(\d+)", self.label)[1])

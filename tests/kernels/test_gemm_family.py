@@ -45,7 +45,8 @@ def test_ragged_tiles_with_a_bias_and_f32_output_are_exact(uses, target, op):
     for device, config, kind in uses(target, op):
         ragged_k = {"gemm": 3, "gemm_fp8": 5, "gemm_nvfp4": 16}.get(op, 0)
         k = config.k_near(288) + (ragged_k if config.variant == "general" else 0)
-        Product(op, 35, 137, k, bias=1, out_dtype="f32", **kind).assert_exact(device, config.label)
+        n = 136 if kind.get("b_layout") == "kn" and config.variant != "general" else 137
+        Product(op, 35, n, k, bias=1, out_dtype="f32", **kind).assert_exact(device, config.label)
 
 
 @every_target

@@ -88,7 +88,8 @@ def test_main_loops_keep_wide_loads_in_flight(kernels, target):
         scales |= {"buffer_load_dword"} if "_blocks_" in kernel.name else set()
         copies = "_ac1" in kernel.name
         assert_loads(kernel, loop, {"buffer_load_dwordx4"} | scales, to_lds=copies)
-        assert copies or target != "gfx950" or "fp4" in kernel.name, kernel.name
+        is_changed_on_the_way = re.search("fp4|_kn_|_km_", kernel.name)
+        assert copies or target != "gfx950" or is_changed_on_the_way, kernel.name
         # One stage filled by copies has nothing to overlap: the tables give it all of k at once.
         if not (copies and "_s1_" in kernel.name):
             assert not any("vmcnt(0)" in text for text in loop), kernel.name

@@ -35,29 +35,34 @@ def test_every_configuration_passes_with_no_bank_conflict(tool, sim_pkg, target,
 
 def test_a_causal_mask_saves_half_and_heads_share_their_keys(tool, sim_pkg):
     def counts(*fields):
-        problem = ["attention", "seqlen_q=256", "seqlen_k=256", "d=64", "kv_heads=1", *fields]
+        problem = ["attention", "seqlen_q=512", "seqlen_k=512", "d=64", "kv_heads=1", *fields]
         return tool.json("test", sim_pkg, "--device=sim:gfx950", *problem)["results"][0]
 
-    whole, causal = counts("heads=2"), counts("heads=2", "causal=1")
-    assert whole["matrix_instructions"] == 2 * 2 * 256 * 256 * 64 // (16 * 16 * 32)
-    assert causal["matrix_instructions"] == whole["matrix_instructions"] * 5 // 8
-    tiles, sinks = 2 * 256 // 128, 2 * 256 * 4 * 4
-    assert whole["global_bytes_read"] == (2 + 2 * tiles) * 256 * 64 * 2 + sinks
+    whole = counts("heads=2")
+    causal = counts("heads=2", "causal=1", "--config", whole["config"])
+    block_m, block_n = map(int, re.search(r"bm(\d+)\.bn(\d+)", whole["config"]).groups())
+    tokens = block_m // 2
+    steps = sum(-(-end // block_n) for end in range(tokens, 513, tokens))
+    assert whole["matrix_instructions"] == 2 * 2 * 512 * 512 * 64 // (16 * 16 * 32)
+    assert causal["matrix_instructions"] == steps * 2 * block_m * block_n * 64 // (16 * 16 * 32)
+    assert causal["matrix_instructions"] <= whole["matrix_instructions"] * 5 // 8
+    operands = (2 + 2 * 512 // tokens) * 512 * 64 * 2
+    assert operands <= whole["global_bytes_read"] < operands + 512 * 64 * 2
 
 
 @pytest.mark.parametrize("target", ["gfx942", "gfx950"])
 def test_main_loops_keep_wide_loads_in_flight(machine_code, target):
-    fast = r"(forward|decode).*_ta0|sparse|score_tt"
+    fast = r"(forward|decode|prompt).*_ta0|sparse|score_tt"
     kernels = [k for k in machine_code(target, ATTENTION_OPS) if re.search(fast, k.name)]
     assert len(kernels) >= 16
     for kernel in kernels:
-        loop = kernel.main_loop()
+        loop = kernel.usual_path()
         wanted = {DENSE[target]} | ({FP8[target]} if "_mf1" in kernel.name else set())
         products = [text for text in loop if MATRIX.match(text)]
         assert all(any(re.match(kind, text) for kind in wanted) for text in products), kernel.name
         assert all(any(re.match(kind, text) for text in products) for kind in wanted), kernel.name
         copies = "_ac1" in kernel.name
-        is_paged = re.search("decode|score", kernel.name)
+        is_paged = re.search("decode|prompt|score", kernel.name)
         page_ids = {"global_load_dword"} if is_paged and not copies else set()
         wide = "buffer_load_dwordx4" if copies else "global_load_dwordx4"
         assert_loads(kernel, loop, {wide} | page_ids, to_lds=copies)

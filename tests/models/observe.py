@@ -158,16 +158,14 @@ def attend(module, q, k, v, mask, **named):
         kv_heads=k.shape[1],
         d=q.shape[-1],
         dv=v.shape[-1],
-        window=getattr(mask, "window", named.get("sliding_window")) or 0,
+        window=0 if is_chunked else getattr(mask, "window", named.get("sliding_window")) or 0,
         causal=int(module.is_causal),
         latent=getattr(module, "kv_lora_rank", 0),
         shares_cache=getattr(module, "is_kv_shared_layer", False),
-        oddity="chunked" if is_chunked
-        else "soft cap" if named.get("softcap")
-        else "sparse" if hasattr(module, "indexer")
-        else "",
+        chunk=module.config.attention_chunk_size if is_chunked else 0,
+        oddity="sparse" if hasattr(module, "indexer") else "",
         **rotation,
-    )  # fmt: skip
+    )
     rotation.clear()
     return q.new_empty(1, TOKENS, q.shape[1], v.shape[-1]), None
 

@@ -34,15 +34,14 @@ for file in sorted([*SHARED.glob("samples/hf/*/config.json"), *SHARED.glob("fail
     if "model_type" in (config := json.loads(file.read_text())):
         CASES[str(file.relative_to(SHARED))] = config
 
-HEAD_SIZES = {(64, 64), (128, 128), (256, 256), (192, 128)}
 COLUMNS = {
     "gemm": ("batch", "m", "n", "k", "bias", "activation"),
     "rms_norm": ("rows", "cols", "gemma"),
     "layer_norm": ("rows", "cols"),
     "act_mul": ("tokens", "inter", "activation"),
     "rope_cache": ("heads", "kv_heads", "d", "rotary_dim", "style"),
-    "attention": ("heads", "kv_heads", "d", "dv", "window_left", "causal"),
-    "paged_attention": ("heads", "kv_heads", "d", "window_left"),
+    "attention": ("heads", "kv_heads", "d", "dv", "window_left", "chunk", "causal"),
+    "paged_attention": ("heads", "kv_heads", "d", "window_left", "chunk"),
     "mla_cache": ("heads",),
     "mla_decode": ("heads",),
     "topk_softmax": ("experts", "topk", "renormalize"),
@@ -95,18 +94,18 @@ class Expected:
         self.causes.add(f"({self.count} layer")
 
     def attention(
-        self, heads, kv_heads, d, dv, window, causal, latent, shares_cache, oddity, **rope
+        self, heads, kv_heads, d, dv, window, chunk, causal, latent, shares_cache, oddity, **rope
     ):
         is_decode = self.tokens == 16 and causal
         if latent:
             self.add("mla_cache", heads) if latent == 512 else self.causes.add("latents")
         elif shares_cache:
             self.causes.add("shares another's cache")
-        elif d % 16 or rope.get("rotary_dim", 0) % 2:
+        elif d % 8 or rope.get("rotary_dim", 0) % 2:
             self.causes.add("rope_cache")
         elif causal or rope:
             style = "pairs" if self.pairs else "halves"
-            self.add("rope_cache", heads, kv_heads, d, rope.get("rotary_dim", d), style)
+            self.add("rope_cache", heads, kv_heads, d, rope.get("rotary_dim", 0), style)
 
         if oddity:
             self.causes.add(oddity)
@@ -115,12 +114,13 @@ class Expected:
                 self.add("gemm", heads, self.tokens, latent, d - 64, 0, "none")
                 self.add("mla_decode", heads)
                 self.add("gemm", heads, self.tokens, dv, latent, 0, "none")
-        elif (d, dv) not in HEAD_SIZES:
+        elif d % 8 or not 16 <= d <= 512:
             self.causes.add(f"d={d}")
         elif is_decode:
-            self.add("paged_attention", heads, kv_heads, d, window - 1)
+            self.add("paged_attention", heads, kv_heads, d, window - 1, chunk)
         else:
-            self.add("attention", heads, heads if latent else kv_heads, d, dv, window - 1, causal)
+            kv_heads = heads if latent else kv_heads
+            self.add("attention", heads, kv_heads, d, dv, window - 1, chunk, causal)
 
     def routing(self, form, experts, topk, groups, topk_groups):
         if form.startswith("softmax"):
@@ -160,6 +160,8 @@ def rows_in(db):
     for table in db.glob("*/gfx942.csv"):
         op = table.parent.name
         for row in csv.DictReader(table.read_text().splitlines()):
+            if row.get("varlen") == "1":
+                continue  # the same layers again, as a server calls them
             rows[(op, *(row[column] for column in COLUMNS[op]))] += int(row["calls"])
     return rows
 

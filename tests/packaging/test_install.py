@@ -119,8 +119,9 @@ def test_find_package_from_c_alone_and_an_embedded_file_that_changes(prefix, con
     consumer.check_programs(prefix / "lib")
     assert run(consumer.build / "with_shared", consumer.package) == DOUBLED
 
-    subset = ["subset", consumer.package, "--target", "gfx1100", "-o", consumer.package]
+    subset = ["subset", consumer.package, "--target", "gfx1100", "-o", consumer.build / "cut.pkg"]
     run(prefix / "bin/pyhip-aot", *subset)
+    (consumer.build / "cut.pkg").replace(consumer.package)
     consumer.make()
     output = run(consumer.build / "embedded", status=1, LD_LIBRARY_PATH=prefix / "lib")
     assert "(it has gfx1100)" in output

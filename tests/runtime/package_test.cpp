@@ -117,7 +117,8 @@ TEST_CASE("a file that is written over serves what was read, and refuses the res
   copy_over(old);
   const Package package(path);
   const Op op = Device(package).op("scale");
-  const Device unused(Package(path), "target:gfx1100");
+  const Op unlaunched = Device(Package(path)).op("scale");
+  const Package unused(path);
   ScaleData data(100 * 512);
   const auto launch = [&](const char* problem) {
     op.select(problem).launch({data.x.data(), data.y.data()});
@@ -126,10 +127,13 @@ TEST_CASE("a file that is written over serves what was read, and refuses the res
   copy_over(other);
   launch("rows=2 cols=4");
   const std::initializer_list<const char*> cause = {"overwritten.pkg was overwritten", "rename"};
-  require_failure(PYHIP_AOT_DAMAGED_PACKAGE, cause, [&] { launch("rows=100 cols=512"); });
-  require_failure(PYHIP_AOT_DAMAGED_PACKAGE, cause, [&] { unused.op("scale"); });
+  require_failure(PYHIP_AOT_DAMAGED_PACKAGE, cause, [&] {
+    unlaunched.select("rows=1 cols=4").launch({data.x.data(), data.y.data()});
+  });
+  require_failure(PYHIP_AOT_DAMAGED_PACKAGE, cause,
+                  [&] { Device(unused, "target:gfx1100").op("scale"); });
   copy_over(old);
-  launch("rows=100 cols=512");
+  unlaunched.select("rows=100 cols=512").launch({data.x.data(), data.y.data()});
   CHECK(data.is_scaled_by(2));
 }
 

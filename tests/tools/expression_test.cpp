@@ -11,8 +11,8 @@ using runtime::kUndefined;
 // With x = 7 and zero = 0 known only at run time.
 int64_t value_of(const std::string& text, const Lets& lets = {}) {
   Graph graph;
-  Scope scope(graph,
-              Target{.architecture = "gfx950", .family = "cdna", .facts = {{"wave_size", 64}}});
+  const Target target = {.architecture = "gfx950", .family = "cdna", .facts = {{"wave_size", 64}}};
+  Scope scope(graph, target);
   scope.define("x", graph.input(0, Graph::Varies::kWithProblem));
   scope.define("zero", graph.input(1, Graph::Varies::kWithProblem));
   scope.define(lets);

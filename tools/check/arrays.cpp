@@ -67,6 +67,7 @@ void infer_dims_in_expressions(const ProblemType& type, const format::Tensor& te
       const runtime::ResolvedProblem resolved(type, guess.values);
       return resolved.region(tensor, nullptr).shape[axis] == size;
     };
+    if (type.find_field(runtime::view(axes.Get(axis))) >= 0 && !gives_size(problem)) return;
     // From the last, since an earlier one could give the size through a later one's default.
     for (uint32_t dim = type.dim_count(); dim-- > 0 && !gives_size(problem);) {
       const size_t place = runtime::view(axes.Get(axis)).find(type.field(dim).name()->c_str());

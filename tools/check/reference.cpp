@@ -77,6 +77,7 @@ Reference::Reference(const std::vector<fs::path>& places, const runtime::Resolve
           inputs.exact ? 1 : 0};
   check(plugin_->make_inputs(&raw_, seed_));
   for (uint32_t i = 0; i < tensors_.size(); ++i) {
+    if (tensors_[i].is_optional && raw_tensors_[i].elements == 0) tensors_[i].elements = 0;
     repeat_shared_slices(tensors_[i],
                          problem.region(*problem.type().signature().tensors()->Get(i), nullptr));
   }

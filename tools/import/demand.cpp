@@ -89,8 +89,7 @@ void DemandList::add(const Wanted& wanted, const std::string& target, bool keeps
   }
   runtime::Problem problem = runtime::unset_problem();
   // quantize makes either kind of FP8 anywhere, but only the target's own is of use.
-  if (const Target* gpu = described(target);
-      wanted.op == "quantize" && gpu != nullptr)
+  if (const Target* gpu = described(target); wanted.op == "quantize" && gpu != nullptr)
     type->set_text(problem, "format", gpu->fp8());
   if (const std::string reason = fill(wanted, *type, problem); !reason.empty())
     return note(false, reason, wanted);

@@ -18,7 +18,8 @@ constexpr uint32_t kMostBytes = runtime::kMaxArgumentBytes - 8;
 std::string implied_type(const std::string& name, const Manifest& op, const KernelSpec& kernel) {
   if (const TensorSpec* tensor = find_named(op.tensors, name)) {
     std::string element(trim(tensor->dtype.text));
-    const bool is_literal = element.starts_with('\'') && element.find('\'', 1) + 1 == element.size();
+    const bool is_literal =
+        element.starts_with('\'') && element.find('\'', 1) + 1 == element.size();
     if (is_literal) element = element.substr(1, element.size() - 2);
     if (!is_literal && !contains(kernel.constants, element)) element = "void";
     return sprint("{}{}*", tensor->access == format::Access::In ? "const " : "", element);
@@ -98,8 +99,8 @@ void spell_out_argument_lists(TomlValue& document) {
 }
 
 // Laid out as a C++ compiler would; the generated source or `pack` checks that the kernel agrees.
-void read_arguments(const std::vector<TomlEntry>& entries, const TomlValue& origin, const Manifest& op,
-                    KernelSpec& kernel) {
+void read_arguments(const std::vector<TomlEntry>& entries, const TomlValue& origin,
+                    const Manifest& op, KernelSpec& kernel) {
   uint64_t end = 0;
   uint64_t struct_alignment = 1;
   for (const TomlEntry& entry : entries) {

@@ -7,8 +7,8 @@
 namespace pyhip_aot::tools {
 
 // Fills in the kernel's arguments, paddings and argument_bytes. `origin` is the kernel's own table.
-void read_arguments(const std::vector<TomlEntry>& entries, const TomlValue& origin, const Manifest& op,
-                    KernelSpec& kernel);
+void read_arguments(const std::vector<TomlEntry>& entries, const TomlValue& origin,
+                    const Manifest& op, KernelSpec& kernel);
 
 std::string spell_type(const ArgumentSpec& argument);  // "const bf16*"
 

@@ -39,7 +39,9 @@ std::string spell_keys(const TomlValue& table) {
   std::string text;
   for (const auto& [name, value] : table.entries) {
     if (name == "steps") continue;
-    const auto is_elsewhere = [&where = value.where](const TomlValue& item) { return item.where != where; };
+    const auto is_elsewhere = [&where = value.where](const TomlValue& item) {
+      return item.where != where;
+    };
     if (value.kind == TomlValue::Kind::kTable) {
       for (const auto& [key, item] : value.entries)
         text += line_from(sprint("{}.{} = {}", name, key, spell_inline(item)), item);

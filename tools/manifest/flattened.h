@@ -1,4 +1,5 @@
-// Writes a variant or a kernel back as TOML that extends nothing, with each line's origin beside it.
+// Writes a variant or a kernel back as TOML that extends nothing, with each line's origin beside
+// it.
 #pragma once
 
 #include "tools/manifest/manifest.h"

@@ -37,8 +37,8 @@ void read_form(const TomlRecord& record, const TomlValue& origin, KernelSpec& ke
 
 KernelSpec read_kernel(const TomlEntry& entry, const Manifest& op) {
   const TomlRecord record(
-      entry.value, {"source", "code", "template", "symbol", "hip_headers", "constants", "needs", "let",
-                    "threads", "shared_bytes", "blocks_per_cu", "requires", "arguments"});
+      entry.value, {"source", "code", "template", "symbol", "hip_headers", "constants", "needs",
+                    "let", "threads", "shared_bytes", "blocks_per_cu", "requires", "arguments"});
   KernelSpec kernel = {};
   kernel.name = entry.name;
   kernel.op = op.name;

@@ -9,7 +9,8 @@
 namespace pyhip_aot::tools {
 
 Expression expression(const TomlValue& value) {
-  if (value.kind != TomlValue::Kind::kString && value.kind != TomlValue::Kind::kInteger && value.kind != TomlValue::Kind::kBoolean) {
+  if (value.kind != TomlValue::Kind::kString && value.kind != TomlValue::Kind::kInteger &&
+      value.kind != TomlValue::Kind::kBoolean) {
     value.refuse("expected an expression: a whole number or a string");
   }
   return {value.spelling, value.where};

@@ -78,8 +78,8 @@ StepSpec read_step(const TomlValue& value) {
     step.fill_value = byte;
     return step;
   }
-  const TomlRecord record(value, {"kernel", "when", "grid", "long_grid", "cluster", "overlaps_previous",
-                                  "constants", "arguments", "work"});
+  const TomlRecord record(value, {"kernel", "when", "grid", "long_grid", "cluster",
+                                  "overlaps_previous", "constants", "arguments", "work"});
   step.when = expression_or(record, "when", "1");
   step.kernel = record.at("kernel").string();
   step.grid = read_grid(record);
@@ -93,7 +93,8 @@ StepSpec read_step(const TomlValue& value) {
 }
 
 Parameter read_parameter(const TomlEntry& entry) {
-  if (entry.value.kind != TomlValue::Kind::kTable) return {entry.name, choices(entry.value), std::nullopt};
+  if (entry.value.kind != TomlValue::Kind::kTable)
+    return {entry.name, choices(entry.value), std::nullopt};
   const TomlRecord record(entry.value, {"search", "min", "max"});
   return {entry.name, choices(record.at("search")),
           std::pair(record.at("min").integer(), record.at("max").integer())};
@@ -102,20 +103,21 @@ Parameter read_parameter(const TomlEntry& entry) {
 }  // namespace
 
 VariantSpec read_variant(const TomlEntry& entry) {
-  const TomlRecord record(entry.value, {"summary", "targets", "parameters", "needs", "let", "requires",
-                                        "prefers", "workspace", "needs_workspace", "steps"});
+  const TomlRecord record(
+      entry.value, {"summary", "targets", "parameters", "needs", "let", "requires", "prefers",
+                    "workspace", "needs_workspace", "steps"});
   VariantSpec variant = {.name = entry.name,
                          .summary = record.string("summary"),
                          .targets = record.strings("targets"),
                          .parameters = {},
-.needs = needed_names(record),
+                         .needs = needed_names(record),
                          .lets = named_expressions(record, "let"),
                          .requirements = requirements(record, "requires"),
                          .preferences = requirements(record, "prefers"),
                          .workspace = named_expressions(record, "workspace"),
                          .needs_workspace = record.flag("needs_workspace"),
                          .steps = {},
-.flattened = entry.value};
+                         .flattened = entry.value};
   for (const TomlEntry& parameter : record.table("parameters")) {
     variant.parameters.push_back(read_parameter(parameter));
   }

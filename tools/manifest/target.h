@@ -21,13 +21,13 @@ inline constexpr std::array kCapabilities = {
     "has_tma",   "has_wgmma", "has_async_copy", "largest_cluster"};
 
 struct Target {
-  std::string name;          // the architecture, or that after "sim-"
+  std::string name;  // the architecture, or that after "sim-"
   std::string architecture;
-  Toolchain toolchain;
+  Toolchain toolchain = Toolchain::kSimulator;
   std::string family;
   std::string device;
-  int64_t cus;
-  int64_t oldest_compiler;  // major * 100 + minor
+  int64_t cus = 0;
+  int64_t oldest_compiler = 0;           // major * 100 + minor
   std::map<std::string, int64_t> facts;  // with every capability
 
   int64_t fact(const std::string& fact_name) const;  // 0 if it is not given

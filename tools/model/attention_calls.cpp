@@ -70,12 +70,33 @@ void add_qkv(CallList& list, const Attention& attention, int64_t heads, int64_t 
 void add_rope_cache(CallList& list, const Attention& attention, const Sizes& sizes) {
   Call& call = list.add("cache", "rope_cache", sizes);
   if (attention.rotary_style != "halves") call.fields["style"] = attention.rotary_style;
-  if (attention.rotary_size > 0) {
-    call.fields["rotary_dim"] = std::to_string(attention.rotary_size);
-  } else {
-    call.difference =
-        "a layer with no rotation fills its cache through rope_cache, with angles of 0";
+  call.fields["rotary_dim"] = std::to_string(attention.rotary_size);
+}
+
+void add_paged(CallList& list, const Sizes& sizes) {
+  Call& call = list.add("attention", "paged_attention", sizes);
+  if (list.model().has_fp8_cache)
+    call.difference = "the checkpoint has scales for an FP8 cache; kv_dtype= asks for one";
+}
+
+// A server such as vLLM makes one ragged call for any step, under a table for its longest sequence.
+void add_ragged(CallList& list, const Attention& attention, const Sizes& shape, int64_t heads) {
+  constexpr int64_t kContextFactor = 8;
+  constexpr int64_t kLongestContext = int64_t{1} << 24;
+  const Step& step = list.step();
+  const int64_t longest =
+      std::min(attention.context > 0 ? attention.context : step.context, kLongestContext);
+  const Sizes queries = {{"varlen", 1},
+                         {"batch", step.is_prompt ? 1 : step.tokens},
+                         {"q_len", step.is_prompt ? step.tokens : 1},
+                         {"total_q", step.tokens}};
+  list.mark_alternatives(true);
+  for (int64_t keys = step.context;; keys *= kContextFactor) {
+    const int64_t pages = (std::min(keys, longest) + step.page_size - 1) / step.page_size;
+    add_paged(list, with(with(paged(step, heads), {{"max_pages", pages}}), with(queries, shape)));
+    if (keys >= longest) break;
   }
+  list.mark_alternatives(false);
 }
 
 }  // namespace
@@ -91,14 +112,14 @@ void add_attention(CallList& list, const Attention& attention) {
   if (!list.lacks("cache") && (attention.is_causal || attention.rotary_size > 0))
     add_rope_cache(list, attention, with(cache_write(step, heads), shape));
   shape["window_left"] = attention.window - 1;
+  if (attention.chunk > 0) shape["chunk"] = attention.chunk;
   if (!list.lacks("attention")) {
     if (step.is_prompt || !attention.is_causal) {
       list.add("attention", "attention", with(prompt(step, heads, attention.is_causal), shape));
     } else {
-      Call& call = list.add("attention", "paged_attention", with(decode(step, heads), shape));
-      if (list.model().has_fp8_cache)
-        call.difference = "the checkpoint has scales for an FP8 cache; kv_dtype= asks for one";
+      add_paged(list, with(decode(step, heads), shape));
     }
+    if (attention.is_causal) add_ragged(list, attention, shape, heads);
   }
   list.add_reducing(attention.output, list.model().hidden, heads * d, attention.heads * d,
                     attention.has_output_bias);

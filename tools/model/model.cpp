@@ -65,6 +65,8 @@ class LayerReader {
             .kv_heads = values_.positive("kv_heads"),
             .head_size = values_.positive("head_size"),
             .window = values_.size("window"),
+            .chunk = values_.size("chunk"),
+            .context = values_.size("context"),
             .rotary_size = values_.flag("rotates") ? values_.size("rotary_size") : 0,
             .rotary_style = values_.word("rotary_style"),
             .qk_norm = values_.word("qk_norm"),

@@ -35,6 +35,8 @@ struct Attention {
   int64_t kv_heads;
   int64_t head_size;
   int64_t window;       // keys that a query sees, itself among them; 0 for all
+  int64_t chunk;        // a query sees only its own chunk of this many keys; 0 for none
+  int64_t context;      // the longest sequence; 0 if it is not known
   int64_t rotary_size;  // 0 if nothing is rotated
   std::string rotary_style;
   std::string qk_norm;  // "none", "head", or "whole" for one norm over all heads

@@ -203,8 +203,9 @@ void Scope::define(const Lets& lets) {
 void Scope::require_names(const std::vector<Expression>& names) const {
   for (const Expression& name : names) {
     if (has(name.text)) continue;
-    throw LocatedError(sprint("{}: this needs the name {}; give it as a field, a parameter or a let",
-                              name.where, name.text));
+    throw LocatedError(
+        sprint("{}: this needs the name {}; give it as a field, a parameter or a let", name.where,
+               name.text));
   }
 }
 

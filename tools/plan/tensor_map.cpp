@@ -26,8 +26,8 @@ std::vector<Node> strides_of(const TensorMapSpec& spec, const TensorSpec* tensor
     if (spec.shape.empty() && axis < tensor->strides.size()) {
       strides.push_back(scope.lookup(tensor->strides[tensor->strides.size() - 1 - axis]));
     } else {
-      strides.push_back(
-          axis == 0 ? shape[0] : scope.graph().operation(Multiply, strides.back(), shape[axis]));
+      strides.push_back(axis == 0 ? shape[0]
+                                  : scope.graph().operation(Multiply, strides.back(), shape[axis]));
     }
   }
   return strides;
@@ -35,7 +35,8 @@ std::vector<Node> strides_of(const TensorMapSpec& spec, const TensorSpec* tensor
 
 }  // namespace
 
-TensorMapNodes compile_tensor_map(const TensorMapSpec& spec, const TensorSpec* tensor, Scope& scope) {
+TensorMapNodes compile_tensor_map(const TensorMapSpec& spec, const TensorSpec* tensor,
+                                  Scope& scope) {
   Graph& graph = scope.graph();
   if (tensor == nullptr && (spec.shape.empty() || !spec.element_bytes))
     refuse("a tensor map of the workspace needs its shape and element_bytes");
@@ -68,9 +69,10 @@ std::vector<Check> limits_of(const TensorMapNodes& map, const std::string& name,
   Graph& graph = scope.graph();
   std::vector<Check> checks;
   const auto keep_within = [&](std::string_view what, Node value, int64_t least, int64_t most) {
-    checks.push_back({graph.within(value, least, most),
-                      sprint("{} of tensor map {} would be {{}}, outside {} to {}", what, name, least, most),
-                      {value}});
+    checks.push_back(
+        {graph.within(value, least, most),
+         sprint("{} of tensor map {} would be {{}}, outside {} to {}", what, name, least, most),
+         {value}});
   };
   const Node unit = graph.literal(kStrideUnit);
   if (is_of_tensor) {
@@ -81,9 +83,10 @@ std::vector<Check> limits_of(const TensorMapNodes& map, const std::string& name,
   for (const Node extent : map.box) keep_within("the box", extent, 1, kMaxBox);
   for (const Node stride : map.stride_bytes) {
     keep_within("a stride", stride, 0, kStrideRange - 1);
-    checks.push_back({graph.divides(unit, stride),
-                      sprint("a stride of tensor map {} would be {{}} bytes, not a multiple of 16", name),
-                      {stride}});
+    checks.push_back(
+        {graph.divides(unit, stride),
+         sprint("a stride of tensor map {} would be {{}} bytes, not a multiple of 16", name),
+         {stride}});
   }
   return checks;
 }

@@ -16,7 +16,8 @@ struct TensorMapNodes {
 };
 
 // `tensor` is null for a slice of the workspace.
-TensorMapNodes compile_tensor_map(const TensorMapSpec& spec, const TensorSpec* tensor, Scope& scope);
+TensorMapNodes compile_tensor_map(const TensorMapSpec& spec, const TensorSpec* tensor,
+                                  Scope& scope);
 
 // What the hardware requires of any map.
 std::vector<Check> limits_of(const TensorMapNodes& map, const std::string& name, bool is_of_tensor,

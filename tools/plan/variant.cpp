@@ -81,7 +81,8 @@ Variant::Variant(Catalog& catalog, const Manifest& manifest, const VariantSpec& 
 }
 
 float Variant::predict_ns(const Values& values, int64_t cus, int64_t problem_bytes) const {
-  return runtime::predict_ns(work_, values, {nodes_.machine, nodes_.cluster_groups}, cus, problem_bytes);
+  return runtime::predict_ns(work_, values, {nodes_.machine, nodes_.cluster_groups}, cus,
+                             problem_bytes);
 }
 
 std::vector<int64_t> Variant::parse_parameters(const ParameterTexts& texts) const {

@@ -24,7 +24,7 @@ struct PointerNodes {
 };
 
 struct ArgumentNodes {
-  const ArgumentSpec* spec;
+  const ArgumentSpec* spec = nullptr;
   Node value = 0;  // of a scalar
   PointerNodes pointer = {};
   TensorMapNodes map = {};
@@ -87,7 +87,7 @@ class Variant;
 
 struct Config {
   std::string name;
-  const Variant* variant;
+  const Variant* variant = nullptr;
   std::vector<int64_t> parameters;
   std::vector<int64_t> constants;
   std::vector<std::optional<KernelInstance>> kernels;  // one a step

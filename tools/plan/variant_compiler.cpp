@@ -45,7 +45,8 @@ class VariantCompiler {
       require(check);
     }
     out_.doubt_percent = graph_.literal(0);
-    for (const Requirement& rule : spec_.preferences) add_preference(scope_.compile(rule.condition));
+    for (const Requirement& rule : spec_.preferences)
+      add_preference(scope_.compile(rule.condition));
     lay_out_workspace();
     for (const StepSpec& step : spec_.steps) {
       out_.steps.push_back(at_place(step.where, [&] { return compile_step(step); }));
@@ -232,7 +233,8 @@ class VariantCompiler {
                      {step.cluster[axis], step.grid[axis]}});
       cluster_blocks = graph_.operation(Multiply, cluster_blocks, step.cluster[axis]);
     }
-    require(step, {graph_.within(cluster_blocks, 1, std::max<int64_t>(target_.fact("largest_cluster"), 1)),
+    require(step, {graph_.within(cluster_blocks, 1,
+                                 std::max<int64_t>(target_.fact("largest_cluster"), 1)),
                    sprint("{} has no clusters of {{}} blocks", target_.architecture),
                    {cluster_blocks}});
     step.active = graph_.all({step.active, step.grid[0], step.grid[1], step.grid[2]});

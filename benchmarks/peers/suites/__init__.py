@@ -1,5 +1,12 @@
 """The suites by name. Those whose peers are slow to compile come last."""
 
-from . import attention, decoder, experts, gemm, small_ops
+from . import attention, decoder, experts, gemm, paged, small_ops
 
-SUITES = gemm.SUITES | attention.SUITES | small_ops.SUITES | experts.SUITES | decoder.SUITES
+SUITES = (
+    gemm.SUITES
+    | attention.SUITES
+    | paged.SUITES
+    | small_ops.SUITES
+    | experts.SUITES
+    | decoder.SUITES
+)

@@ -1,19 +1,22 @@
-"""The attention ops, beside PyTorch's back ends, a copy and Triton."""
+"""Attention over plain tensors, beside PyTorch's back ends, FlashAttention-3 and Triton."""
 
 import functools
+import importlib
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
-from ..bench import Bench, Suite
+from ..bench import Bench, Suite, Unavailable
 from ..contest import Contest, Entrant
 from ..reference import Expected
 from ..report import Result
 from ..timing import Tensors
 
+DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "e4m3fn": torch.float8_e4m3fn}
 SPARSE_HEAD = 256
 SPARSE_BLOCKS = 512  # of four tokens, for each query
 SPARSE_COLUMNS = 4 * SPARSE_BLOCKS + 3
@@ -21,7 +24,7 @@ SPARSE_COLUMNS = 4 * SPARSE_BLOCKS + 3
 Attended = tuple[torch.Tensor, torch.Tensor]  # the result, and the same with every term positive
 
 
-def _attend(
+def attend(
     q: torch.Tensor,
     k: torch.Tensor,
     v: torch.Tensor,
@@ -33,93 +36,72 @@ def _attend(
     return shares @ v.double(), shares @ v.double().abs()
 
 
-def _expect(parts: Iterable[Attended], axis: int = 0) -> Expected:
+def expect(parts: Iterable[Attended], axis: int = 0, has_fp8_weights: bool = False) -> Expected:
     exact, all_positive = (torch.stack(tensors, axis) for tensors in zip(*parts, strict=True))
-    return Expected(exact, all_positive, slack=2.0**-7, norm_limit=6e-3)
+    slack, limit = (2.0**-3, 4e-2) if has_fp8_weights else (2.0**-7, 6e-3)
+    return Expected(exact, all_positive, slack, limit)
 
 
 def _sdpa(backend: SDPBackend, causal: bool, t: Tensors) -> torch.Tensor:
     with sdpa_kernel(backend):
-        heads_first = (t[name].transpose(1, 2) for name in "qkv")
-        return scaled_dot_product_attention(*heads_first, is_causal=causal).transpose(1, 2)
+        q, k, v = (t[name].transpose(1, 2) for name in "qkv")
+        o = scaled_dot_product_attention(q, k, v, is_causal=causal, enable_gqa=q.shape != k.shape)
+        return o.transpose(1, 2)
 
 
-def dense(bench: Bench, batch: int, heads: int, length: int, d: int, mask: str) -> Result:
-    causal = mask == "causal"
-    inputs = {name: bench.normal(batch, length, heads, d) for name in "qkv"}
-    q, k, v = inputs.values()
+def flash_attention_3(bench: Bench, dtype: str) -> Any:
+    """Its forward pass as the wheel fa3-fwd has it: no fp16, and no pages."""
+    bench.require_gpu()
+    if dtype == "fp16":
+        raise Unavailable("its wheel has no fp16")
+    try:
+        return importlib.import_module("fa3_fwd_interface").flash_attn_func
+    except ImportError as error:
+        raise Unavailable("it needs `pip install fa3-fwd`") from error
+
+
+def dense(
+    bench: Bench, batch: int, heads: int, kv_heads: int, length: int, d: int, dtype: str, mask: str
+) -> Result:
+    causal, is_fp8 = mask == "causal", dtype == "e4m3fn"
+    q, k, v = (
+        bench.normal(batch, length, count, d, dtype=DTYPES[dtype])
+        for count in (heads, kv_heads, kv_heads)
+    )
+    inputs = {"q": q, "k": k, "v": v}
     places = torch.arange(length, device=bench.device)
     hidden = places > places[:, None] if causal else None
-    expected = _expect(
-        (_attend(q[:, :, h], k[:, :, h], v[:, :, h], d**-0.5, hidden) for h in range(heads)), axis=2
+    owners = [h * kv_heads // heads for h in range(heads)]
+    expected = expect(
+        (attend(q[:, :, h], k[:, :, g], v[:, :, g], d**-0.5, hidden) for h, g in enumerate(owners)),
+        axis=2,
+        has_fp8_weights=is_fp8,
     )
 
-    def peer(backend: SDPBackend) -> Entrant:
+    def sdpa(backend: SDPBackend) -> Entrant:
         if backend == SDPBackend.CUDNN_ATTENTION:
             bench.require_gpu()
-        launch = functools.partial(_sdpa, backend, causal)
-        return Entrant([launch], inputs, expected.require_similar)
+        wide = {name: t.bfloat16() for name, t in inputs.items()} if is_fp8 else inputs
+        return Entrant([functools.partial(_sdpa, backend, causal)], wide, expected.require_similar)
 
-    problem = f"{batch=} {heads=} {d=} seqlen_q={length} seqlen_k={length} causal={causal:d}"
-    flops = 4 * batch * heads * length**2 * d / (1 + causal)
-    return Contest(
-        bench, bench.package.select("attention", problem), inputs, expected, flops
-    ).against(
+    def third() -> Entrant:
+        function = flash_attention_3(bench, dtype)
+        # With FP8 it rounds the weights to FP8, as fp8_products=1 lets us.
+        check = functools.partial(expected.require_similar, limit=6e-2 if is_fp8 else 2e-2)
+        return Entrant([lambda t: function(t["q"], t["k"], t["v"], causal=causal)], inputs, check)
+
+    problem = f"{batch=} {heads=} {kv_heads=} {d=} seqlen_q={length} seqlen_k={length}"
+    options = f"dtype={dtype} causal={causal:d} fp8_products={is_fp8:d}"
+    kernel = bench.package.select("attention", f"{problem} {options}")
+    scales = {f"{name}_scale": bench.uniform(1) * 0 + 1 for name in "qkv" if is_fp8}
+    flops = 4 * batch * heads * length**2 * d / (1 + causal) / (1 + is_fp8)
+    return Contest(bench, kernel, inputs | scales, expected, flops).against(
         {
-            "cuDNN": lambda: peer(SDPBackend.CUDNN_ATTENTION),
-            "flash": lambda: peer(SDPBackend.FLASH_ATTENTION),
+            "cuDNN": lambda: sdpa(SDPBackend.CUDNN_ATTENTION),
+            "flash": lambda: sdpa(SDPBackend.FLASH_ATTENTION),
+            "FA3": third,
         }
     )
-
-
-def _pages(bench: Bench, batch: int, length: int, page_size: int) -> tuple[Tensors, str]:
-    """Sequences that fill a cache, with their pages shuffled; and the fields that say so."""
-    max_pages = length // page_size
-    pages = batch * max_pages
-    table = torch.randperm(pages, device=bench.device).int().view(batch, max_pages)
-    tensors = {"page_table": table, "seq_lens": bench.integers(*[length] * batch)}
-    return tensors, f"{batch=} {page_size=} {pages=} {max_pages=}"
-
-
-def paged(
-    bench: Bench, batch: int, heads: int, kv_heads: int, d: int, length: int, cache: str
-) -> Result:
-    page_size = 16
-    inputs, problem = _pages(bench, batch, length, page_size)
-    stored = {"bf16": torch.bfloat16, "e4m3fn": torch.float8_e4m3fn}[cache]
-    q = inputs["q"] = bench.normal(batch, heads, d)
-    decoded = []
-    for name in "kv":
-        values = bench.normal(batch * length // page_size, page_size, kv_heads, d, dtype=stored)
-        inputs[f"{name}_cache"] = values
-        if cache != "bf16":
-            inputs[f"{name}_scale"] = bench.uniform(1) + 0.5
-        decoded.append(values.double() * inputs.get(f"{name}_scale", 1))
-
-    def sequence(query: torch.Tensor, pages: torch.Tensor) -> Attended:
-        k, v = (values[pages].flatten(0, 1).transpose(0, 1) for values in decoded)
-        return _attend(query.view(kv_heads, -1, d), k, v, d**-0.5)
-
-    expected = _expect(map(sequence, q, inputs["page_table"]))
-    problem += f" {heads=} {kv_heads=} {d=} kv_dtype={'same' if cache == 'bf16' else cache}"
-    contest = Contest(bench, bench.package.select("paged_attention", problem), inputs, expected)
-    return contest.against({"copy": contest.copy})
-
-
-def latent(bench: Bench, batch: int, heads: int, length: int) -> Result:
-    page_size = 64
-    inputs, problem = _pages(bench, batch, length, page_size)
-    q = inputs["q"] = bench.normal(batch, heads, 576)
-    cache = inputs["kv_cache"] = bench.normal(batch * length // page_size, page_size, 576)
-
-    def sequence(query: torch.Tensor, pages: torch.Tensor) -> Attended:
-        keys = cache[pages].flatten(0, 1)
-        return _attend(query, keys, keys[:, :512], 192**-0.5)
-
-    expected = _expect(map(sequence, q, inputs["page_table"]))
-    kernel = bench.package.select("mla_decode", f"{problem} {heads=}")
-    contest = Contest(bench, kernel, inputs, expected)
-    return contest.against({"copy": contest.copy})
 
 
 def _sparse_indices(bench: Bench, queries: int, keys: int) -> torch.Tensor:
@@ -143,7 +125,7 @@ def sparse(bench: Bench, queries: int, keys: int, heads: int) -> Result:
     inputs |= {"cu_seqlens_q": bench.integers(0, queries), "cu_seqlens_k": bench.integers(0, keys)}
     hidden = torch.ones(queries, 1 + keys, dtype=torch.bool, device=bench.device)
     hidden = hidden.scatter(1, 1 + indices.long(), False)[:, 1:]
-    expected = _expect((_attend(q[:, h], k, v, 1 / 16, hidden) for h in range(heads)), axis=1)
+    expected = expect((attend(q[:, h], k, v, 1 / 16, hidden) for h in range(heads)), axis=1)
 
     def triton() -> Entrant:
         tensors = bench.for_triton(inputs)
@@ -159,35 +141,25 @@ def sparse(bench: Bench, queries: int, keys: int, heads: int) -> Result:
 SUITES = {
     "attention": Suite(
         "attention",
-        "batch, heads, length, d, mask",
+        "batch, heads, kv_heads, length, d, dtype, mask",
         dense,
         [
-            (4, 32, 4096, 128, "causal"),
-            (4, 32, 4096, 128, "none"),
-            (2, 16, 4096, 256, "causal"),
-            (4, 32, 4096, 64, "causal"),
+            (4, 32, 32, 4096, 128, "bf16", "causal"),
+            (4, 32, 32, 4096, 128, "bf16", "none"),
+            (1, 32, 8, 16384, 128, "bf16", "causal"),
+            (2, 16, 16, 4096, 256, "bf16", "causal"),
+            (4, 32, 32, 4096, 64, "bf16", "causal"),
+            (32, 16, 16, 577, 64, "fp16", "none"),
+            (2, 16, 8, 3000, 256, "fp16", "causal"),
+            (16, 40, 10, 512, 128, "bf16", "causal"),
+            (16, 16, 16, 729, 72, "bf16", "none"),
+            (4, 32, 32, 2048, 80, "fp16", "causal"),
+            (4, 32, 32, 3000, 96, "bf16", "causal"),
+            (4, 32, 32, 4096, 128, "e4m3fn", "none"),
+            (1, 32, 8, 16384, 128, "e4m3fn", "causal"),
+            (2, 16, 16, 8192, 256, "e4m3fn", "none"),
         ],
-        [(2, 3, 24, 64, "causal"), (1, 2, 24, 64, "none")],
-    ),
-    "paged_attention": Suite(
-        "paged_attention",
-        "batch, heads, kv_heads, d, length, cache",
-        paged,
-        [
-            (16, 32, 8, 128, 4096, "bf16"),
-            (128, 32, 8, 128, 2048, "bf16"),
-            (16, 16, 4, 256, 4096, "bf16"),
-            (32, 64, 8, 64, 4096, "bf16"),
-            (32, 32, 8, 128, 4096, "e4m3fn"),
-        ],
-        [(2, 4, 2, 64, 48, "bf16"), (2, 4, 2, 128, 32, "e4m3fn")],
-    ),
-    "mla_decode": Suite(
-        "mla_decode",
-        "batch, heads, length",
-        latent,
-        [(64, 16, 4096), (128, 16, 8192), (8, 16, 32768)],
-        [(2, 3, 128)],
+        [(2, 3, 3, 24, 64, "bf16", "causal"), (1, 2, 1, 24, 72, "fp16", "none")],
     ),
     "qsa_attention": Suite(
         "qsa_attention",

@@ -67,10 +67,16 @@ class CopyLoader {
     for (i32 round = 0; round < rounds; ++round) {
       const Reach row =
           rows_.source.reach(found_[round / rounds_a_find], tile_key_, place(round).row);
+      u32 row_channels = rows_.channels;
+      if constexpr (Config::pads != 0) pin(row_channels);  // or each comparison keeps a register
       const bool is_wanted = rows_.range.holds(tile_key_ + static_cast<i32>(place(round).row));
       PYHIP_UNROLL
       for (i32 panel = 0; panel < panels; ++panel) {
-        copy_if<Chunk>(is_wanted, static_cast<const Chunk*>(row.base) + panel * panel_cells,
+        const u32 channel =
+            (panel * panel_cells + place(round).column) * chunk_values<typename Source::Value>;
+        const bool is_real = Config::pads == 0 || channel < row_channels;
+        copy_if<Chunk>(is_wanted && is_real,
+                       static_cast<const Chunk*>(row.base) + panel * panel_cells,
                        row.offset + place(round).column * chunk_bytes,
                        filling(shared).slot(panel, first_slot(round)));
       }

@@ -1,5 +1,6 @@
 // One block of flash attention: `block_m` queries against a range of keys, `block_n` at a time.
-// Config also gives dtype, the most channels (block_d, block_dv), waves_m and waves_d.
+// Config also gives dtype, the most channels (block_d, block_dv), waves_m and waves_d, and
+// whether it `pads` smaller heads and `takes_any` problem.
 #pragma once
 
 #include "common/attention/copy_loader.h"
@@ -19,22 +20,26 @@ class Flash {
       ValueLoader::buffers * Config::block_n * Config::block_dv / chunk_values<Value>;
   static constexpr bool has_own_values = !is_same<ValueLoader, ValuesInKeys>;
   static constexpr i32 copies = KeyLoader::copies + ValueLoader::copies;
+  // The widest keys and values fill the smallest LDS, so their scores borrow the keys' space.
+  static constexpr bool scores_borrow = Config::block_d > 256 && has_own_values&& copies == 0;
 
  public:
   struct Shared {
-    Chunk chunks[key_chunks + value_chunks + Scores<Config>::shared_chunks];
+    Chunk chunks[key_chunks + value_chunks + (scores_borrow ? 0 : Scores<Config>::shared_chunks)];
+    static_assert(!scores_borrow || Scores<Config>::shared_chunks <= key_chunks);
   };
 
-  // The mask must hide every key outside `range` that shares a tile with one inside.
-  template <class Stored, class Mask>
+  // The mask must hide every key outside `range` that shares a tile with one inside. `channels` are
+  // the values'. The last two give BiasedRows and Results.
+  template <class Stored, class Mask, class FindRows, class FindResults>
   static PYHIP_DEVICE void run(Shared& shared, const Queries<Stored>& queries, KeyLoader keys,
-                               ValueLoader values, KeyRange range, const Mask& mask,
-                               const Results<T>& results) {
+                               ValueLoader values, KeyRange range, const Mask& mask, i32 channels,
+                               const FindRows& find_rows, const FindResults& find_results) {
     Chunk* const key_space = shared.chunks;
     Chunk* const value_space = key_space + key_chunks;
-    Chunk* const score_space = value_space + value_chunks;
-    OnlineSoftmax<Config> softmax(queries);
-    ValueSums<Config, Value> sums(results.channels);
+    Chunk* const score_space = scores_borrow ? key_space : value_space + value_chunks;
+    OnlineSoftmax<Config, Mask> softmax(queries, mask);
+    ValueSums<Config, Value> sums(channels);
 
     if (range.first < range.end) {
       const QueryTile<Config, Key, Factor> query_tile(queries);
@@ -48,11 +53,16 @@ class Flash {
         auto value_tile = key_tile;
         if constexpr (has_own_values) value_tile = values.advance(value_space);
         Scores<Config> scores = query_tile.times(key_tile);
+        if constexpr (scores_borrow) meet();
         scores.offer(score_space);
         meet();
+        if constexpr (scores_borrow) {
+          scores.take_all(score_space);
+          meet();
+        }
         if constexpr (has_own_values) key_tile = keys.advance(key_space);
-        scores.take_all(score_space);
-        softmax.weigh(scores, mask, key, sums);
+        if constexpr (!scores_borrow) scores.take_all(score_space);
+        softmax.weigh(scores, key, sums, find_rows);
         sums.add(scores, value_tile);
         if constexpr (!has_own_values) {
           meet();
@@ -61,7 +71,7 @@ class Flash {
       }
       if constexpr (copies > 0) meet<false>();
     }
-    store(softmax, sums, queries.rows, results);
+    store(softmax, sums, find_rows().rows, find_results());
   }
 
  private:
@@ -75,9 +85,9 @@ class Flash {
     barrier();
   }
 
-  static PYHIP_DEVICE void store(const OnlineSoftmax<Config>& softmax,
-                                 const ValueSums<Config, Value>& sums, const QueryRows& rows,
-                                 const Results<T>& results) {
+  template <class Softmax>
+  static PYHIP_DEVICE void store(const Softmax& softmax, const ValueSums<Config, Value>& sums,
+                                 const QueryRows& rows, const Results<T>& results) {
     Layout::for_each_run([&](i32 atom, i32 run) {
       Exponentials total = softmax.total(Layout::lane_row(atom, run));
       const u32 row = Layout::block_row(atom, run);
@@ -89,24 +99,23 @@ class Flash {
       sums.for_each_stretch(atom, run, [&](u32 channel, auto stretch) {
         PYHIP_UNROLL
         for (f32& value : stretch.items) value = saw_nothing ? 0.0F : value * factor;
-        if (results.partial.data != nullptr) {
-          store_stretch(results.partial.at(query) + channel, stretch, true);
+        const i32 room = Config::pads != 0 ? results.channels - channel : stretch.size;
+        if (results.partial.o != nullptr) {
+          store_stretch(results.partial.o + row * results.channels + channel, stretch, room, true);
         } else {
-          store_stretch(results.o.at(query) + channel, stretch, results.is_aligned);
+          store_stretch(results.o.at(query) + channel, stretch, room, results.is_aligned);
         }
-        if (channel == 0 && results.lse.data != nullptr) {
-          store_global(results.lse.at(query), total.natural_log());
-        }
+        if (channel == 0) results.store_log(query, row, total);
       });
     });
   }
 
   template <class Out, i32 count>
-  static PYHIP_DEVICE void store_stretch(Out* first, const Vector<f32, count>& values,
+  static PYHIP_DEVICE void store_stretch(Out* first, const Vector<f32, count>& values, i32 room,
                                          bool is_aligned) {
     PYHIP_UNROLL
     for (i32 i = 0; i < count; i += chunk_values<Out>) {
-      store_chunk(first + i, to_chunk<Out>(&values[i]), is_aligned);
+      if (i < room) store_chunk(first + i, to_chunk<Out>(&values[i]), is_aligned);
     }
   }
 };

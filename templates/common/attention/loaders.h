@@ -7,33 +7,11 @@
 // It reads no key outside its range. Their places hold zeros, or copies of a key inside it.
 #pragma once
 
+#include "common/attention/key_range.h"
 #include "common/attention/panel_tile.h"
 #include "common/chunks.h"
 
 namespace pyhip_aot::device::attention {
-
-// Keys `first` to `end` - 1. Tiles start at the multiples of their size.
-struct KeyRange {
-  i32 first;
-  i32 end;
-
-  PYHIP_DEVICE bool holds(i32 key) const { return key >= first && key < end; }
-  PYHIP_DEVICE i32 nearest(i32 key) const { return min(max(key, first), end - 1); }
-  PYHIP_DEVICE i32 origin(i32 tile_keys) const { return first & -tile_keys; }
-  PYHIP_DEVICE i32 tiles(i32 tile_keys) const {
-    return first < end ? cdiv(end - origin(tile_keys), tile_keys) : 0;
-  }
-
-  // One of `parts` nearly equal runs of whole tiles. Some may be empty.
-  PYHIP_DEVICE KeyRange part(i32 index, i32 parts, i32 tile_keys) const {
-    const i32 each = tiles(tile_keys) / parts;
-    const i32 longer = tiles(tile_keys) % parts;
-    const auto start = [&](i32 i) {
-      return origin(tile_keys) + (i * each + min(i, longer)) * tile_keys;
-    };
-    return {max(first, start(index)), min(end, start(index + 1))};
-  }
-};
 
 // An address for a copy: `base` is the same in the whole wave, and `offset` is under window_bytes.
 struct Reach {
@@ -46,6 +24,7 @@ struct Reach {
 // multiple of that number. This source has plain rows.
 template <class Stored>
 struct DenseRows {
+  using Value = Stored;
   static constexpr i32 keys_together = 1;
   const Stored* first;
   i64 stride;
@@ -67,6 +46,7 @@ template <class T, class Stored, bool keys_adjacent = false>
 struct RowPiece {
   static constexpr i32 keys = 1, chunks = 1, across = panel_channels / chunk_values<Stored>;
   static constexpr bool lanes_go_down = keys_adjacent;
+  static constexpr i32 channel_spread = 1;
 
   template <class Tile>
   static PYHIP_DEVICE void store(const Tile& tile, Place lane, Place step, const Chunk (&raw)[1],
@@ -85,6 +65,7 @@ template <class T, class Stored>
 struct ColumnPiece {
   static constexpr i32 keys = chunk_values<Stored>, chunks = 4, across = panel_channels / 4;
   static constexpr bool lanes_go_down = false;
+  static constexpr i32 channel_spread = keys;  // values of a chunk that one channel stands for
 
   template <class Tile>
   static PYHIP_DEVICE void store(const Tile& tile, Place lane, Place step, const Chunk (&raw)[4],
@@ -161,14 +142,17 @@ class GatherLoader {
     return static_cast<u32>(thread_id()) / (down * Piece::across) % teams;
   }
   static PYHIP_DEVICE Place lane_place() {
-    const u32 id = static_cast<u32>(thread_id()) % (down * Piece::across);
+    u32 id = static_cast<u32>(thread_id()) % (down * Piece::across);
+    // The widest heads have no registers for addresses that the compiler would work out only once.
+    if constexpr (most_channels >= 512 && wave_size == 32) pin(id);
     const u32 first = team() * Piece::across;
     if constexpr (Piece::lanes_go_down) return {id % down * Piece::keys, first + id / down};
     return {id / Piece::across * Piece::keys, first + id % Piece::across};
   }
   static PYHIP_DEVICE u32 round_row(i32 round) { return round * down * Piece::keys; }
   PYHIP_DEVICE bool has_panel(i32 turn) const {
-    return turn * teams + team() < static_cast<u32>(rows_.channels) / panel_channels;
+    const u32 channels = channels_multiplied<Config>(rows_.channels, most_channels);
+    return turn * teams + team() < cdiv<u32>(channels, panel_channels);
   }
 
   static PYHIP_DEVICE i32 key_of(i32 tile_key, i32 round) {
@@ -204,9 +188,18 @@ class GatherLoader {
         PYHIP_UNROLL
         for (i32 i = 0; i < rounds * Piece::chunks; ++i) {
           const i32 round = i / Piece::chunks;
-          fetched_[turn][round][i % Piece::chunks] =
-              load(rows_.source.at(found[round / rounds_a_find], nearest_key(tile_key_, round),
-                                   piece * Piece::chunks + i % Piece::chunks));
+          const auto at = [&](u32 column) {
+            return rows_.source.at(found[round / rounds_a_find], nearest_key(tile_key_, round),
+                                   column);
+          };
+          const u32 column = piece * Piece::chunks + i % Piece::chunks;
+          Chunk& fetched = fetched_[turn][round][i % Piece::chunks];
+          if constexpr (Config::pads != 0) {
+            fetched = load_within_row<typename Source::Value>(
+                load, at, column, rows_.channels * Piece::channel_spread);
+          } else {
+            fetched = load(at(column));
+          }
         }
       }
     });

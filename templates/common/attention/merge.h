@@ -1,86 +1,103 @@
-// Joins the results of a split context, in a fixed order. A team takes a panel, 64 channels of one
-// query. With many splits, `sharers` teams divide them, and the first then merges the others.
+// Joins the parts of split tiles, in a fixed order. Each slot has `p.slot_blocks` blocks, and those
+// of a tile's parts share out its results, so none has more to read than about one slot holds.
 #pragma once
 
-#include "common/attention/exponentials.h"
-#include "common/attention/panel_tile.h"
+#include "common/attention/parts.h"
 #include "common/long_grid.h"
+#include "common/team.h"
 #include "common/units.h"
 
 namespace pyhip_aot::device::attention {
 
-// `partial_o` is [splits][queries][dv] and `partial_lse` [splits][queries]. An empty split has
-// zeros and -inf.
+// A part that saw no key has zeros and -inf.
 template <class Config>
 class Merge {
-  static constexpr i32 team_size = panel_channels / Run::size, teams = Config::threads / team_size;
+  using Arguments = typename Config::Arguments;
+  static constexpr i32 unit = 2 * Run::size;  // channels
+  using Unit = Vector<Run, 2>;
 
  public:
-  struct Shared {
-    Run sums[teams][team_size];
-    Vector<f32, 2> totals[teams];
-  };
+  using Shared = NoShared;
 
-  static PYHIP_DEVICE void run(const typename Config::Arguments& p, Shared& shared) {
-    const u32 panels = p.dv / panel_channels;
-    const i32 team = thread_id() / team_size;
-    const i32 member = thread_id() % team_size;
-    const i32 share = team % p.sharers;
-    const u32 panel = block_number() * (teams / p.sharers) + team / p.sharers;
-    const u32 query = min<u32>(panel / panels, p.queries - 1);
-    const u32 channel = panel % panels * panel_channels + member * Run::size;
-
-    constexpr i32 batch = 4;  // loads in flight together
-    Mixture own;
-    for (i32 first = share; first < p.splits; first += batch * p.sharers) {
-      Run parts[batch];
-      f32 logs[batch];
-      PYHIP_UNROLL
-      for (i32 i = 0; i < batch; ++i) {
-        const i64 row = min(first + i * p.sharers, p.splits - 1) * i64{p.queries} + query;
-        parts[i] = load_global<Run>(p.partial_o + row * p.dv + channel);
-        logs[i] = load_global<f32>(p.partial_lse + row);
-      }
-      PYHIP_UNROLL
-      for (i32 i = 0; i < batch; ++i) {
-        if (first + i * p.sharers < p.splits) own.add(parts[i], {in_log2_units(logs[i]), 1});
-      }
+  static PYHIP_DEVICE void run(const Arguments& p, Shared& /*shared*/) {
+    const u32 slot = block_number() / p.slot_blocks;
+    if (slot >= static_cast<u32>(p.slots)) return;
+    const Label label = Label::read(p.labels, slot);
+    if (label.parts == 0) return;
+    // A team of neighbouring lanes takes one unit, and each lane a few of the parts.
+    i32 team = 1;
+    while (team < 32 && 4 * team <= label.parts) team *= 2;
+    const u32 teams = Config::threads / team;
+    const u32 row_units = p.dv / unit;
+    const u32 units = label.rows * row_units;
+    const u32 block = label.part * p.slot_blocks + block_number() % p.slot_blocks;
+    for (u32 first = block * teams; first < units; first += label.parts * p.slot_blocks * teams) {
+      const u32 own = first + thread_id() / team;
+      const u32 row = min(own, units - 1) / row_units;
+      const u32 channel = own % row_units * unit;
+      const Mixture all = gather(p, label, row, channel, team).across(team);
+      if (own < units && thread_id() % team == 0) store(p, label, row, channel, all);
     }
-    store_shared(&shared.sums[team][member], own.sums);
-    if (member == 0) store_shared(&shared.totals[team], own.total);
-    barrier();
-    if (share != 0 || query != panel / panels) return;
-
-    for (i32 other = team + 1; other < team + min(p.sharers, p.splits); ++other) {
-      own.add(load_shared<Run>(&shared.sums[other][member]),
-              load_shared<Exponentials>(&shared.totals[other]));
-    }
-    const i64 first =
-        query / p.heads * p.o_row_stride + query % p.heads * p.o_head_stride + channel;
-    const f32 factor = own.total.sum == 0 ? 0.0F : reciprocal(own.total.sum);
-    with_half_type(p.dtype, [&]<class T>(T) {
-      PYHIP_UNROLL
-      for (i32 i = 0; i < Run::size; ++i) {
-        store_global(static_cast<T*>(p.o) + first + i, from_f32<T>(own.sums[i] * factor));
-      }
-    });
-    if (channel == 0 && p.lse != nullptr) store_global(p.lse + query, own.total.natural_log());
   }
 
  private:
   // Weighted values, on the scale of `total`.
   struct Mixture {
-    Run sums = {};
+    Vector<f32, unit> sums = {};
     Exponentials total;
 
-    PYHIP_DEVICE void add(const Run& other_sums, Exponentials other) {
-      const f32 kept = total.raise_to(other.largest);
-      const f32 weight = exp2(other.largest - total.largest);
-      total.sum += weight * other.sum;
+    PYHIP_DEVICE void add(const Unit& values, f32 log) {
+      const f32 kept = total.raise_to(log);
+      const f32 weight = total.add(log);
       PYHIP_UNROLL
-      for (i32 i = 0; i < Run::size; ++i) sums[i] = sums[i] * kept + other_sums[i] * weight;
+      for (i32 i = 0; i < unit; ++i) sums[i] = sums[i] * kept + values[i / 4][i % 4] * weight;
+    }
+
+    PYHIP_DEVICE Mixture across(i32 team) {
+      const f32 kept = total.raise_to(across_small_team(total.largest, Largest{}, team));
+      const auto sum = [](const auto& a, const auto& b) { return each(Sum{}, a, b); };
+      return {across_small_team(each([&](f32 x) { return x * kept; }, sums), sum, team),
+              {total.largest, across_small_team(total.sum, Sum{}, team)}};
     }
   };
+
+  static PYHIP_DEVICE Mixture gather(const Arguments& p, const Label& label, u32 row, u32 channel,
+                                     i32 team) {
+    constexpr i32 batch = 4;  // loads in flight together
+    Mixture own;
+    for (i32 first = thread_id() % team; first < label.parts; first += batch * team) {
+      Unit values[batch] = {};
+      f32 logs[batch];
+      PYHIP_UNROLL
+      for (i32 i = 0; i < batch; ++i) {
+        const i32 part = first + i * team;
+        logs[i] = -infinity;
+        if (part >= label.parts) continue;
+        const i64 slot =
+            part == 0 ? label.first_slot : label.second_slot + (part - 1) * label.slot_step;
+        const f32* at = p.partial_o + (slot * p.slot_rows + row) * p.dv + channel;
+        values[i] = {{load_global<Run>(at), load_global<Run>(at + Run::size)}};
+        logs[i] = load_global<f32>(p.partial_lse + slot * p.slot_rows + row);
+      }
+      PYHIP_UNROLL
+      for (i32 i = 0; i < batch; ++i) own.add(values[i], in_log2_units(logs[i]));
+    }
+    return own;
+  }
+
+  static PYHIP_DEVICE void store(const Arguments& p, const Label& label, u32 row, u32 channel,
+                                 const Mixture& all) {
+    const i64 token = (label.first_row + row) / label.heads;
+    const i64 head = label.first_head + (label.first_row + row) % label.heads;
+    const f32 factor = all.total.sum == 0 ? 0.0F : reciprocal(all.total.sum);
+    const auto values = each([&](f32 x) { return x * factor; }, all.sums);
+    with_half_type(p.dtype, [&]<class T>(T) {
+      T* first = static_cast<T*>(p.o) + token * p.o_row_stride + head * p.o_head_stride + channel;
+      store_chunk(first, to_chunk<T>(values.items), p.is_aligned != 0);
+    });
+    if (channel == 0 && p.lse != nullptr)
+      store_global(p.lse + token * p.heads + head, all.total.natural_log());
+  }
 };
 
 }  // namespace pyhip_aot::device::attention

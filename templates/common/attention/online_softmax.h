@@ -5,30 +5,38 @@
 
 namespace pyhip_aot::device::attention {
 
-template <class Config>
+template <class Config, class Mask>
 class OnlineSoftmax : WaveLayout<Config> {
   using Layout = WaveLayout<Config>;
   using Layout::rows;
 
  public:
   template <class Stored>
-  PYHIP_DEVICE explicit OnlineSoftmax(const Queries<Stored>& queries) {
+  PYHIP_DEVICE OnlineSoftmax(const Queries<Stored>& queries, const Mask& mask)
+      : mask_(mask), has_bias_(queries.bias.is_active()) {
     Layout::for_each_run([&](i32 atom, i32 run) {
       const Query query = queries.rows[Layout::block_row(atom, run)];
       const i32 row = Layout::lane_row(atom, run);
-      tokens_[row] = query.token;
+      seen_[row] = mask.seen_by(query.token);
       scales_[row] = queries.log2_scale(query);
     });
   }
 
   // Turns a tile's products into weights, and brings `sums` to the same scale.
-  template <class Mask, class Sums>
-  PYHIP_DEVICE void weigh(Scores<Config>& scores, const Mask& mask, i32 first_key, Sums& sums) {
+  template <class Sums, class FindRows>
+  PYHIP_DEVICE void weigh(Scores<Config>& scores, i32 first_key, Sums& sums,
+                          const FindRows& find_rows) {
     scores.update([&](f32 score, i32 row, i32 /*key*/) { return score * scales_[row]; });
-    if (!mask.shows_all(first_key, Config::block_n)) {
-      scores.update([&](f32 score, i32 row, i32 key) {
-        const auto seen = mask.seen_by(tokens_[row], first_key + Scores<Config>::lane_key());
-        return seen.holds(key) ? score : -infinity;
+    const i32 lane_key = first_key + Scores<Config>::lane_key();
+    if (has_bias_) {
+      const BiasedRows own = find_rows();
+      const auto query_of = [&](i32 row) { return own.rows[Layout::block_row_of(row)]; };
+      apply<rows>(own.bias, query_of, lane_key,
+                  [&](const auto& change) { update_in_order(scores, change); });
+    }
+    if (!mask_.shows_all(first_key, Config::block_n)) {
+      update_in_order(scores, [&](f32 score, i32 row, i32 key) {
+        return seen_[row].from(lane_key).holds(key) ? score : -infinity;
       });
     }
 
@@ -57,9 +65,22 @@ class OnlineSoftmax : WaveLayout<Config> {
   }
 
  private:
+  // One score after another, so that a rare path needs no registers of its own.
+  template <class Change>
+  static PYHIP_DEVICE void update_in_order(Scores<Config>& scores, const Change& change) {
+    scores.update([&](f32 score, i32 row, i32 key) {
+      score = change(score, row, key);
+      pin(score);
+      keep_order();
+      return score;
+    });
+  }
+
+  const Mask& mask_;
+  bool has_bias_;
   Exponentials totals_[rows];
   f32 scales_[rows] = {};
-  i32 tokens_[rows] = {};
+  typename Mask::Seen seen_[rows] = {};
 };
 
 }  // namespace pyhip_aot::device::attention

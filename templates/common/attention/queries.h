@@ -1,31 +1,11 @@
-// The queries of a block, what they see, and where their results go.
+// The queries of a block, and where their results go.
 #pragma once
 
 #include "common/attention/exponentials.h"
-#include "common/attention/loaders.h"
+#include "common/attention/masks.h"
+#include "common/chunks.h"
 
 namespace pyhip_aot::device::attention {
-
-struct Query {
-  i32 token;  // of its sequence
-  i32 head;
-};
-
-// The heads that share a KV head share its tiles too: a sequence's rows run through the `group`
-// heads of each token in turn. A block's rows past the last repeat it.
-struct QueryRows {
-  i32 first_row;
-  i32 tokens;
-  i32 first_head;
-  i32 group;
-
-  PYHIP_DEVICE u32 count() const { return tokens * group - first_row; }
-
-  PYHIP_DEVICE Query operator[](u32 row) const {
-    const u32 index = first_row + min(row, count() - 1);
-    return {static_cast<i32>(index / group), first_head + static_cast<i32>(index % group)};
-  }
-};
 
 // A tensor that has something for each query of a sequence.
 template <class T>
@@ -52,11 +32,25 @@ struct Queries {
   bool is_aligned = false;
   f32 scale = 1;
   ByQuery<const f32> own_scale = {};  // a further factor, unless null
+  Bias bias = {};
 
   // From a product to a score in units of log2.
   PYHIP_DEVICE f32 log2_scale(Query query) const {
     return scale * log2_e * (own_scale.data == nullptr ? 1 : load_global<f32>(own_scale.at(query)));
   }
+};
+
+// What a main loop needs only at its end, or seldom. It asks for these when it does, so that a
+// kernel that is short of registers can keep them elsewhere.
+struct BiasedRows {
+  QueryRows rows;
+  Bias bias;
+};
+
+// A tile's rows in the workspace.
+struct PartialResults {
+  f32* o = nullptr;
+  f32* lse = nullptr;
 };
 
 template <class T>
@@ -67,7 +61,7 @@ struct Results {
   ByQuery<f32> lse = {};       // may be null
   const f32* sinks = nullptr;  // by head
   f32 scale = 1;
-  ByQuery<f32> partial = {};  // unless null, it takes the place of `o`
+  PartialResults partial = {};  // unless null, they take the place of `o` and `lse`
 
   // Adds the query's sink to `total`, and returns what its sums of values are multiplied by.
   PYHIP_DEVICE f32 finish(Query query, Exponentials& total) const {
@@ -80,48 +74,13 @@ struct Results {
     return factor * reciprocal(total.sum);
   }
 
-  // For one split of a context, whose results start at `token` of the arrays that Merge reads.
-  PYHIP_DEVICE void make_partial(f32* all_o, f32* all_lse, i64 token, i64 heads) {
-    partial = ByQuery<f32>{all_o, heads * channels, channels}.from_token(token);
-    lse = ByQuery<f32>{all_lse, heads, 1}.from_token(token);
+  PYHIP_DEVICE void store_log(Query query, u32 row, const Exponentials& total) const {
+    if (partial.o != nullptr) {
+      store_global(partial.lse + row, total.natural_log());
+    } else if (lse.data != nullptr) {
+      store_global(lse.at(query), total.natural_log());
+    }
   }
-};
-
-// Token t sees the keys from t + low to t + high. Lengths and windows are at most 10^9.
-class BandMask {
- public:
-  PYHIP_DEVICE BandMask(const QueryRows& rows, i32 block_rows, i32 keys, bool is_causal,
-                        i32 window_left)
-      : low_(window_left >= 0 ? keys - rows.tokens - window_left : -unbounded),
-        high_(is_causal ? keys - rows.tokens : unbounded),
-        first_token_(rows[0].token),
-        last_token_(rows[block_rows - 1].token),
-        keys_(keys) {}
-
-  // The keys that some row of the block sees.
-  PYHIP_DEVICE KeyRange range() const {
-    return {max(first_token_ + low_, 0), min(last_token_ + high_ + 1, keys_)};
-  }
-
-  PYHIP_DEVICE bool shows_all(i32 first_key, i32 count) const {
-    return first_key >= last_token_ + low_ && first_key + count - 1 <= last_key(first_token_);
-  }
-
-  // The keys that a token sees, counted from `origin`.
-  PYHIP_DEVICE KeyRange seen_by(i32 token, i32 origin) const {
-    return {max(token + low_, 0) - origin, last_key(token) + 1 - origin};
-  }
-
- private:
-  static constexpr i32 unbounded = 1 << 30;
-
-  PYHIP_DEVICE i32 last_key(i32 token) const { return min(token + high_, keys_ - 1); }
-
-  i32 low_;
-  i32 high_;
-  i32 first_token_;
-  i32 last_token_;
-  i32 keys_;
 };
 
 }  // namespace pyhip_aot::device::attention

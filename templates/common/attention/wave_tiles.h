@@ -2,6 +2,7 @@
 // values. `waves_m` waves share out the rows, and `waves_d` the channels of each.
 #pragma once
 
+#include "common/attention/panel_tile.h"
 #include "common/attention/queries.h"
 #include "prelude/chain.h"
 
@@ -34,9 +35,30 @@ struct WaveLayout {
     return first_row(atom) + Atom::run_place(lane_id(), run).row;
   }
 
+  static PYHIP_DEVICE u32 block_row_of(i32 row) {
+    u32 found = 0;
+    for_each_run([&](i32 atom, i32 run) {
+      if (lane_row(atom, run) == row) found = block_row(atom, run);
+    });
+    return found;
+  }
+
   // A wave of 32 has no registers to spare for operands that the compiler would read early.
   static PYHIP_DEVICE void limit_reads_ahead() {
     if constexpr (wave_size == 32) keep_order();
+  }
+
+  // Nor for those of a sum that it would put off. Only the widest heads are that short of them.
+  static PYHIP_DEVICE void finish_here(typename Atom::Result& sums, i32 first, i32 count) {
+    if constexpr (wave_size == 32 && Config::waves_d == 8) {
+      PYHIP_UNROLL
+      for (i32 i = first; i < first + count; ++i) {
+        f32 sum = sums[i];
+        pin(sum);
+        sums[i] = sum;
+      }
+      keep_order();
+    }
   }
 
   // Calls visit(atom, run) for each run of a column of results.
@@ -125,6 +147,7 @@ struct Scores : WaveLayout<Config> {
                 wave == 0 ? part[i] : results[atom][n][4 * run + i] + part[i];
           }
         }
+        Layout::finish_here(results[atom][n], 4 * run, Run::size);
       });
     }
   }
@@ -168,7 +191,8 @@ class QueryTile : WaveLayout<Config> {
 
  public:
   template <class Stored>
-  PYHIP_DEVICE explicit QueryTile(const Queries<Stored>& queries) : channels_(queries.channels) {
+  PYHIP_DEVICE explicit QueryTile(const Queries<Stored>& queries)
+      : channels_(channels_multiplied<Config>(queries.channels, Config::block_d)) {
     constexpr u32 chunk_cells = chunk_values<Stored> / chunk_values<Factor>;
     with_chunk_loads(queries.is_aligned, [&](const auto& load) {
       PYHIP_UNROLL
@@ -180,8 +204,18 @@ class QueryTile : WaveLayout<Config> {
         for (i32 part = 0; part < steps * parts; ++part) {
           const u32 first = has_step(part / parts) ? first_cell(part / parts) : 0;
           const u32 cell = (first + place.column) * parts + part % parts;
-          cells_[part][atom][i % Atom::lane_cells] = widened<Factor, Stored>(
-              load(row + cell / chunk_cells * chunk_values<Stored>), cell % chunk_cells);
+          const auto at = [&](u32 column) { return row + column * chunk_values<Stored>; };
+          Chunk& own = cells_[part][atom][i % Atom::lane_cells];
+          if constexpr (Config::pads != 0) {
+            const Chunk raw =
+                load_within_row<Stored>(load, at, cell / chunk_cells, queries.channels);
+            const bool is_real = cell * chunk_values<Factor> < static_cast<u32>(queries.channels);
+            own = widened<Factor, Stored>(raw, cell % chunk_cells);
+            PYHIP_UNROLL
+            for (u32& word : own.items) word = is_real ? word : 0;
+          } else {
+            own = widened<Factor, Stored>(load(at(cell / chunk_cells)), cell % chunk_cells);
+          }
         }
       }
     });
@@ -246,7 +280,8 @@ class ValueSums : WaveLayout<Config> {
  public:
   using Channels = Vector<f32, quad_values * Run::size>;
 
-  PYHIP_DEVICE explicit ValueSums(i32 channels) : channels_(channels) {}
+  PYHIP_DEVICE explicit ValueSums(i32 channels)
+      : channels_(channels_multiplied<Config>(channels, Config::block_dv)) {}
 
   PYHIP_DEVICE void add(const Scores<Config>& weights, const typename Layout::Tile& values) {
     PYHIP_UNROLL
@@ -314,6 +349,7 @@ class ValueSums : WaveLayout<Config> {
       PYHIP_UNROLL
       for (i32 atom = 0; atom < atoms_m; ++atom) {
         Atom::multiply(sums_[atom][panel][i], rows[atom], Atom::prepare(cells[i]));
+        Layout::finish_here(sums_[atom][panel][i], 0, 1);
       }
     }
   }

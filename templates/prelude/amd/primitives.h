@@ -17,6 +17,9 @@ PYHIP_DEVICE i32 wave_id() {
   return static_cast<i32>(__builtin_amdgcn_readfirstlane(thread_id() / wave_size));
 }
 
+// Tells the compiler that a value is the same in every lane.
+PYHIP_DEVICE u32 uniform(u32 value) { return __builtin_amdgcn_readfirstlane(value); }
+
 PYHIP_DEVICE u32 shuffle(u32 value, i32 from_lane) {
   return __builtin_amdgcn_ds_bpermute(from_lane * 4, static_cast<i32>(value));
 }
@@ -58,6 +61,15 @@ PYHIP_DEVICE void keep_order() { __builtin_amdgcn_sched_barrier(0); }
 template <class T>
 PYHIP_DEVICE void pin(T& value) {
   asm volatile("" : "+v"(value));
+}
+
+// The kernel's arguments, to be read from here on. Otherwise the compiler reads them all at the
+// start, and holds each in one of the few scalar registers until its last use.
+template <class Arguments>
+PYHIP_DEVICE const Arguments& read_anew(const Arguments& /*arguments*/) {
+  const auto* segment = __builtin_amdgcn_kernarg_segment_ptr();
+  asm volatile("" : "+s"(segment));
+  return *(const Arguments*)segment;  // NOLINT(*-cstyle-cast): no other cast changes address space
 }
 
 // Byte i of the result is byte `indices.byte[i]` (0 to 7) of high:low.

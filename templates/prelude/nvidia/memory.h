@@ -16,6 +16,9 @@ PYHIP_DEVICE void store_global(void* address, const T& value) {
   *static_cast<T*>(address) = value;
 }
 
+// Atomic, and ordered with nothing else. Gives the value before.
+PYHIP_DEVICE i32 fetch_add(i32* address, i32 step) { return atomicAdd(address, step); }
+
 template <class T>
 PYHIP_DEVICE T load_shared(const void* address) {
   return *static_cast<const T*>(address);

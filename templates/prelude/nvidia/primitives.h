@@ -14,6 +14,8 @@ PYHIP_DEVICE i32 block_x() { return static_cast<i32>(blockIdx.x); }
 PYHIP_DEVICE i32 block_y() { return static_cast<i32>(blockIdx.y); }
 PYHIP_DEVICE i32 block_z() { return static_cast<i32>(blockIdx.z); }
 
+PYHIP_DEVICE u32 uniform(u32 value) { return value; }
+
 PYHIP_DEVICE u32 shuffle(u32 value, i32 from_lane) { return __shfl_sync(~0U, value, from_lane); }
 
 template <i32 mask>
@@ -25,6 +27,11 @@ PYHIP_DEVICE void barrier() { __syncthreads(); }
 PYHIP_DEVICE void global_barrier() { __syncthreads(); }
 PYHIP_DEVICE void wave_barrier() { __syncwarp(); }
 PYHIP_DEVICE void keep_order() {}
+
+template <class Arguments>
+PYHIP_DEVICE const Arguments& read_anew(const Arguments& arguments) {
+  return arguments;  // NOLINT(bugprone-return-const-ref-from-parameter)
+}
 
 template <class T>
 PYHIP_DEVICE void pin(T& value) {

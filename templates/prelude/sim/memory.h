@@ -24,6 +24,13 @@ void store_global(void* address, const T& value) {
   __builtin_memcpy(address, &value, sizeof(T));
 }
 
+#if defined(PYHIP_AOT_NVIDIA)
+inline i32 fetch_add(i32* address, i32 step) {
+  machine->check_global(machine, address, sizeof(i32), sizeof(i32), true);
+  return __atomic_fetch_add(address, step, __ATOMIC_RELAXED);
+}
+#endif
+
 template <class T>
 T load_shared(const void* address) {
   machine->check_shared(machine, address, sizeof(T), false);

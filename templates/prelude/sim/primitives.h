@@ -28,6 +28,8 @@ inline i32 block_x() { return machine->block[0]; }
 inline i32 block_y() { return machine->block[1]; }
 inline i32 block_z() { return machine->block[2]; }
 
+inline u32 uniform(u32 value) { return value; }
+
 inline u32 shuffle(u32 value, i32 from_lane, i32 line = __builtin_LINE()) {
   sim_abi::Shuffle exchange{value, from_lane, 0};
   collective(sim_abi::Collective::kShuffle, 0, line, &exchange);
@@ -55,6 +57,11 @@ inline u32 shared_address(const void* pointer) {
 }
 
 inline void keep_order() {}
+
+template <class Arguments>
+const Arguments& read_anew(const Arguments& arguments) {
+  return arguments;  // NOLINT(bugprone-return-const-ref-from-parameter)
+}
 
 template <class T>
 void pin(T& /*value*/) {}
