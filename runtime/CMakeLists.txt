@@ -48,6 +48,7 @@ add_library(pyhip_aot_objects OBJECT
   select/miss_reporter.cpp
   select/row_tree.cpp
   select/selector.cpp
+  weights/int4.cpp
   weights/quantize.cpp
   weights/shuffle.cpp)
 target_link_libraries(pyhip_aot_objects PRIVATE pyhip_aot_internals)

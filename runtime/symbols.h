@@ -21,10 +21,11 @@ struct Dtype {
   int bytes;
 };
 
-inline constexpr std::array<Dtype, 8> kDtypes = {{{"bf16", 2},
+inline constexpr std::array<Dtype, 9> kDtypes = {{{"bf16", 2},
                                                   {"fp16", 2},
                                                   {"f32", 4},
                                                   {"u8", 1},
+                                                  {"i8", 1},
                                                   {"e4m3fn", 1},
                                                   {"e4m3fnuz", 1},
                                                   {"i32", 4},

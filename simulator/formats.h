@@ -39,4 +39,14 @@ double e8m0_value(unsigned byte);
 // Four v_cvt_scalef32_pk_fp4_bf16: divides by the scale, rounds to nearest even and saturates.
 unsigned convert_to_fp4(const void* eight_bf16, unsigned scale);
 
+// An integer instruction's sum is the bits of an int32, and wraps. One product is exact as a float.
+inline void add_product(float& sum, float product, bool is_integer) {
+  if (is_integer) {
+    sum = std::bit_cast<float>(std::bit_cast<uint32_t>(sum) +
+                               static_cast<uint32_t>(static_cast<int32_t>(product)));
+  } else {
+    sum += product;
+  }
+}
+
 }  // namespace pyhip_aot::simulator

@@ -13,12 +13,22 @@ namespace {
 using Lanes = std::span<const sim_abi::Matrix* const>;
 using sim_abi::Format;
 
-enum class Encoding : uint8_t { kBf16, kFp16, kFlushedBf16, kFlushedFp16, kE2m1, kE4m3, kE4m3Fnuz };
+enum class Encoding : uint8_t {
+  kBf16,
+  kFp16,
+  kFlushedBf16,
+  kFlushedFp16,
+  kE2m1,
+  kE4m3,
+  kE4m3Fnuz,
+  kInt8
+};
 
 Encoding encoding_of(Format format, const Architecture& architecture) {
   if (format == Format::kFp8) {
     return architecture.generation == Generation::kCdna3 ? Encoding::kE4m3Fnuz : Encoding::kE4m3;
   }
+  if (format == Format::kInt8) return Encoding::kInt8;
   if (format == Format::kScaledFp4) return Encoding::kE2m1;
   if (architecture.flushes_subnormals)
     return format == Format::kBf16 ? Encoding::kFlushedBf16 : Encoding::kFlushedFp16;
@@ -58,6 +68,11 @@ struct Operands {
       }
       return;
     }
+    if (encoding == Encoding::kInt8) {
+      for (int e = 0; e < values; ++e)
+        matrix[first + e][lane % size] = static_cast<int8_t>(bytes[e]);
+      return;
+    }
     if (encoding == Encoding::kE2m1) {
       for (int e = 0; e < values; ++e) {
         matrix[first + e][lane % size] = e2m1_value(bytes[e / 2] >> 4 * (e % 2));
@@ -81,12 +96,14 @@ struct Operands {
 };
 
 template <int size, class RowOf>
-void accumulate(const float (&product)[size][size], Lanes lanes, const RowOf& row_of) {
+void accumulate(const float (&product)[size][size], Lanes lanes, const RowOf& row_of,
+                bool is_integer = false) {
   const int wave_size = static_cast<int>(lanes.size());
   const int results = size * size / wave_size;
   for (int lane = 0; lane < wave_size; ++lane) {
     float* c = lanes[lane]->c;
-    for (int r = 0; r < results; ++r) c[r] += product[row_of(lane, r)][lane % size];
+    for (int r = 0; r < results; ++r)
+      add_product(c[r], product[row_of(lane, r)][lane % size], is_integer);
   }
 }
 
@@ -95,7 +112,7 @@ void dense(Encoding encoding, Lanes lanes, const RowOf& row_of) {
   const Operands<size, values, groups> operands(encoding, lanes);
   float product[size][size];
   for (int row = 0; row < size; ++row) operands.row_product(row, 0, values * groups, product[row]);
-  accumulate(product, lanes, row_of);
+  accumulate(product, lanes, row_of, encoding == Encoding::kInt8);
 }
 
 template <int size>
@@ -132,7 +149,17 @@ bool try_mfma(const Architecture& architecture, Format format, int operand_bytes
   const Generation generation = architecture.generation;
   const bool wide = operand_bytes == 16 && generation == Generation::kCdna4;
   const Encoding encoding = encoding_of(format, architecture);
-  if (format == Format::kFp8) {
+  if (format == Format::kInt8) {
+    if (operand_bytes == 4 && generation == Generation::kCdna2) {
+      dense<size, 4, 64 / size>(encoding, lanes, kMfmaRow<size>);
+    } else if (operand_bytes == 8 && generation != Generation::kCdna2) {
+      dense<size, 8, 64 / size>(encoding, lanes, kMfmaRow<size>);
+    } else if (wide) {
+      dense<size, 16, 64 / size>(encoding, lanes, kMfmaRow<size>);
+    } else {
+      return false;
+    }
+  } else if (format == Format::kFp8) {
     if (operand_bytes == 32 && generation == Generation::kCdna4) {
       dense<size, 32, 64 / size>(encoding, lanes, kMfmaRow<size>);
     } else if (operand_bytes == 8 && generation != Generation::kCdna2) {
@@ -167,10 +194,11 @@ bool try_wmma(const Architecture& architecture, Format format, int operand_bytes
   if (format == Format::kScaledFp4) return false;
   const Encoding encoding = encoding_of(format, architecture);
   const bool is_fp8 = format == Format::kFp8;
-  if (generation == Generation::kRdna3 && operand_bytes == 32 && !is_fp8) {
+  const int value_bytes = is_fp8 || format == Format::kInt8 ? 1 : 2;
+  if (generation == Generation::kRdna3 && operand_bytes == 16 * value_bytes && !is_fp8) {
     require_repeated_halves(lanes, operand_bytes);
     dense<16, 16, 1>(encoding, lanes, [](int lane, int r) { return 2 * r + lane / 16; });
-  } else if (generation == Generation::kRdna4 && operand_bytes == (is_fp8 ? 8 : 16)) {
+  } else if (generation == Generation::kRdna4 && operand_bytes == 8 * value_bytes) {
     dense<16, 8, 2>(encoding, lanes, [](int lane, int r) { return 8 * (lane / 16) + r; });
   } else {
     return false;
@@ -181,25 +209,35 @@ bool try_wmma(const Architecture& architecture, Format format, int operand_bytes
 // mma.m16n8k16. With g = lane / 4 and t = lane % 4, a lane's pairs along k start at
 //   a: (g, 2t), (g + 8, 2t), (g, 2t + 8), (g + 8, 2t + 8)    b: (g, 2t), (g, 2t + 8)
 // and its sums are at (g, 2t), (g, 2t + 1), (g + 8, 2t), (g + 8, 2t + 1).
+// On signed bytes it is m16n8k32, and each pair is four values.
 void mma_sync(Format format, Lanes lanes) {
-  float a[16][16];
-  float b[8][16];
+  const bool is_integer = format == Format::kInt8;
+  const int run = is_integer ? 4 : 2;
+  const int depth = 8 * run;
+  float a[16][32];
+  float b[8][32];
   for (int lane = 0; lane < 32; ++lane) {
-    const auto value = [format](const void* registers, int e) {
+    const auto value = [&](const void* registers, int e) -> float {
+      if (is_integer) return static_cast<const int8_t*>(registers)[e];
       uint16_t bits = 0;
       std::memcpy(&bits, static_cast<const std::byte*>(registers) + 2 * e, sizeof(bits));
       return format == Format::kBf16 ? bf16_value(bits) : fp16_value(bits);
     };
-    const int k = 2 * (lane % 4);
-    for (int e = 0; e < 8; ++e) {
-      a[lane / 4 + 8 * (e / 2 % 2)][k + 8 * (e / 4) + e % 2] = value(lanes[lane]->a, e);
+    for (int word = 0; word < 4; ++word) {
+      for (int e = 0; e < run; ++e) {
+        const int k = run * (lane % 4) + e;
+        a[lane / 4 + 8 * (word % 2)][k + depth / 2 * (word / 2)] =
+            value(lanes[lane]->a, run * word + e);
+        if (word < 2) b[lane / 4][k + depth / 2 * word] = value(lanes[lane]->b, run * word + e);
+      }
     }
-    for (int e = 0; e < 4; ++e) b[lane / 4][k + 8 * (e / 2) + e % 2] = value(lanes[lane]->b, e);
   }
   for (int lane = 0; lane < 32; ++lane) {
     for (int r = 0; r < 4; ++r) {
       const float* row = a[lane / 4 + 8 * (r / 2)];
-      lanes[lane]->c[r] += std::inner_product(row, row + 16, b[2 * (lane % 4) + r % 2], 0.0F);
+      add_product(lanes[lane]->c[r],
+                  std::inner_product(row, row + depth, b[2 * (lane % 4) + r % 2], 0.0F),
+                  is_integer);
     }
   }
 }
@@ -210,7 +248,8 @@ void run_matrix_instruction(const Architecture& architecture, int detail, Lanes 
   const auto format = static_cast<Format>(detail >> 16);
   const int size = detail >> 8 & 255;
   const int operand_bytes = detail & 255;
-  if (architecture.generation >= Generation::kAmpere && format <= Format::kFp16)
+  if (architecture.generation >= Generation::kAmpere &&
+      (format <= Format::kFp16 || format == Format::kInt8))
     return mma_sync(format, lanes);
   const bool mfma = architecture.wave_size == 64;
   if (mfma && size == 16 && try_mfma<16>(architecture, format, operand_bytes, lanes)) return;

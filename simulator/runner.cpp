@@ -77,6 +77,7 @@ Runner::Runner(const Architecture& architecture, const Kernel& kernel,
       memory_(launch, wave_size_, kernel.info.shared_bytes, counters),
       lanes_(static_cast<size_t>(memory_.blocks) * memory_.block_threads),
       waves_(lanes_.size() / wave_size_) {
+  blocks_in_cluster = static_cast<int>(launch.cluster[0] * launch.cluster[1] * launch.cluster[2]);
   clusters_in_x = static_cast<int>(launch.grid[0] / launch.cluster[0]);
   convert_to_fp4 = simulator::convert_to_fp4;
   check_global = [](Machine* machine, const void* address, unsigned bytes, unsigned alignment,
@@ -90,6 +91,12 @@ Runner::Runner(const Architecture& architecture, const Kernel& kernel,
   };
   check_shared = [](Machine* machine, const void* address, unsigned bytes, bool write) {
     guarded(machine, [&](Runner& self) { self.touch_shared(address, bytes, write); });
+  };
+  check_shared_update = [](Machine* machine, const void* address, unsigned bytes) {
+    guarded(machine, [&](Runner& self) {
+      Lds& lds = self.memory_.lds[self.cluster_rank];
+      lds.update_atomically(self.running_, lds.offset_of(address, bytes), bytes);
+    });
   };
   collective = [](Machine* machine, Collective kind, int detail, int line, void* payload) {
     auto& self = *static_cast<Runner*>(machine);

@@ -4,16 +4,19 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import torch
 
 from . import timing
 from .bench import Bench, Unavailable
 from .package import Kernel
-from .reference import Expected
 from .report import OURS, Result
 from .timing import Check, Launch, Tensors
+
+
+class Judge(Protocol):
+    def require_close(self, result: torch.Tensor) -> None: ...
 
 
 class Entrant(NamedTuple):
@@ -35,7 +38,7 @@ class Contest:
         bench: Bench,
         kernel: Kernel,
         inputs: Tensors,
-        expected: Expected,
+        expected: Judge,
         flops: float = 0,
         bytes_read: int = 0,
     ) -> None:

@@ -43,11 +43,11 @@ class Graph:
         torch.cuda.synchronize()
         results = self._capture(launch)
         for result in results:
-            result.fill_(math.nan)
+            result.fill_(math.nan if result.is_floating_point() else -1)
         self._graph.replay()
         check(results[0])
         for result in results[1:]:
-            if not torch.equal(result, results[0]):
+            if result.itemsize == 1 or not torch.equal(result, results[0]):
                 check(result)
 
     def _capture(self, launch: Launch) -> list[torch.Tensor]:

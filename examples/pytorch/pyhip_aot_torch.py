@@ -22,6 +22,7 @@ DTYPES = {
     "e4m3fn": torch.float8_e4m3fn,
     "e4m3fnuz": torch.float8_e4m3fnuz,
     "u8": torch.uint8,
+    "i8": torch.int8,
     "i32": torch.int32,
     "i64": torch.int64,
 }

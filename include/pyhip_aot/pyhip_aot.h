@@ -209,7 +209,7 @@ PYHIP_AOT_API int pyhip_aot_describe_tensor(const pyhip_aot_op* op, size_t index
                                             pyhip_aot_tensor_info* info);
 
 typedef struct pyhip_aot_layout {
-  const char* dtype; /* "bf16", "fp16", "f32", "e4m3fn", "e4m3fnuz", "u8", "i32" or "i64" */
+  const char* dtype; /* "bf16", "fp16", "f32", "e4m3fn", "e4m3fnuz", "u8", "i8", "i32" or "i64" */
   int32_t present;   /* zero if this problem has no such tensor */
   int64_t shape[PYHIP_AOT_MAX_RANK];
   int64_t strides[PYHIP_AOT_MAX_RANK]; /* in elements */

@@ -1,4 +1,5 @@
-/* Prepares weights on the host for the GEMM ops: quantising, and the shuffled layouts.
+/* Prepares weights on the host for the GEMM ops: quantising, converting checkpoints, and the
+ * shuffled layouts.
  *
  * Matrices are dense and row-major, in host memory, and no two buffers may overlap. `dtype` is that
  * of `x`: "bf16", "fp16" or "f32". The bits are those of the `quantize` op; docs/gemm.md has the
@@ -62,6 +63,52 @@ PYHIP_AOT_API pyhip_aot_status pyhip_aot_shuffled_scale_bytes(int64_t rows, int6
 PYHIP_AOT_API pyhip_aot_status pyhip_aot_shuffle_scales(const uint8_t* plain, int64_t rows,
                                                         int64_t columns, const char* layout,
                                                         uint8_t* shuffled, pyhip_aot_error* error);
+
+/* One matrix of a checkpoint with 4-bit integer weights, as its file holds it. It has n output and
+ * k input channels, and g = k / group groups, rounded up.
+ *
+ *   layout             codes                   zeros                      scales
+ *   "awq"              qweight [k, n/8]        qzeros [g, n/8]            scales [g, n]
+ *   "gptq", "gptq_v2"  qweight [k/8, n]        qzeros [g, n/8]            scales [g, n]
+ *   "pack-quantized"   weight_packed [n, k/8]  weight_zero_point [n/8, g] weight_scale [n, g] */
+typedef struct pyhip_aot_int4_checkpoint {
+  const char*
+      layout;   /* AWQ's version "gemm"; GPTQ's checkpoint_format; compressed-tensors' format */
+  int64_t bits; /* as the file's configuration says; only 4 is read */
+  int64_t n;
+  int64_t k;
+  int64_t group; /* -1 for all of k */
+  const int32_t* codes;
+  const int32_t* zeros; /* NULL for symmetric weights */
+  const void* scales;
+  const char* scale_dtype;
+  const int32_t* g_idx; /* [k], the group of each input channel; NULL if they are in order */
+  /* A tensor-parallel rank's part of n and of k. A count of 0 takes all from the first on. */
+  int64_t first_row;
+  int64_t rows;
+  int64_t first_column;
+  int64_t columns;
+} pyhip_aot_int4_checkpoint;
+
+/* The fields of gemm_int4 for the converted part. */
+typedef struct pyhip_aot_int4_shape {
+  int64_t n;
+  int64_t k;
+  int64_t group;
+  int64_t is_reordered; /* if not 0, `a` must first go through gather_columns with `order` */
+} pyhip_aot_int4_shape;
+
+PYHIP_AOT_API pyhip_aot_status
+pyhip_aot_converted_int4_shape(const pyhip_aot_int4_checkpoint* checkpoint,
+                               pyhip_aot_int4_shape* shape, pyhip_aot_error* error);
+
+/* Writes gemm_int4's `b`, `b_scale` (in `dtype`, "bf16" or "fp16") and `b_zero` for that shape, and
+ * `order` [k]: the column of the rank's `a` for each of b's, or -1. `order` may be NULL unless the
+ * shape is reordered. */
+PYHIP_AOT_API pyhip_aot_status pyhip_aot_convert_int4(const pyhip_aot_int4_checkpoint* checkpoint,
+                                                      const char* dtype, uint8_t* b, void* b_scale,
+                                                      uint8_t* b_zero, int32_t* order,
+                                                      pyhip_aot_error* error);
 
 #ifdef __cplusplus
 }

@@ -15,9 +15,10 @@ using sim_abi::Format;
 
 constexpr int kDepthBytes = 32;
 
-int bytes_of(Format format) { return format == Format::kFp8 ? 1 : 2; }
+int bytes_of(Format format) { return format == Format::kFp8 || format == Format::kInt8 ? 1 : 2; }
 
 float value_at(Format format, const std::byte* bytes, int index) {
+  if (format == Format::kInt8) return static_cast<int8_t>(bytes[index]);
   if (format == Format::kFp8) return e4m3_value(static_cast<uint8_t>(bytes[index]), false);
   uint16_t bits = 0;
   std::memcpy(&bits, bytes + 2 * index, sizeof(bits));
@@ -48,7 +49,7 @@ void WgmmaQueue::read_operand(const sim_abi::Wgmma& form, sim_abi::Operand opera
   const uint32_t stride = field(32);
   const uint32_t line = 256 >> (operand.descriptor >> 62);
   if (line == 256) fault("the simulator has no unswizzled operands of wgmma");
-  if (operand.transposed && form.format == Format::kFp8) fault("wgmma cannot transpose FP8");
+  if (operand.transposed && bytes_of(form.format) == 1) fault("wgmma cannot transpose FP8 or INT8");
   const int values = static_cast<int>(kChunkBytes) / bytes_of(form.format);
   const auto chunk = [&](uint32_t offset) {
     offset = swizzled(start + offset, line);
@@ -142,10 +143,13 @@ void WgmmaQueue::complete(const Issued& instruction) {
     float* __restrict totals = sums.values[row];
     if (!form.add) std::fill_n(totals, form.width, 0.0F);
     for (int first = 0; first < form.width; first += 8) {
+      float products[8] = {};
       for (int k = 0; k < depth; ++k) {
 #pragma GCC unroll 8
-        for (int i = 0; i < 8; ++i) totals[first + i] += a[row][k] * b[k][first + i];
+        for (int i = 0; i < 8; ++i) products[i] += a[row][k] * b[k][first + i];
       }
+      for (int i = 0; i < 8; ++i)
+        add_product(totals[first + i], products[i], form.format == Format::kInt8);
     }
   }
   if (--sums.instructions > 0) return;

@@ -1,12 +1,19 @@
-// act_mul. Blocks take the units of y in order, whatever rows they fall in.
+// act_mul.
 #pragma once
 
 #include "common/activation.h"
-#include "common/long_grid.h"
-#include "common/units.h"
+#include "common/row_output.h"
 
 namespace pyhip_aot::device::rows {
 
+template <class Arguments, class Part>
+PYHIP_DEVICE auto activated(const Arguments& p, const Part& gate, const Part& up) {
+  auto values = up.values();
+  if (p.gated == 0) values = each([](f32 /*unused*/) { return 1.0F; }, values);
+  return gated(p.activation, gate.values(), values);
+}
+
+// Blocks take the units of y in order, whatever rows they fall in.
 template <class Config>
 class ActMul {
   using Arguments = typename Config::Arguments;
@@ -39,15 +46,31 @@ class ActMul {
       if (token >= p.tokens) continue;
       const T* gate = static_cast<const T*>(p.x) + token * p.ldx + column;
       gates[i] = Part::load(gate);
-      ups[i] = Part::load(gate + p.inter);
+      ups[i] = Part::load(gate + p.gated * p.inter);
       results[i] = static_cast<T*>(p.y) + token * p.ldy + column;
     }
     PYHIP_UNROLL
     for (i32 i = 0; i < held; ++i) {
       if (results[i] == nullptr) continue;
-      Part::rounding(gated(p.activation, gates[i].values(), ups[i].values())).store(results[i]);
+      Part::rounding(activated(p, gates[i], ups[i])).store(results[i]);
     }
   }
 };
+
+struct QuantisedRow {
+  template <class Config, class T, class Shared>
+  static PYHIP_DEVICE void process(const typename Config::Arguments& p,
+                                   const RowTeam<Config, T>& team, Shared& shared) {
+    if constexpr (sizeof(T) == 2) {
+      auto gates = team.keep(team.row_of(p.x, p.ldx));
+      auto ups = team.keep(team.row_of(p.x, p.ldx) + p.gated * p.cols);
+      const auto results = [&](const auto& gate, const auto& up) { return activated(p, gate, up); };
+      store_quantised(p, team, shared.singles[0], results, gates, ups);
+    }
+  }
+};
+
+template <class Config>
+using QuantisingActMul = RowKernel<Config, QuantisedRow>;
 
 }  // namespace pyhip_aot::device::rows

@@ -7,7 +7,7 @@
 #include "common/attention/job.h"
 #include "common/hopper/swizzled_tile.h"
 #include "common/tma/pipeline.h"
-#include "prelude/wgmma/fp8_weights.h"
+#include "prelude/fp8.h"
 
 namespace pyhip_aot::device::attention {
 
@@ -197,7 +197,8 @@ class WarpgroupLoop {
           PYHIP_UNROLL
           for (i32 word = 0; word < 4; ++word) {
             const auto at = [&](i32 c) { return scores.at(word % 2, 8 * i + word / 2 * 4 + c); };
-            weights[i][word] = encode_four({{at(0), at(1), at(2), at(3)}});
+            weights[i][word] =
+                Fp8Format(symbol("e4m3fn")).encode_four({{at(0), at(1), at(2), at(3)}});
           }
         } else {
           weights[i] = to_chunk<T>(&scores.sums[8 * i]);

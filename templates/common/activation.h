@@ -6,6 +6,7 @@
 namespace pyhip_aot::device {
 
 PYHIP_DEVICE f32 relu(f32 x) { return x < 0 ? 0.0F : x; }
+PYHIP_DEVICE f32 relu2(f32 x) { return relu(x) * relu(x); }
 PYHIP_DEVICE f32 silu(f32 x) { return x * sigmoid(x); }
 PYHIP_DEVICE f32 gelu(f32 x) { return 0.5F * x * erfc(-0.707106781F * x); }
 
@@ -34,6 +35,14 @@ PYHIP_DEVICE f32 swiglu(f32 gate, f32 up) {
   return gate * sigmoid(1.702F * gate) * (up + 1);
 }
 
+// With the one that only an MLP's own activation may be, and no GEMM's.
+template <i32 count>
+PYHIP_DEVICE void activate_hidden(i32 activation, Vector<f32, count>& values) {
+  if (activation != symbol("relu2")) return activate(activation, values);
+  PYHIP_UNROLL
+  for (f32& value : values.items) value = relu2(value);
+}
+
 // activation(gate) * up, or swiglu.
 template <i32 count>
 PYHIP_DEVICE Vector<f32, count> gated(i32 activation, Vector<f32, count> gate,
@@ -43,7 +52,7 @@ PYHIP_DEVICE Vector<f32, count> gated(i32 activation, Vector<f32, count> gate,
     for (i32 i = 0; i < count; ++i) gate[i] = swiglu(gate[i], up[i]);
     return gate;
   }
-  activate(activation, gate);
+  activate_hidden(activation, gate);
   PYHIP_UNROLL
   for (i32 i = 0; i < count; ++i) gate[i] *= up[i];
   return gate;

@@ -65,11 +65,15 @@ struct OuterScales {
   u32 m;
   u32 n;
 
+  PYHIP_DEVICE f32 at(u32 row, u32 column) const {
+    return load_global<f32>(of_a + min(row, m - 1) * stride) *
+           load_global<f32>(of_b + min(column, n - 1) * stride);
+  }
+
   template <class Sums>
   PYHIP_DEVICE void apply(Sums& sums, Place corner) const {
     sums.update(sums, [&](Place place, f32 sum, f32 /*same*/) {
-      return sum * (load_global<f32>(of_a + min(corner.row + place.row, m - 1) * stride) *
-                    load_global<f32>(of_b + min(corner.column + place.column, n - 1) * stride));
+      return sum * at(corner.row + place.row, corner.column + place.column);
     });
   }
 };

@@ -89,17 +89,18 @@ PYHIP_DEVICE Quarter quantise_across_lanes(const Chunk& values) {
   return {encode(values, scale), scale};
 }
 
-// Turns the codes of one block into bf16, by looking up each byte of its eight scaled magnitudes.
+// Turns the codes of one block into T, by looking up each byte of its eight scaled magnitudes.
 // `unit` has at most six significant bits. If it is NaN, so is every value.
+template <class T = bf16>
 class Decoder {
  public:
   PYHIP_DEVICE explicit Decoder(f32 unit) {
     PYHIP_UNROLL
     for (i32 half = 0; half < 2; ++half) {
       const u32 first =
-          upper_halves(unit * (half == 0 ? 0.0F : 2.0F), unit * (half == 0 ? 0.5F : 3.0F));
+          pack_exact_pair<T>(unit * (half == 0 ? 0.0F : 2.0F), unit * (half == 0 ? 0.5F : 3.0F));
       const u32 second =
-          upper_halves(unit * (half == 0 ? 1.0F : 4.0F), unit * (half == 0 ? 1.5F : 6.0F));
+          pack_exact_pair<T>(unit * (half == 0 ? 1.0F : 4.0F), unit * (half == 0 ? 1.5F : 6.0F));
       low_bytes_[half] = permute_bytes(first, second, 0x06040200);
       high_bytes_[half] = permute_bytes(first, second, 0x07050301);
     }
@@ -121,11 +122,6 @@ class Decoder {
   }
 
  private:
-  // The products have at most eight significant bits, so cutting them to bf16 is exact.
-  static PYHIP_DEVICE u32 upper_halves(f32 low, f32 high) {
-    return permute_bytes(bit_cast<u32>(low), bit_cast<u32>(high), 0x07060302);
-  }
-
   u32 low_bytes_[2] = {};
   u32 high_bytes_[2] = {};
 };

@@ -1,7 +1,7 @@
 // MXFP4 as a GEMM operand: its matrix, shared tile, loaders and atom. A cell is one block of 32.
 #pragma once
 
-#include "common/fp4_loader.h"
+#include "common/fp4_formats.h"
 #include "prelude/atoms.h"
 
 namespace pyhip_aot::device::mxfp4 {
@@ -26,11 +26,6 @@ using PackedLoader =
     CodesAndScalesLoader<PackedMatrix, PackedTile<rows, width, threads>,
                          PlainLoader<u8, rows, width / 2, threads, Reader>,
                          PlainLoader<u8, rows, width / block_values, threads, Reader, u8>>;
-
-struct Format {
-  static constexpr i32 block_values = mxfp4::block_values;
-  static PYHIP_DEVICE f32 unit(u32 scale) { return scale_value(scale); }
-};
 
 // Loads bf16 and quantises it on the way, four lanes to a block.
 template <i32 rows, i32 width, i32 threads, template <class, i32> class Reader>

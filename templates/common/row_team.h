@@ -33,8 +33,9 @@ class RowTeam {
   PYHIP_DEVICE const T* row_of(const void* matrix, i64 stride) const {
     return static_cast<const T*>(matrix) + row_ * stride;
   }
-  PYHIP_DEVICE T* row_of(void* matrix, i64 stride) const {
-    return static_cast<T*>(matrix) + row_ * stride;
+  template <class Value = T>
+  PYHIP_DEVICE Value* row_of(void* matrix, i64 stride) const {
+    return static_cast<Value*>(matrix) + row_ * stride;
   }
 
   // A row for several passes.
@@ -50,8 +51,13 @@ class RowTeam {
   // The same, for a pass with too many rows to spare any.
   PYHIP_DEVICE auto borrow_late(const void* row) const { return open<2>(row); }
 
-  // Calls visit(first column, the parts' units...) for each of the thread's units.
-  template <class Visit, class... Parts>
+  PYHIP_DEVICE u32 row() const { return row_; }
+  PYHIP_DEVICE u32 member() const { return member_; }
+  PYHIP_DEVICE bool holds(u32 column) const { return column / width < units_; }
+
+  // Calls visit(first column, the parts' units...) for each of the thread's units. `in_step` also
+  // visits those past the end, so that the visits can reduce across lanes.
+  template <bool in_step = false, class Visit, class... Parts>
   PYHIP_DEVICE void for_each(const Visit& visit, Parts&... parts) const {
     u32 first = member_;
     pin(first);  // or every unit's offset would keep a register from one pass to the next
@@ -62,10 +68,10 @@ class RowTeam {
         (load_batch(parts, first, i), ...);
         (parts.units[i].pin_words(), ...);
         const u32 unit = first + i * team_;
-        if (unit < units_) visit(unit * width, parts.units[i]...);
+        if (in_step || unit < units_) visit(unit * width, parts.units[i]...);
       }
       first += held * team_;
-    } while (Config::streams != 0 && first < units_);
+    } while (Config::streams != 0 && (in_step ? first - member_ <= last_unit_ : first < units_));
   }
 
   template <class Visit, i32 batch>

@@ -20,7 +20,7 @@ PYHIP_DEVICE Values sum_of_splits(const f32* first, i64 stride, i32 splits) {
     PYHIP_UNROLL
     for (i32 i = 0; i < in_flight; ++i) {
       PYHIP_UNROLL
-      for (i32 j = 0; j < Values::size; ++j) total[j] += done + i < splits ? parts[i][j] : 0.0F;
+      for (i32 j = 0; j < Values::size; ++j) total[j] += done + i < splits ? parts[i][j] : 0;
     }
   }
   return total;

@@ -52,6 +52,11 @@ PYHIP_DEVICE StoredOrder weight_layout(i32 name) {
   return name == symbol("shuffled") ? StoredOrder::shuffled_weights : StoredOrder::strided;
 }
 
+PYHIP_DEVICE StoredOrder scale_order(i32 name) {
+  if (name == symbol("shuffled")) return StoredOrder::shuffled_scales;
+  return name == symbol("128x4") ? StoredOrder::scales_128x4 : StoredOrder::strided;
+}
+
 // `stride` is the length of a row, padding included.
 template <class T, class Index>
 PYHIP_DEVICE Index row_offset(StoredOrder layout, u32 row, Index stride) {

@@ -1,4 +1,4 @@
-// The second half of split-K: adds the f32 partial sums in order, and finishes the result.
+// The second half of split-K: adds the partial sums in order, and finishes the result.
 #pragma once
 
 #include "common/output.h"
@@ -6,8 +6,17 @@
 
 namespace pyhip_aot::device::gemm {
 
+struct RealSums {
+  using Sums = Run;
+
+  template <class Arguments>
+  static PYHIP_DEVICE Run finished(const Arguments& /*p*/, Place /*place*/, const Run& sums) {
+    return sums;
+  }
+};
+
 // `partials` is [batch][split_k][m][n rounded up to whole runs], and a thread takes one run.
-template <class Config>
+template <class Config, class Kind = RealSums>
 struct SumSplits {
   using Shared = NoShared;
 
@@ -19,10 +28,11 @@ struct SumSplits {
 
     const i64 batch = block_y();
     const i64 stride = i64{runs} * Run::size;
-    const Run total = sum_of_splits(p.partials + batch * p.split_k * stride + index * Run::size,
-                                    stride, p.split_k);
+    const auto total = sum_of_splits<typename Kind::Sums>(
+        p.partials + batch * p.split_k * stride + index * Run::size, stride, p.split_k);
     const Output c = output_of(p).moved(batch * p.stride_c, batch * p.stride_bias);
-    c.take({index / row_runs, index % row_runs * Run::size}, total);
+    const Place place{index / row_runs, index % row_runs * Run::size};
+    c.take(place, Kind::finished(p, place, total));
   }
 };
 

@@ -1,16 +1,10 @@
-// The two ways in which Q(a) reaches a stage of the Hopper kernel.
+// Q(a) on its way into a stage of the Hopper kernel.
 #pragma once
 
-#include "common/hopper/mxfp4_main_loop.h"
+#include "common/tma/scheduler.h"
+#include "gemm_mxfp4/hopper_rounder.h"
 
 namespace pyhip_aot::device::gemm_mxfp4 {
-
-// The TMA thread loads it from the workspace, where WgmmaQuantise left it.
-template <class Config>
-struct PreparedActivations {
-  static constexpr i32 warps = 0;
-  static constexpr i32 arrivals = 0;
-};
 
 // Warps of the block quantise it from `a`. Every column of blocks repeats that work, which for
 // small m costs less than another kernel. A warp takes eight rows of a step at a time, a lane one
@@ -19,9 +13,8 @@ template <class Config>
 class FusedActivations {
   using Arguments = typename Config::Arguments;
   using Values = Vector<Chunk, 4>;
-  // A lane's pairs become its words of 8x8 matrices.
-  using Own = Share<hopper::one_matrix()>;
-  using Address = hopper::MatrixAddress<8>;
+  using Own = Share<in_reading_order(8, 4)>;
+  static_assert(Config::block_k == 4 * mxfp4::block_values);
 
  public:
   static constexpr i32 warps = Config::quantisers;
@@ -33,7 +26,7 @@ class FusedActivations {
     const i32 tile_row = warp % arrivals * 8;
     const i32 row = first_row + tile_row + Own::row();
     const bf16* source = arguments.a + row * arguments.lda;
-    const i32 end = row < arguments.m ? min(arguments.k, steps.end * hopper::mxfp4_step) : 0;
+    const i32 end = row < arguments.m ? min(arguments.k, steps.end * Config::block_k) : 0;
     i32 step = steps.first + warp / arrivals;
     typename Ring::Cursor at;
     at.advance(warp / arrivals);
@@ -60,11 +53,19 @@ class FusedActivations {
   static_assert(warps % arrivals == 0 && stride <= Config::stages);
 
   static PYHIP_DEVICE i32 column(i32 step) {
-    return step * hopper::mxfp4_step + Own::rank_in_row() * mxfp4::block_values;
+    return step * Config::block_k + Own::rank_in_row() * mxfp4::block_values;
   }
 
+  // Two of a row's lanes start in the middle of their blocks, so that all store to other banks.
+  static PYHIP_DEVICE i32 chunk_of_block(i32 i) { return i ^ (Own::rank_in_row() & 2); }
+
   static PYHIP_DEVICE Values load(const bf16* row, i32 first, i32 end) {
-    return first < end ? load_global<Values>(row + first) : Values{};
+    Values values{};
+    PYHIP_UNROLL
+    for (i32 i = 0; i < 4; ++i) {
+      if (first < end) values[i] = load_global<Chunk>(row + first + 8 * chunk_of_block(i));
+    }
+    return values;
   }
 
   template <class Tile>
@@ -77,8 +78,8 @@ class FusedActivations {
     const hopper::BlockRounder rounder(largest);
     PYHIP_UNROLL
     for (i32 i = 0; i < 4; ++i) {
-      hopper::store_matrices(tile.chunk_at(tile_row + Address::row(), 4 * i + Address::column()),
-                             rounder(values[i]));
+      store_shared(tile.chunk_at(tile_row + Own::row(), 4 * Own::rank_in_row() + chunk_of_block(i)),
+                   rounder(values[i]));
     }
   }
 };

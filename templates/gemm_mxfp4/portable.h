@@ -7,10 +7,6 @@
 
 namespace pyhip_aot::device::gemm_mxfp4 {
 
-PYHIP_DEVICE StoredOrder scale_layout(i32 name) {
-  return name == symbol("shuffled") ? StoredOrder::shuffled_scales : StoredOrder::strided;
-}
-
 template <class Arguments>
 PYHIP_DEVICE Matrix<const bf16> activations(const Arguments& p) {
   return {static_cast<const bf16*>(p.a), p.lda, p.m, p.k};
@@ -24,13 +20,13 @@ PYHIP_DEVICE mxfp4::PackedMatrix packed_activations(const Arguments& p) {
   return {{is_prepared ? p.prepared_codes : static_cast<const u8*>(p.a),
            is_prepared ? p.k / 2 : p.lda, p.m, p.k / 2},
           {is_prepared ? p.prepared_scales : p.a_scale, is_prepared ? blocks : p.lda_scale, p.m,
-           blocks, is_prepared ? StoredOrder::strided : scale_layout(p.scale_layout)}};
+           blocks, is_prepared ? StoredOrder::strided : scale_order(p.scale_layout)}};
 }
 
 template <class Arguments>
 PYHIP_DEVICE mxfp4::PackedMatrix weights(const Arguments& p) {
   return {{p.b, p.ldb, p.n, p.k / 2, weight_layout(p.b_layout)},
-          {p.b_scale, p.ldb_scale, p.n, p.k / mxfp4::block_values, scale_layout(p.scale_layout)}};
+          {p.b_scale, p.ldb_scale, p.n, p.k / mxfp4::block_values, scale_order(p.scale_layout)}};
 }
 
 template <class Config, bool is_aligned>
@@ -46,7 +42,7 @@ struct Mxfp4 {
   using LoaderA = Either<is_dense, PlainLoader<bf16, block_m, block_k, threads, Reader>,
                          Either<is_packed, mxfp4::PackedLoader<block_m, block_k, threads, Reader>,
                                 mxfp4::QuantisingLoader<block_m, block_k, threads, Reader>>>;
-  using LoaderB = Either<is_dense, DecodingLoader<mxfp4::Format, block_n, block_k, threads, Reader>,
+  using LoaderB = Either<is_dense, DecodingLoader<Mxfp4Format, block_n, block_k, threads, Reader>,
                          mxfp4::PackedLoader<block_n, block_k, threads, Reader>>;
   using Scales = NoScales;
   static constexpr i32 usual_output = symbol("bf16");

@@ -21,9 +21,8 @@ struct Decode {
     hopper::let_next_kernel_start();
     if (word.row >= static_cast<u32>(p.rows)) return;
 
-    const StoredOrder layout =
-        p.scale_layout == symbol("plain") ? StoredOrder::strided : StoredOrder::scales_128x4;
-    const Matrix<const u8> scales{p.scales, p.ld_scales, p.rows, p.k / 16, layout};
+    const Matrix<const u8> scales{p.scales, p.ld_scales, p.rows, p.k / 16,
+                                  scale_order(p.scale_layout)};
     const u32 scale = load_global<u8>(scales.at({word.row, word.column / 2}));
     const u32 codes = load_global<u32>(p.codes + word.row * p.ld_codes + i64{4} * word.column);
     const mxfp4::Decoder decode(Fp8Format(symbol("e4m3fn")).decode(scale));

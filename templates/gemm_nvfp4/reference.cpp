@@ -13,8 +13,10 @@ class Nvfp4 {
   explicit Nvfp4(const Problem& problem)
       : is_exact(problem.wants_exact()),
         out_dtype(problem.option("out_dtype")),
+        is_packed_(problem.option("a_format") == "nvfp4"),
         m_(problem.integer("m")),
         n_(problem.integer("n")),
+        wide_a_(problem, "a"),
         a_(problem, "a", problem.integer("k"), 16, false),
         b_(problem, "b", problem.integer("k"), 16, false),
         alpha_(problem.tensor<float>("alpha")[0]) {}
@@ -23,13 +25,15 @@ class Nvfp4 {
     const auto draw_scale = [&] {
       return e4m3_.encode(is_exact ? static_cast<double>(random.between(1, 2)) : random.normal());
     };
-    a_.fill(m_, random, draw_scale);
+    is_packed_ ? a_.fill(m_, random, draw_scale) : wide_a_.fill(is_exact, random);
     b_.fill(n_, random, draw_scale);
     alpha_ = is_exact ? 0.125F : 0.11F;
   }
 
   void decode_a(int64_t /*batch*/, int64_t i, std::span<double> row) const {
-    a_.decode_row(i, row, [&](uint8_t scale) { return alpha_ * e4m3_.decode(scale); });
+    if (is_packed_)
+      return a_.decode_row(i, row, [&](uint8_t scale) { return alpha_ * e4m3_.decode(scale); });
+    for (size_t l = 0; l < row.size(); ++l) row[l] = alpha_ * wide_a_[(i * row.size()) + l];
   }
 
   void decode_b(int64_t /*batch*/, int64_t j, std::span<double> row) const {
@@ -37,8 +41,10 @@ class Nvfp4 {
   }
 
  private:
+  bool is_packed_;
   int64_t m_;
   int64_t n_;
+  RealTensor wide_a_;
   Fp4Tensor a_;
   Fp4Tensor b_;
   float& alpha_;

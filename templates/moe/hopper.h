@@ -9,8 +9,8 @@
 
 namespace pyhip_aot::device::moe {
 
-// `operands` is 'dense', 'fp8' or 'mxfp4'. `projection` is 'up', which reads each token's row of x
-// and writes h, or 'down', which reads sorted rows and writes f32 sums.
+// `operands` is 'dense', 'fp8', 'int8', 'mxfp4', 'nvfp4' or 'int4'. `projection` is 'up', which
+// reads each token's row of x and writes h, or 'down', which reads sorted rows and writes f32 sums.
 template <class Config>
 class ExpertProduct {
   using Arguments = typename Config::Arguments;
@@ -19,14 +19,20 @@ class ExpertProduct {
   static constexpr bool is_up = Config::projection == symbol("up");
   static constexpr bool is_dense = Config::operands == symbol("dense");
   static constexpr bool is_fp8 = Config::operands == symbol("fp8");
+  static constexpr bool is_int8 = Config::operands == symbol("int8");
   static constexpr i32 gatherers = block_m <= 32 ? 1 : 2;
   using Stages =
-      Either<is_dense, DenseStages<Config>, Either<is_fp8, Fp8Stages<Config>, Mxfp4Stages<Config>>>;
+      Either<is_dense || is_int8, DenseStages<Config, Either<is_int8, i8, Element<Config::factor>>>,
+             Either<is_fp8, Fp8Stages<Config>, PackedStages<Config>>>;
+  using Sum = Either<is_int8, i32, f32>;
 
  public:
   using Ring = hopper::Pipeline<typename Stages::Stage, Config::stages>;
   using Cursor = typename Ring::Cursor;
-  using Terms = hopper::SharedTerms<block_n>;
+  struct Terms {
+    [[no_unique_address]] typename Stages::WeightTerms of_weights;
+    hopper::SharedTerms<block_n> of_output;
+  };
   static constexpr i32 depth = Config::block_k;
   static constexpr i32 helper_warps = gatherers + (is_fp8 ? 1 : 0);
   static constexpr i32 helper_arrivals = helper_warps * wave_size;
@@ -59,8 +65,10 @@ class ExpertProduct {
                                    const RowTile& tile, Steps steps, i32 warp, const Store& store) {
     Cursor at;
     for_each_column(p, [&](i32 column) {
-      const auto output = output_of(p, tile, column, terms);
-      store(multiply(p, ring, at, tile, column, steps, warp), output);
+      const auto output = hopper::with_row_scales<Sum>(
+          output_of(p, tile, column, terms.of_output),
+          [&](i32 row) { return load_global<f32>(p.a_scale + source_row(p, tile, row)); });
+      store(multiply(p, ring, at, terms, tile, column, steps, warp), output);
       if constexpr (!is_up) hopper::ColumnTerms<block_n, 2 * block_n>::meet();
     });
   }
@@ -79,20 +87,21 @@ class ExpertProduct {
     }
   }
 
-  static PYHIP_DEVICE auto multiply(const Arguments& p, Ring& ring, Cursor& at, const RowTile& tile,
-                                    i32 column, Steps steps, i32 warp) {
-    hopper::Accumulator<block_m> sums{};
-    if constexpr (is_dense) {
+  static PYHIP_DEVICE auto multiply(const Arguments& p, Ring& ring, Cursor& at, Terms& terms,
+                                    const RowTile& tile, i32 column, Steps steps, i32 warp) {
+    hopper::Accumulator<block_m, Sum> sums{};
+    if constexpr (is_dense || is_int8) {
       using Loop = hopper::MainLoop<typename Stages::Stage, Config::stages>;
       Loop::multiply(ring, at, warp / hopper::warpgroup_warps, steps, sums, [] {});
     } else if constexpr (is_fp8) {
       hopper::multiply_fp8<true>(ring, at, warp, steps, has_blocks(p), sums);
     } else {
-      const i32 row = hopper::warp_rows * warp + hopper::OwnOperand::row();
-      hopper::ScaleStream upper = fp4_scales(p, tile, column + row, steps);
-      hopper::ScaleStream lower =
-          fp4_scales(p, tile, column + row + hopper::OwnOperand::down(1), steps);
-      hopper::multiply_mxfp4(ring, at, row, upper, lower, steps.end - steps.first, sums);
+      using Format = typename Stages::Format;
+      hopper::PackedLoop<Format, block_m> loop(
+          {terms.of_weights[warp], Stages::terms(p, tile.expert),
+           [&](i32 i) { return weight_row(p, column + hopper::warp_rows * warp + i); }});
+      loop.start(steps.first * (depth / Format::span));
+      sums = loop.multiply(ring, at, steps, warp);
     }
     return sums;
   }
@@ -128,7 +137,7 @@ class ExpertProduct {
     using Own = Share<in_reading_order(4, 8)>;
     constexpr i32 round_rows = 4 * gatherers, rounds = block_m / round_rows;
     const i32 first_row = 4 * warp + Own::row();
-    const u8* rows = static_cast<const u8*>(is_dense ? p.a : p.a_codes);
+    const u8* rows = static_cast<const u8*>(p.reads_codes != 0 ? p.a_codes : p.a);
     i32 sources[rounds];
     PYHIP_UNROLL
     for (i32 i = 0; i < rounds; ++i) sources[i] = source_row(p, tile, first_row + i * round_rows);
@@ -171,31 +180,26 @@ class ExpertProduct {
     });
   }
 
-  static PYHIP_DEVICE hopper::ScaleStream fp4_scales(const Arguments& p, const RowTile& tile,
-                                                     i32 column, Steps steps) {
-    const i32 blocks = p.k / mxfp4::block_values;
-    const i64 row = i64{tile.expert} * p.n + weight_row(p, column);
-    hopper::ScaleStream stream(static_cast<const u8*>(p.w_scale) + row * blocks, blocks, steps);
-    stream.prefetch();
-    stream.request();
-    return stream;
-  }
-
   static PYHIP_DEVICE auto output_of(const Arguments& p, const RowTile& tile, i32 column,
-                                     Terms& terms) {
-    constexpr i32 dtype = symbol(is_up ? "bf16" : "f32");
-    const Output all = plain_output(p.results, p.result_stride, tile.rows, p.n, dtype);
+                                     hopper::SharedTerms<block_n>& terms) {
+    const Output all =
+        plain_output(p.results, p.result_stride, tile.rows, p.n, is_up ? p.dtype : symbol("f32"));
     hopper::Finish finish{all.moved(tile.first_row * p.result_stride, 0)};
-    if (is_fp8 && !has_blocks(p)) {
-      finish.scale_stride = p.quant == symbol("fp8_row") ? 1 : 0;
+    if ((is_fp8 || is_int8) && !has_blocks(p)) {
+      finish.scale_stride = p.quant == symbol("fp8_tensor") ? 0 : 1;
       finish.scales = static_cast<const f32*>(p.w_scale) +
                       i64{tile.expert} * (finish.scale_stride != 0 ? p.n : 1);
     }
+    const bool has_alpha = Config::operands == symbol("nvfp4") && p.alpha != nullptr;
+    if (has_alpha) finish.scales = p.alpha + tile.expert * (is_up ? 2 : 1);
     if constexpr (is_up) {
-      finish.c.bias = p.b1 != nullptr ? p.b1 + i64{tile.expert} * p.n : nullptr;
-      finish.c.bias_dtype = symbol("bf16");
+      finish.c.bias =
+          p.b1 != nullptr ? static_cast<const u16*>(p.b1) + i64{tile.expert} * p.n : nullptr;
+      finish.c.bias_dtype = p.dtype;
       hopper::ColumnTerms<block_n, 2 * block_n>([&](i32 i) {
-        return finish.term(weight_row(p, column + i));
+        hopper::Finish own = finish;
+        if (has_alpha) own.scales += i / 8 % 2;
+        return own.term(weight_row(p, column + i));
       }).share(terms);
       Output h = finish.c;
       h.columns = p.n / 2;

@@ -30,11 +30,13 @@ struct GatedOutput {
     const auto values = gated(h.activation, gates, ups);
     PYHIP_UNROLL
     for (i32 i = 0; i < count; ++i) {
-      const u32 pair = hopper::transpose_matrix(pack_pair<bf16>(values[2 * i], values[2 * i + 1]));
+      const f32 low = values[2 * i], high = values[2 * i + 1];
+      const u32 pair = hopper::transpose_matrix(
+          h.dtype == symbol("bf16") ? pack_pair<bf16>(low, high) : pack_pair<fp16>(low, high));
       const i32 row = pieces[i].row + Stored::row();
       const i32 column = pieces[i].column / 2 + Stored::column();
       if (pieces[i].exists && row < h.rows && column < h.columns)
-        store_global(static_cast<bf16*>(h.data) + row * h.stride + column, pair);
+        store_global(static_cast<u16*>(h.data) + row * h.stride + column, pair);
     }
   }
 };

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "common/hopper/fp8_main_loop.h"
-#include "common/hopper/mxfp4_main_loop.h"
+#include "common/hopper/packed_main_loop.h"
+#include "moe/expert.h"
 
 namespace pyhip_aot::device::moe {
 
@@ -10,6 +11,7 @@ namespace pyhip_aot::device::moe {
 template <class StageType>
 struct TiledWeights {
   using Stage = StageType;
+  using WeightTerms = NoShared;
 
   template <class At>
   static PYHIP_DEVICE void load(Stage& stage, const TensorMap& map, At corner,
@@ -21,12 +23,12 @@ struct TiledWeights {
   static PYHIP_DEVICE auto& activations(Stage& stage) { return stage.right; }
 };
 
-template <class Config>
+template <class Config, class T>
 struct DenseStages
     : TiledWeights<
-          hopper::OperandStage<hopper::SwizzledTile<bf16, Config::block_n, Config::block_k>,
-                               hopper::SwizzledTile<bf16, Config::block_m, Config::block_k>>> {
-  static constexpr i32 activation_bytes = 2 * Config::block_k;
+          hopper::OperandStage<hopper::SwizzledTile<T, Config::block_n, Config::block_k>,
+                               hopper::SwizzledTile<T, Config::block_m, Config::block_k>>> {
+  static constexpr i32 activation_bytes = sizeof(T) * Config::block_k;
 };
 
 template <class Config>
@@ -38,9 +40,25 @@ struct Fp8Stages
 };
 
 template <class Config>
-struct Mxfp4Stages {
-  using Stage = hopper::Mxfp4Stage<Config::block_m, Config::block_n>;
-  static constexpr i32 activation_bytes = 2 * hopper::mxfp4_step;
+struct PackedStages {
+  using T = Element<Config::factor>;
+  static constexpr bool is_int4 = Config::operands == symbol("int4");
+  using Format = Either<
+      is_int4, hopper::Int4Weights<T, Config::span>,
+      Either<Config::operands == symbol("nvfp4"), hopper::Nvfp4Weights<T>, hopper::Mxfp4Weights>>;
+  using Stage = hopper::PackedStage<T, Config::block_m, Config::block_n, Config::block_k>;
+  using WeightTerms = Vector<hopper::SharedBatch<Format>, Config::block_n / hopper::warp_rows>;
+  static constexpr i32 activation_bytes = sizeof(T) * Config::block_k;
+
+  static PYHIP_DEVICE typename Format::Source terms(const typename Config::Arguments& p,
+                                                    i64 expert) {
+    if constexpr (is_int4) {
+      return groups_of_expert<T>(p, expert);
+    } else {
+      const i32 spans = p.k / Format::span;
+      return {static_cast<const u8*>(p.w_scale) + expert * p.n * spans, spans, p.n, spans};
+    }
+  }
 
   template <class At>
   static PYHIP_DEVICE void load(Stage& stage, const TensorMap& map, At corner,

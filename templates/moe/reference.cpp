@@ -11,23 +11,26 @@ using Values = std::vector<double>;
 
 struct Quantisation {
   std::string_view name;
-  E4m3 fp8;
+  ByteFormat bytes;
   bool rounds_scales;
 
-  bool is_fp4() const { return name.starts_with("mxfp4"); }
+  bool is_mxfp4() const { return name.starts_with("mxfp4"); }
+  bool is_of_weights() const {
+    return name == "none" || name == "int4" || name.ends_with("_weights");
+  }
 
   // Replaces the values by what the product sees. `largest` is the tensor's.
   void apply(Values& values, double largest) const {
-    if (name == "none" || name == "mxfp4_weights") return;
+    if (is_of_weights()) return;
     const size_t group = name == "mxfp4" ? 32 : (name == "fp8_block" ? 128 : values.size());
     for (size_t start = 0; start < values.size(); start += group) {
       const auto part = std::span(values).subspan(start, std::min(group, values.size() - start));
       const double own = name == "fp8_tensor" ? largest : largest_of(part);
-      const float scale = fp8.scale_for(own, rounds_scales);
+      const float scale = bytes.scale_for(own, rounds_scales);
       const uint8_t byte = mxfp4_scale(own, rounds_scales);
       for (double& x : part) {
-        x = is_fp4() ? decode_e2m1(mxfp4_code(x, byte)) * decode_e8m0(byte)
-                     : fp8.decode(fp8.encode(x, scale)) * scale;
+        x = is_mxfp4() ? decode_e2m1(mxfp4_code(x, byte)) * decode_e8m0(byte)
+                       : bytes.decode(bytes.encode(x, scale)) * scale;
       }
     }
   }
@@ -49,54 +52,65 @@ class Projection {
         k_(k),
         rows_(problem.integer("experts") * n),
         is_shuffled_(problem.option("w_layout") == "shuffled"),
-        wide_(problem.tensor<uint16_t>("w" + number)),
+        wide_(problem, "w" + number),
         narrow_(problem.tensor<uint8_t>("w" + number)),
-        packed_(problem, "w" + number, k, 32, is_shuffled_),
+        fp4_(problem, "w" + number, k, quantisation.is_mxfp4() ? 32 : 16, is_shuffled_),
+        int4_(problem, "w" + number, k),
         scales_(problem.tensor<float>("w" + number + "_scale")),
+        alphas_(problem.tensor<float>("w" + number + "_alpha")),
         bias_(problem, "b" + number) {}
 
   // Weights of about 1/sqrt(k), so that the activation is used where it bends.
   void fill(Random& random) {
     const double size = 1 / std::sqrt(static_cast<double>(k_));
-    bias_.fill(false, random);
-    if (quantisation_.is_fp4()) {
-      return packed_.fill(rows_, random,
-                          [&] { return 126 + std::ilogb(size) + random.between(-1, 1); });
-    }
-    std::array<uint16_t, 256> pool = {};
-    const bool is_wide = quantisation_.name == "none";
-    for (uint16_t& bits : pool)
-      bits = is_wide ? kBf16.encode(size * random.normal())
-                     : quantisation_.fp8.encode(random.normal());
-    const auto draw = [&](auto weights) {
-      uint64_t bits = 0;
-      for (size_t i = 0; i < weights.size(); ++i, bits >>= 8) {
-        if (i % 8 == 0) bits = random.bits();
-        weights[i] = pool[bits % pool.size()];
-      }
+    const auto about = [&](double x) {
+      return x * static_cast<double>(random.between(500, 1500)) / 1000;
     };
-    is_wide ? draw(wide_) : draw(narrow_);
-    for (float& scale : scales_)
-      scale = static_cast<float>(size * static_cast<double>(random.between(500, 1500)) / 1000);
+    const std::string_view name = quantisation_.name;
+    bias_.fill(false, random);
+    if (name == "none") return wide_.fill_normal(random, size);
+    if (name == "int4") return int4_.fill(random, [&] { return about(size / 6); });
+    if (quantisation_.is_mxfp4())
+      return fp4_.fill(rows_, random,
+                       [&] { return 126 + std::ilogb(size) + random.between(-1, 1); });
+    for (float& alpha : alphas_) alpha = static_cast<float>(about(size / 64));
+    if (name == "nvfp4_weights")
+      return fp4_.fill(rows_, random, [&] { return e4m3_.encode(about(24)); });
+    const float unit = name == "int8" ? 1.0F / 48 : 1.0F;
+    std::array<uint8_t, 256> pool = {};
+    for (uint8_t& code : pool) code = quantisation_.bytes.encode(random.normal(), unit);
+    uint64_t bits = 0;
+    for (size_t i = 0; i < narrow_.size(); ++i, bits >>= 8) {
+      if (i % 8 == 0) bits = random.bits();
+      narrow_[i] = pool[bits % pool.size()];
+    }
+    for (float& scale : scales_) scale = static_cast<float>(about(size * unit));
   }
 
   double project(int64_t expert, int64_t j, const Values& input) const {
     const int64_t row = (expert * n_) + j;
     Values weights(k_);
-    if (quantisation_.is_fp4()) packed_.decode_row(row, weights, decode_e8m0);
-    for (int64_t l = 0; l < k_ && !quantisation_.is_fp4(); ++l) weights[l] = weight(expert, j, l);
+    if (quantisation_.is_mxfp4()) {
+      fp4_.decode_row(row, weights, decode_e8m0);
+    } else if (quantisation_.name == "nvfp4_weights") {
+      const double alpha = alphas_.empty() ? 1 : alphas_[row / (rows_ / std::ssize(alphas_))];
+      fp4_.decode_row(row, weights, [&](uint8_t scale) { return alpha * e4m3_.decode(scale); });
+    } else if (quantisation_.name == "int4") {
+      int4_.decode_row(row, weights);
+    } else {
+      for (int64_t l = 0; l < k_; ++l) weights[l] = weight(expert, j, l);
+    }
     return std::inner_product(input.begin(), input.end(), weights.begin(), bias_[row]);
   }
 
  private:
   double weight(int64_t expert, int64_t j, int64_t l) const {
     const int64_t row = (expert * n_) + j;
-    if (scales_.empty())
-      return kBf16.decode(wide_[weight_byte(is_shuffled_, row, 2 * l, 2 * k_) / 2]);
-    int64_t scale = quantisation_.name == "fp8_row" ? row : expert;
+    if (scales_.empty()) return wide_[weight_byte(is_shuffled_, row, 2 * l, 2 * k_) / 2];
+    int64_t scale = quantisation_.name == "fp8_tensor" ? expert : row;
     if (quantisation_.name == "fp8_block")
       scale = (((expert * ((n_ + 127) / 128)) + (j / 128)) * ((k_ + 127) / 128)) + (l / 128);
-    return quantisation_.fp8.decode(narrow_[weight_byte(is_shuffled_, row, l, k_)]) *
+    return quantisation_.bytes.decode(narrow_[weight_byte(is_shuffled_, row, l, k_)]) *
            scales_[scale];
   }
 
@@ -105,11 +119,14 @@ class Projection {
   int64_t k_;
   int64_t rows_;
   bool is_shuffled_;
-  std::span<uint16_t> wide_;
+  RealTensor wide_;
   std::span<uint8_t> narrow_;
-  Fp4Tensor packed_;
+  Fp4Tensor fp4_;
+  Int4Tensor int4_;
   std::span<float> scales_;
+  std::span<float> alphas_;
   RealTensor bias_;
+  E4m3 e4m3_{"e4m3fn"};
 };
 
 class Moe {
@@ -121,8 +138,10 @@ class Moe {
         topk_(problem.integer("topk")),
         is_gated_(problem.integer("gated") != 0),
         activation_(problem.option("activation")),
-        quantisation_{problem.option("quant"), E4m3(problem.option("fp8_format")),
-                      problem.option("scale_rounding") == "pow2"},
+        quantisation_{
+            problem.option("quant"),
+            ByteFormat(problem.option(problem.option("quant") == "int8" ? "quant" : "fp8_format")),
+            problem.option("scale_rounding") == "pow2"},
         x_(problem, "x"),
         up_(problem, quantisation_, "1", (is_gated_ ? 2 : 1) * inter_, hidden_),
         down_(problem, quantisation_, "2", hidden_, inter_),
@@ -164,8 +183,7 @@ class Moe {
   }
 
   Tolerance tolerance(std::string_view /*output*/) const {
-    const double norm =
-        quantisation_.name == "none" || quantisation_.name == "mxfp4_weights" ? 6e-3 : 2e-2;
+    const double norm = quantisation_.is_of_weights() ? 6e-3 : 2e-2;
     return {.norm = norm, .row_norm = 5 * norm};
   }
 
@@ -192,7 +210,7 @@ class Moe {
       const int64_t expert = expert_of(slot);
       for (int64_t j = 0; j < inter_ && expert >= 0; ++j) {
         const double up = is_gated_ ? up_.project(expert, inter_ + j, x) : 1;
-        all[slot].push_back(kBf16.decode(kBf16.encode(activated(up_.project(expert, j, x), up))));
+        all[slot].push_back(x_.rounded(activated(up_.project(expert, j, x), up)));
       }
     }
     return all;

@@ -14,11 +14,13 @@ PYHIP_DEVICE RowOwner owner_of(const void* owners, u32 row) {
 }
 
 // run += the expert's bias from `column` on, where a row has `count` more.
-PYHIP_DEVICE void add_bias(Run& run, const bf16* bias, i64 first, u32 count) {
+PYHIP_DEVICE void add_bias(Run& run, const void* bias, i32 dtype, i64 first, u32 count) {
   if (bias == nullptr) return;
   PYHIP_UNROLL
-  for (u32 i = 0; i < Run::size; ++i)
-    run[i] += to_f32(load_global<bf16>(bias + first + min(i, count - 1)));
+  for (u32 i = 0; i < Run::size; ++i) {
+    const auto bits = load_global<u16>(static_cast<const u16*>(bias) + first + min(i, count - 1));
+    run[i] += dtype == symbol("bf16") ? to_f32(bf16{bits}) : to_f32(fp16{bits});
+  }
 }
 
 // A block copies a token's values and scales to one of its sorted rows.
@@ -65,10 +67,12 @@ struct Activate {
       if (p.gated != 0) {
         h = gated(p.activation, h, projected(p, expert, place, p.inter));
       } else {
-        activate(p.activation, h);
+        activate_hidden(p.activation, h);
       }
     }
-    store_global(p.h + place.row * p.h_stride + place.column, rounded<bf16>(h));
+    with_half_type(p.dtype, [&]<class T>(T) {
+      store_global(static_cast<T*>(p.h) + place.row * p.h_stride + place.column, rounded<T>(h));
+    });
   }
 
  private:
@@ -86,7 +90,7 @@ struct Activate {
         if (i < count) run[i] = sum_of_splits<Vector<f32, 1>>(first + i, split_stride, p.splits)[0];
       }
     }
-    add_bias(run, p.b1, expert * (p.gated + 1) * p.inter + half + place.column, count);
+    add_bias(run, p.b1, p.dtype, expert * (p.gated + 1) * p.inter + half + place.column, count);
     return run;
   }
 };
@@ -133,14 +137,14 @@ class Combine {
       }
       if (p.b2 != nullptr) add_weighted([&](i32 row) { return bias_of(p, row, place.column); });
     }
-    plain_output(p.y, p.ldy, p.tokens, p.hidden, symbol("bf16")).take(place, total);
+    plain_output(p.y, p.ldy, p.tokens, p.hidden, p.dtype).take(place, total);
   }
 
  private:
   static PYHIP_DEVICE Run bias_of(const Arguments& p, i32 row, u32 column) {
     const i64 expert = max(owner_of(p.owners, row).expert, 0);
     Run bias{};
-    add_bias(bias, p.b2, expert * p.hidden + column, p.hidden - column);
+    add_bias(bias, p.b2, p.dtype, expert * p.hidden + column, p.hidden - column);
     return bias;
   }
 };

@@ -38,3 +38,4 @@ struct AtomFragments {
 #endif
 
 #include "prelude/fp8_atoms.h"
+#include "prelude/int8_atoms.h"

@@ -16,4 +16,14 @@ PYHIP_DEVICE T from_f32(f32 value) {
   }
 }
 
+// Of two values that T holds exactly. Where bf16 has no conversion, this is much quicker.
+template <class T>
+PYHIP_DEVICE u32 pack_exact_pair(f32 low, f32 high) {
+  if constexpr (is_same<T, bf16>) {
+    return permute_bytes(bit_cast<u32>(low), bit_cast<u32>(high), 0x07060302);
+  } else {
+    return pack_pair<T>(low, high);
+  }
+}
+
 }  // namespace pyhip_aot::device

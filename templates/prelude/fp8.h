@@ -26,6 +26,23 @@ class Fp8Format {
     return bits > 0x7F800000 ? nan() : sign | magnitude;
   }
 
+  // In order.
+  PYHIP_DEVICE u32 encode_four(const Run& values) const {
+    u32 codes = 0;
+#if defined(PYHIP_AOT_HAS_FP8_CONVERSION) && !defined(PYHIP_AOT_SIM)
+    if (!is_fnuz_) {
+      asm("{ .reg .b16 low, high; cvt.rn.satfinite.e4m3x2.f32 low, %2, %1;"
+          " cvt.rn.satfinite.e4m3x2.f32 high, %4, %3; mov.b32 %0, {low, high}; }"
+          : "=r"(codes)
+          : "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]));
+      return codes;
+    }
+#endif
+    PYHIP_UNROLL
+    for (i32 i = 0; i < Run::size; ++i) codes |= encode(values[i]) << 8 * i;
+    return codes;
+  }
+
   PYHIP_DEVICE f32 decode(u32 code) const {
     const f32 tiny = bit_cast<f32>((code & 0x80) << 24 | (code & 0x7F) << 20);
     const bool is_nan = (is_fnuz_ ? code : code & 0x7F) == nan();

@@ -13,6 +13,7 @@
 namespace pyhip_aot::device {
 
 using u8 = unsigned char;
+using i8 = signed char;
 using u16 = unsigned short;
 using u32 = unsigned int;
 using u64 = unsigned long long;
@@ -88,6 +89,10 @@ struct ElementOf<symbol("e4m3fnuz")> {
 template <>
 struct ElementOf<symbol("u8")> {
   using Type = u8;
+};
+template <>
+struct ElementOf<symbol("i8")> {
+  using Type = i8;
 };
 template <>
 struct ElementOf<symbol("i32")> {

@@ -43,7 +43,7 @@ struct Blocks {
     const bool stores_scale = has_scale && index % group_lanes == 0;
     const Place group{row, column / (8 * group_lanes)};
     if constexpr (is_fp8) {
-      const Fp8Group fp8(p, largest);
+      const auto fp8 = ByteGroup::fitting(p, largest);
       if (has_values) store_codes(p.y + row * p.ldy + column, fp8.encode(values), p.k - column);
       if (stores_scale) store_global(scale_at<f32>(p, group), fp8.scale());
     } else {
@@ -80,10 +80,8 @@ struct Blocks {
 
   template <class T>
   static PYHIP_DEVICE T* scale_at(const Arguments& p, Place group) {
-    Matrix<T> scales{static_cast<T*>(p.scale), p.ld_scale, 0, 0};
+    const Matrix<T> scales{static_cast<T*>(p.scale), p.ld_scale, 0, 0, scale_order(p.scale_layout)};
     if (p.scale_layout == symbol("km")) group = {group.column, group.row};
-    if (p.scale_layout == symbol("shuffled")) scales.layout = StoredOrder::shuffled_scales;
-    if (p.scale_layout == symbol("128x4")) scales.layout = StoredOrder::scales_128x4;
     return scales.at(group);
   }
 };

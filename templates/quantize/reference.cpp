@@ -11,16 +11,17 @@ class Quantize {
         m_(problem.integer("m")),
         k_(problem.integer("k")),
         format_(problem.option("format")),
-        is_fp8_(format_.starts_with("e4m3")),
-        scaling_(is_fp8_ ? problem.option("scaling") : "block"),
-        block_(is_fp8_ ? 128 : (format_ == "mxfp4" ? 32 : 16)),
+        is_bytes_(!format_.ends_with("fp4")),
+        scaling_(is_bytes_ ? problem.option("scaling") : "block"),
+        block_(is_bytes_ ? 128 : (format_ == "mxfp4" ? 32 : 16)),
         blocks_((k_ + block_ - 1) / block_),
         turns_scales_(problem.option("scale_layout") == "km"),
         layout_(scale_layout_of(problem)),
         rounds_scales_(problem.option("scale_rounding") == "pow2"),
-        e4m3_(format_),
+        bytes_(format_),
         x_(problem, "x"),
         global_scale_(problem.tensor<float>("global_scale")),
+        static_scale_(problem.tensor<float>("static_scale")),
         scale_count_(std::ssize(problem.tensor<uint8_t>("scale"))) {}
 
   // Small integers, which the exact inputs are, often land on ties.
@@ -31,13 +32,14 @@ class Quantize {
       if (m_ > 0) x_.set(i, 0);
     }
     for (float& global : global_scale_) global = is_exact_ ? 64 : 61.7F;
+    for (float& scale : static_scale_) scale = is_exact_ ? 0.5F : 0.013F;  // some values saturate
   }
 
   Expected expect(std::string_view output, int64_t element) {
     if (output == "scale") return {expected_scale(element)};
-    if (is_fp8_)
+    if (is_bytes_)
       return {static_cast<double>(
-          e4m3_.encode(x_[element], fp8_scale(element / k_, element % k_ / block_)))};
+          bytes_.encode(x_[element], byte_scale(element / k_, element % k_ / block_)))};
     return {fp4_code(2 * element) + (16.0 * fp4_code((2 * element) + 1))};
   }
 
@@ -46,8 +48,9 @@ class Quantize {
   }
 
  private:
-  float fp8_scale(int64_t row, int64_t block) {
-    return e4m3_.scale_for(groups_.largest(row, block), rounds_scales_);
+  float byte_scale(int64_t row, int64_t block) {
+    if (scaling_ == "static") return static_scale_[0];
+    return bytes_.scale_for(groups_.largest(row, block), rounds_scales_);
   }
 
   uint8_t fp4_scale(int64_t row, int64_t block) {
@@ -66,9 +69,9 @@ class Quantize {
   }
 
   double expected_scale(int64_t element) {
-    if (scaling_ != "block") return fp8_scale(element, 0);
-    if (turns_scales_) return fp8_scale(element % m_, element / m_);
-    if (is_fp8_) return fp8_scale(element / blocks_, element % blocks_);
+    if (scaling_ != "block") return byte_scale(element, 0);
+    if (turns_scales_) return byte_scale(element % m_, element / m_);
+    if (is_bytes_) return byte_scale(element / blocks_, element % blocks_);
     if (fp4_scales_.empty()) {
       fp4_scales_.assign(scale_count_, format_ == "mxfp4" ? 0x7F : 0);
       for (int64_t i = 0; i < m_ * blocks_; ++i) {
@@ -83,16 +86,18 @@ class Quantize {
   int64_t m_;
   int64_t k_;
   std::string_view format_;
-  bool is_fp8_;
+  bool is_bytes_;
   std::string_view scaling_;
   int64_t block_;
   int64_t blocks_;
   bool turns_scales_;
   ScaleLayout layout_;
   bool rounds_scales_;
-  E4m3 e4m3_;
+  ByteFormat bytes_;
+  E4m3 e4m3_{"e4m3fn"};
   RealTensor x_;
   std::span<float> global_scale_;
+  std::span<float> static_scale_;
   int64_t scale_count_;
   Groups groups_{x_, k_, scaling_, block_};
   std::vector<uint8_t> fp4_scales_;

@@ -1,4 +1,4 @@
-// Quantises to FP8 with a scale for each row or for the whole tensor. A block takes every
+// Quantises to bytes with a scale for each row or for the whole tensor. A block takes every
 // `blocks`-th row.
 #pragma once
 
@@ -68,8 +68,8 @@ struct Survey : RowKernel<Config> {
   }
 };
 
-// With `surveys` above 0 every row takes the scale that they give. Otherwise it is read twice, the
-// second time from the cache.
+// With a static scale, or `surveys` above 0, every row takes the one scale. Otherwise it is read
+// twice, the second time from the cache.
 template <class Config>
 struct Rows : RowKernel<Config> {
   using Base = RowKernel<Config>;
@@ -81,9 +81,14 @@ struct Rows : RowKernel<Config> {
     }
     // An empty tensor has a scale too.
     for (u32 row = block_x(); row < static_cast<u32>(max(p.m, 1)); row += p.blocks) {
-      const u32 own = p.surveys > 0 ? surveyed : Base::largest_in_row(p, row);
-      const Fp8Group group(p, Base::largest_in_block(shared, own));
-      if (thread_id() == 0 && (p.surveys == 0 || row == 0))
+      const bool is_static = p.static_scale != nullptr;
+      const auto fitted = [&] {
+        const u32 own = p.surveys > 0 ? surveyed : Base::largest_in_row(p, row);
+        return ByteGroup::fitting(p, Base::largest_in_block(shared, own));
+      };
+      const ByteGroup group =
+          is_static ? ByteGroup(p.format, load_global<f32>(p.static_scale)) : fitted();
+      if (thread_id() == 0 && ((p.surveys == 0 && !is_static) || row == 0))
         store_global(p.scale + row, group.scale());
       if (p.m == 0) return;
       Base::for_each_eight(p, row, [&](u32 column, const Eight& values) {

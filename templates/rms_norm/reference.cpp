@@ -1,5 +1,5 @@
 // What rms_norm must compute, in float64 on the CPU.
-#include "pyhip_aot/reference_tensor.hpp"
+#include "../common/reference/quantised_rows.hpp"
 
 namespace pyhip_aot::reference {
 namespace {
@@ -12,12 +12,14 @@ class RmsNorm {
         offset_(static_cast<double>(problem.integer("gemma"))),
         x_(problem, "x"),
         weight_(problem, "weight"),
-        residual_(problem, "residual") {}
+        residual_(problem, "residual"),
+        quantised_(problem, problem.integer("rows"), cols_) {}
 
   void make_inputs(Random& random) {
     x_.fill_normal(random);
     weight_.fill_normal(random);
     residual_.fill_normal(random, 2);
+    quantised_.make_inputs();
   }
 
   Expected expect(std::string_view output, int64_t element) {
@@ -33,7 +35,12 @@ class RmsNorm {
   }
 
   Tolerance tolerance(std::string_view output) const {
+    if (quantised_.reviews(output)) return {.reviewed = 1};
     return output == "y" ? x_.usual_tolerance() : Tolerance{.exact = 1};
+  }
+
+  void review(std::string_view output) {
+    quantised_.review(output, x_, [&](int64_t element) { return expect("y", element); });
   }
 
  private:
@@ -48,6 +55,7 @@ class RmsNorm {
   RealTensor x_;
   RealTensor weight_;
   RealTensor residual_;
+  QuantisedRows quantised_;
   int64_t row_ = -1;
   double root_ = 0;
 };

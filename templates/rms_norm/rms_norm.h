@@ -1,7 +1,7 @@
 // rms_norm, with the residual added on the way in.
 #pragma once
 
-#include "common/row_team.h"
+#include "common/row_output.h"
 #include "common/squares.h"
 
 namespace pyhip_aot::device::rows {
@@ -31,12 +31,17 @@ struct RmsNormRow {
     const auto normalise = [&](f32 value, f32 weight) {
       return value * factor * (weight + offset);
     };
-    T* y = team.row_of(p.y, p.ldy);
-    team.for_each(
-        [&](u32 column, const auto& unit, const auto& weight) {
-          team.store(y + column, each(normalise, unit.values(), weight.values()));
-        },
-        z, weights);
+    const auto results = [&](const auto& unit, const auto& weight) {
+      return each(normalise, unit.values(), weight.values());
+    };
+    if constexpr (Config::quantises != 0) {
+      store_quantised(p, team, shared.singles[1], results, z, weights);
+    } else {
+      T* y = team.row_of(p.y, p.ldy);
+      team.for_each(
+          [&](u32 column, const auto&... units) { team.store(y + column, results(units...)); }, z,
+          weights);
+    }
   }
 };
 

@@ -125,9 +125,9 @@ class TestModels:
         )
 
     def test_an_unknown_quantisation_is_explained(self, imports):
-        config = DENSE | {"quantization_config": {"quant_method": "awq"}}
+        config = DENSE | {"quantization_config": {"quant_method": "hqq"}}
         assert reasons(imports("config.json", config, "--tokens=1")) == {
-            "no op takes awq weights": 4
+            "no op takes hqq weights": 4
         }
         assert imports.weights() == {(5000, 1024)}
 
@@ -183,16 +183,14 @@ class TestFamilies:
     @pytest.mark.parametrize(
         ("change", "cause", "absent"),
         [
-            ({"model_type": "gemma"}, "activation=gelu_tanh", "act_mul"),
+            ({"hidden_act": "mish"}, "activation=mish", "act_mul"),
             ({"model_type": "qwen3_next"}, "linear attention", "paged_attention"),
-            ({"model_type": "nemotron_h", "hybrid_override_pattern": "ME"}, "relu2", "moe"),
             (
                 {"model_type": "nemotron_h", "hybrid_override_pattern": "M-M"},
                 "Mamba (2 layers)",
-                "act_mul",
+                "paged_attention",
             ),
             ({"model_type": "gpt_oss", "swiglu_limit": 10.0}, "swiglu_limit", "moe"),
-            ({"model_type": "mixtral", "torch_dtype": "float16"}, "bf16 activations", "moe"),
             ({"vision_config": {"depth": 27}}, "vision tower (27 layers)", "layer_norm"),
         ],
     )
@@ -213,6 +211,10 @@ def group(targets, bits=8, strategy="channel", **weights):
         "weights": tensor | {"strategy": strategy} | weights,
         "input_activations": tensor,
     }
+
+
+def weights_only(**weights):
+    return group(["Linear"], 4, "group", **weights) | {"input_activations": None}
 
 
 def compressed(*groups):
@@ -270,12 +272,62 @@ class TestQuantisation:
             (FP8_BLOCKS | {"weight_block_size": [64, 64]}, "[64,64]-block FP8"),
             (compressed(group(["Linear"], strategy="group", group_size=32)), "MXFP8"),
             (compressed(group(["Linear"]) | {"input_activations": None}), "weight-only FP8"),
-            (compressed(group(["Linear"], 4, type="int")), "int4"),
+            (compressed(group(["Linear"], 4, type="int")), "INT4 inputs with INT4"),
+            (compressed(group(["Linear"], type="int", symmetric=False)), "asymmetric INT8"),
+            ({"quant_method": "gptq", "bits": 3}, "3-bit GPTQ"),
+            ({"quant_method": "awq", "version": "GEMV"}, "AWQ's gemv layout of"),
+            ({"quant_method": "gptq", "checkpoint_format": "marlin"}, "GPTQ's marlin layout of"),
+            ({"quant_method": "awq", "group_size": 16}, "16-wide groups of INT4"),
         ],
     )
     def test_kinds_that_no_op_takes(self, imports, quantised, quantisation, cause):
         assert reasons(quantised(quantisation)) == {f"no op takes {cause} weights": 4}
         assert not tables(imports) & {"gemm", "gemm_fp8", "quantize"}
+
+    @pytest.mark.parametrize(
+        ("quantisation", "groups", "gathers"),
+        [
+            (
+                {"quant_method": "awq", "bits": 4, "group_size": 64, "version": "gemm"},
+                {"64"},
+                False,
+            ),
+            ({"quant_method": "gptq", "bits": 4, "desc_act": True}, {"128"}, True),
+            ({"quant_method": "gptq", "group_size": -1, "desc_act": True}, None, False),
+            (compressed(weights_only(type="int", group_size=32)), {"32"}, False),
+            (compressed(weights_only(type="int", group_size=32, actorder="group")), {"32"}, True),
+        ],
+    )
+    def test_kinds_of_int4(self, imports, quantised, quantisation, groups, gathers):
+        assert quantised(quantisation, "dtype=fp16")["unserved"] == []
+        rows = imports.rows("gemm_int4")
+        assert [row["dtype"] for row in rows] == ["fp16"] * 4
+        assert {row["group"] for row in rows} == (groups or {row["k"] for row in rows})
+        assert ("gather_columns" in tables(imports)) == gathers
+
+    def test_int8_with_a_static_scale(self, imports, quantised):
+        tensor = {"type": "int", "num_bits": 8, "strategy": "tensor", "dynamic": False}
+        quantised(compressed({"weights": tensor, "input_activations": tensor}))
+        assert cells(imports, "gemm_int8", "scaling") == [("tensor",)] * 4
+        assert set(cells(imports, "quantize", "format", "scaling")) == {("int8", "static")}
+
+    @pytest.mark.parametrize(
+        ("quantisation", "quant", "product"),
+        [
+            ({"quant_method": "awq"}, "int4", "gemm_int4"),
+            ({"quant_method": "w8a8_int8"}, "int8", "gemm_int8"),
+            ({"quant_method": "modelopt", "quant_algo": "NVFP4"}, "nvfp4_weights", "gemm_nvfp4"),
+            (compressed(weights_only(group_size=16)), "nvfp4_weights", "gemm_nvfp4"),
+        ],
+    )
+    def test_quantised_experts(self, imports, quantised, quantisation, quant, product):
+        assert quantised(quantisation, config=SPARSE)["unserved"] == []
+        assert cells(imports, "moe", "quant") == [(quant,)]
+        assert OUTPUT in imports.weights(product)
+
+    def test_a_rank_with_parts_of_groups_has_smaller_ones(self, imports, quantised):
+        quantised({"quant_method": "awq"}, "--tp=8", config=SPARSE)
+        assert cells(imports, "moe", "inter", "group") == [("192", "64")]
 
     @pytest.mark.parametrize("dtype", ["bf16", "fp16"])
     def test_dtype_is_the_models_and_not_the_fp8_products(self, imports, quantised, dtype):

@@ -82,7 +82,7 @@ class Op:
     def configs_for(self, **fields):
         """Every configuration that takes the problem. The general one always does."""
         found = [config for config in self._configs if self._fits(config, fields)]
-        assert any(".general" in config for config in found)
+        assert any("general" in config for config in found)
         return found
 
     def _fits(self, config, fields):

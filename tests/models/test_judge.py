@@ -38,7 +38,7 @@ COLUMNS = {
     "gemm": ("batch", "m", "n", "k", "bias", "activation"),
     "rms_norm": ("rows", "cols", "gemma"),
     "layer_norm": ("rows", "cols"),
-    "act_mul": ("tokens", "inter", "activation"),
+    "act_mul": ("tokens", "inter", "gated", "activation"),
     "rope_cache": ("heads", "kv_heads", "d", "rotary_dim", "style"),
     "attention": ("heads", "kv_heads", "d", "dv", "window_left", "chunk", "causal"),
     "paged_attention": ("heads", "kv_heads", "d", "window_left", "chunk"),
@@ -73,8 +73,8 @@ class Expected:
             )
 
     def mlp(self, n, k, bias, gated, activation):
-        if gated and activation in ("silu", "gelu"):
-            self.add("act_mul", self.tokens, n // 2, activation)
+        if activation == "relu2" or (gated and activation in ("silu", "gelu", "gelu_tanh")):
+            self.add("act_mul", self.tokens, n // (1 + gated), int(gated), activation)
         elif not gated and activation in ("relu", "silu", "gelu", "gelu_tanh"):
             self.add("gemm", 1, self.tokens, n, k, bias, "none", sign=-1)
             self.add("gemm", 1, self.tokens, n, k, bias, activation)
@@ -131,7 +131,7 @@ class Expected:
             self.causes.add("(routing)")
 
     def experts(self, experts, topk, hidden, inter, gated, activation):
-        if activation in ("silu", "gelu", "swiglu"):
+        if activation in ("silu", "gelu", "swiglu", "gelu_tanh", "relu2"):
             self.add("moe", hidden, inter, experts, topk, gated, activation)
         else:
             self.causes.add(activation)

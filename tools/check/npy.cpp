@@ -88,7 +88,7 @@ std::string to_npy(const NpyArray& array) {
 
 std::string npy_type_for(std::string_view dtype) {
   static const std::map<std::string_view, std::string> kTypes = {
-      {"bf16", "u2"}, {"fp16", "f2"}, {"f32", "f4"}, {"i32", "i4"}, {"i64", "i8"}};
+      {"bf16", "u2"}, {"fp16", "f2"}, {"f32", "f4"}, {"i8", "i1"}, {"i32", "i4"}, {"i64", "i8"}};
   return kTypes.contains(dtype) ? kTypes.at(dtype) : "u1";
 }
 

@@ -20,6 +20,9 @@ std::optional<Scheme> scheme_named_by(const std::string& op) {
   if (op == "gemm") return Scheme();
   if (op == "gemm_mxfp4") return Scheme{Scheme::Weights::kMxfp4};
   if (op == "gemm_nvfp4") return Scheme{Scheme::Weights::kNvfp4};
+  if (op == "gemm_int8") return Scheme{Scheme::Weights::kInt8Row};
+  if (op == "gemm_int4")
+    return Scheme{.weights = Scheme::Weights::kInt4, .quantises_input = false, .group = 128};
   return std::nullopt;
 }
 

@@ -172,7 +172,7 @@ class SheetReader {
         wanted.obstacle = "it scales its 16-bit inputs";
     }
     const std::string weights = our_dtype(sheet_.value(record, "q_dtype_w"));
-    if (!weights.empty() && weights != "fp8" && weights != "fp4")
+    if (!weights.empty() && weights != "fp8" && weights != "fp4" && weights != "int8")
       wanted.obstacle = "no op takes weights in " + weights;
     // A type tells the op only where nothing names one.
     const std::string named = sheet_.has("op") ? word(record, "op") : source_.hints.op;
@@ -185,6 +185,10 @@ class SheetReader {
     }
     wanted.extras.erase("bias");  // read above, in all its spellings
     if (wanted.op.empty()) name_op(wanted, record);
+    if (weights == "int8") {
+      wanted.op = "gemm_int8";
+      wanted.fields.try_emplace("scaling", "row");
+    }
     if (input.empty() && output == "f32") wanted.fields["out_dtype"] = output;
     return wanted;
   }
@@ -201,8 +205,11 @@ class SheetReader {
     quant = kQuantisations.contains(scales) ? kQuantisations.at(scales) : scales;
     const std::string weights = our_dtype(word(record, "q_dtype_w"));
     const std::string activations = our_dtype(word(record, "q_dtype_a"));
-    if (weights != "fp8" && weights != "fp4") {
-      wanted.obstacle = "no op takes weights in " + weights;
+    if (weights == "int8" && activations == weights && scales == "per_token") {
+      quant = "int8";
+    } else if (weights != "fp8" && weights != "fp4") {
+      wanted.obstacle = sprint("no op takes weights in {} with {} activations and scales {}",
+                               weights, activations, scales);
     } else if (weights == "fp8" && quant == "mxfp4") {
       wanted.obstacle = "no op takes MXFP8: FP8 weights with a scale for each 32";
     } else if (weights == "fp4" && quant != "mxfp4") {
@@ -230,7 +237,7 @@ class SheetReader {
     if (sheet_.has("use_g1u1") && !truth(record, "use_g1u1")) wanted.fields["gated"] = "0";
     set_moe_quantisation(wanted, record);
     if (const std::string type = our_dtype(word(record, "dtype")); !type.empty() && type != "bf16")
-      wanted.obstacle = "moe takes bf16, not " + type;
+      wanted.fields["dtype"] = type;
     if (truth(record, "doweight_stage1"))
       wanted.obstacle = "no op applies routing weights in the first stage";
     return wanted;

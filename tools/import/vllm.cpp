@@ -50,7 +50,10 @@ Wanted vllm_problem(const Source& source, Fields settings) {
   }
   if (has_blocks && !settings["block_shape"].starts_with("[128x128]"))
     wanted.obstacle = "no op takes scales for blocks of " + settings["block_shape"];
-  if (!is_fp8 && !settings["dtype"].empty()) wanted.obstacle = "no op takes " + settings["dtype"];
+  if (!is_fp8 && !settings["dtype"].empty())
+    wanted.obstacle =
+        sprint("the name of a file for {} does not say enough; import the model's config.json",
+               settings["dtype"]);
   return wanted;
 }
 

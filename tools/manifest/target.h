@@ -16,9 +16,9 @@ enum class Toolchain : uint8_t { kAmd, kNvidia, kSimulator };
 // The facts that say what a target can do. Device code sees each that is not 0 as a macro,
 // PYHIP_AOT_HAS_FP8 for has_fp8, and a manifest may list one among `targets`.
 inline constexpr std::array kCapabilities = {
-    "wave_size", "xcds",      "shared_banks",   "matrix_lane_values",  "fp8_lane_values",
-    "has_fp8",   "has_fp4",   "fp8_is_fnuz",    "has_bf16_conversion", "has_fp8_conversion",
-    "has_tma",   "has_wgmma", "has_async_copy", "largest_cluster"};
+    "wave_size",          "xcds",    "shared_banks", "matrix_lane_values", "fp8_lane_values",
+    "int8_lane_values",   "has_fp8", "has_fp4",      "fp8_is_fnuz",        "has_bf16_conversion",
+    "has_fp8_conversion", "has_tma", "has_wgmma",    "has_async_copy",     "largest_cluster"};
 
 struct Target {
   std::string name;  // the architecture, or that after "sim-"

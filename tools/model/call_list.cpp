@@ -1,6 +1,7 @@
 #include "tools/model/call_list.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "tools/support/text.h"
 
@@ -14,10 +15,14 @@ int64_t equal_share(int64_t whole, int64_t ranks, std::string_view what, std::st
 
 int64_t scale_block(const Scheme& scheme) {
   using enum Scheme::Weights;
-  return scheme.weights == kFp8Block ? 128
-         : scheme.weights == kMxfp4  ? 32
-         : scheme.weights == kNvfp4  ? 16
-                                     : 1;
+  return scheme.weights == kFp8Block                           ? 128
+         : scheme.weights == kMxfp4 || scheme.weights == kInt4 ? 32
+         : scheme.weights == kNvfp4                            ? 16
+                                                               : 1;
+}
+
+int64_t own_group(const Scheme& scheme, int64_t k) {
+  return scheme.group == 0 ? k : std::max<int64_t>(std::gcd(scheme.group, k), 32);
 }
 
 std::string obstacle_to(const Scheme& scheme, const std::string& dtype) {
@@ -63,8 +68,11 @@ void CallList::add_norm(const std::string& name, int64_t rows_a_token, int64_t c
 
 Call CallList::product(const Module& module, int64_t m, int64_t n, int64_t k, bool has_bias) const {
   using enum Scheme::Weights;
-  static const std::map<Scheme::Weights, std::string> kScalings = {
-      {kFp8Tensor, "tensor"}, {kFp8Row, "row"}, {kFp8Block, "block"}};
+  static const std::map<Scheme::Weights, std::string> kScalings = {{kFp8Tensor, "tensor"},
+                                                                   {kFp8Row, "row"},
+                                                                   {kFp8Block, "block"},
+                                                                   {kInt8Tensor, "tensor"},
+                                                                   {kInt8Row, "row"}};
   const Scheme& scheme = module.scheme;
   Call call = {
       .layer = layer_,
@@ -75,12 +83,22 @@ Call CallList::product(const Module& module, int64_t m, int64_t n, int64_t k, bo
       .is_alternative = are_alternatives_};
   if (has_bias) call.fields["bias"] = "1";
   if (step_.dtype != "bf16")
-    call.fields[scheme.weights == kPlain ? "dtype" : "out_dtype"] = step_.dtype;
+    call.fields[scheme.weights == kPlain || scheme.weights == kInt4 ? "dtype" : "out_dtype"] =
+        step_.dtype;
   if (scheme.weights == kNvfp4) call.op = "gemm_nvfp4";
   if (scheme.weights == kMxfp4) call.op = "gemm_mxfp4";
-  if (scheme.weights == kMxfp4 && !scheme.quantises_input) call.fields["a_format"] = "unquantised";
+  if (scheme.weights == kInt4) {
+    call.op = "gemm_int4";
+    call.fields["group"] = std::to_string(own_group(scheme, k));
+  } else if (!scheme.quantises_input) {
+    call.fields["a_format"] = "unquantised";
+    if (step_.dtype != "bf16" && call.obstacle.empty())
+      call.obstacle = sprint("{} takes bf16 activations, not {}; dtype=bf16 serves the model so",
+                             call.op, step_.dtype);
+  }
   if (kScalings.contains(scheme.weights)) {
-    call.op = "gemm_fp8";
+    call.op =
+        scheme.weights == kInt8Tensor || scheme.weights == kInt8Row ? "gemm_int8" : "gemm_fp8";
     call.fields["scaling"] = kScalings.at(scheme.weights);
   }
   return call;
@@ -88,14 +106,18 @@ Call CallList::product(const Module& module, int64_t m, int64_t n, int64_t k, bo
 
 Call& CallList::add_product(const Module& module, int64_t n, int64_t k, bool has_bias) {
   Call call = product(module, step_.tokens, n, k, has_bias);
-  if (call.op == "gemm_fp8" || call.op == "gemm_nvfp4") {
-    Call::Fields& fields = add(module.name, "quantize", {{"m", step_.tokens}, {"k", k}}).fields;
-    if (call.op == "gemm_nvfp4") {
-      fields["format"] = "nvfp4";
-    } else {
-      fields["scaling"] = call.fields["scaling"];
-      if (module.scheme.has_power_of_two_scales) fields["scale_rounding"] = "pow2";
-    }
+  const Scheme& scheme = module.scheme;
+  const Sizes input = {{"m", step_.tokens}, {"k", k}};
+  if (scheme.is_reordered) add(module.name, "gather_columns", input);
+  if (call.op == "gemm_nvfp4" && scheme.quantises_input)
+    add(module.name, "quantize", input).fields["format"] = "nvfp4";
+  if (call.fields.contains("scaling")) {
+    Call::Fields& fields = add(module.name, "quantize", input).fields;
+    fields["scaling"] = scheme.has_static_input_scale ? "static" : call.fields["scaling"];
+    if (call.op == "gemm_int8") fields["format"] = "int8";
+    if (scheme.has_power_of_two_scales) fields["scale_rounding"] = "pow2";
+    if (scheme.has_static_input_scale && call.fields["scaling"] == "row")
+      call.difference = "the input's one scale is repeated for each of its rows";
   }
   return calls_.emplace_back(std::move(call));
 }
@@ -127,7 +149,12 @@ void CallList::add_joined(const std::vector<Rows>& parts, int64_t k, bool has_bi
 
 void CallList::add_reducing(const Module& module, int64_t n, int64_t k, int64_t whole_k,
                             bool has_bias) {
-  add_product(module, n, k, has_bias);
+  Call& call = add_product(module, n, k, has_bias);
+  if (module.scheme.is_reordered && k != whole_k) {
+    call.fields["group"] = "32";
+    call.difference =
+        "a rank holds a part of each desc_act group, and padding them makes its k longer than this";
+  }
   check_cut(module.scheme, k, whole_k);
 }
 

@@ -59,6 +59,9 @@ int64_t equal_share(int64_t whole, int64_t ranks, std::string_view what, std::st
 // How many of a product's columns share a scale, and so must stay on one rank.
 int64_t scale_block(const Scheme& scheme);
 
+// Of INT4 weights with `k` columns, as pyhip_aot_convert_int4 leaves them.
+int64_t own_group(const Scheme& scheme, int64_t k);
+
 // Why no op takes these weights with activations of `dtype`, or nothing.
 std::string obstacle_to(const Scheme& scheme, const std::string& dtype);
 

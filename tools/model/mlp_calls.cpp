@@ -48,9 +48,23 @@ void add_routing(CallList& list, const Experts& experts) {
 std::string quant_of(const Scheme& scheme) {
   using enum Scheme::Weights;
   static const std::map<Scheme::Weights, std::string> kNames = {
-      {kPlain, "none"},  {kFp8Tensor, "fp8_tensor"}, {kFp8Row, "fp8_row"}, {kFp8Block, "fp8_block"},
-      {kMxfp4, "mxfp4"}, {kNvfp4, "nvfp4"},          {kOther, "other"}};
-  return kNames.at(scheme.weights) + (scheme.quantises_input ? "" : "_weights");
+      {kPlain, "none"},         {kFp8Tensor, "fp8_tensor"}, {kFp8Row, "fp8_row"},
+      {kFp8Block, "fp8_block"}, {kMxfp4, "mxfp4"},          {kNvfp4, "nvfp4_weights"},
+      {kInt8Tensor, "int8"},    {kInt8Row, "int8"},         {kInt4, "int4"},
+      {kOther, "other"}};
+  return scheme.weights == kMxfp4 && !scheme.quantises_input ? "mxfp4_weights"
+                                                             : kNames.at(scheme.weights);
+}
+
+// Where moe is at least as exact as the checkpoint asks.
+std::string difference_in_moe(const Scheme& scheme) {
+  if (scheme.weights == Scheme::Weights::kNvfp4 && scheme.quantises_input)
+    return "moe leaves the activations of NVFP4 experts in 16 bits";
+  if (scheme.weights == Scheme::Weights::kInt8Tensor)
+    return "each INT8 expert's one scale is repeated for its rows, and moe scales each token";
+  return scheme.has_static_input_scale
+             ? "moe finds the activations' scales itself, and takes no static ones"
+             : "";
 }
 
 std::string obstacle_to_moe(const Experts& experts, const std::string& dtype) {
@@ -59,8 +73,8 @@ std::string obstacle_to_moe(const Experts& experts, const std::string& dtype) {
     return "moe takes one kind of weights, and these experts' projections differ";
   if (experts.weighs_input && experts.per_token > 1)
     return "moe weighs each expert's result, and this model weighs its input";
-  if (dtype != "bf16" && scheme.weights != Scheme::Weights::kOther)
-    return sprint("moe takes bf16 activations, not {}; dtype=bf16 serves the model so", dtype);
+  if (scheme.is_reordered)
+    return "moe takes no desc_act, which orders each expert's columns differently";
   return obstacle_to(scheme, dtype);
 }
 
@@ -72,16 +86,22 @@ void add_mlp(CallList& list, const Mlp& mlp, std::string_view width_key) {
   std::vector<CallList::Rows> parts = {{mlp.up.front(), width, mlp.width}};
   if (mlp.is_gated) parts.push_back({mlp.up.back(), width, mlp.width});
   list.add_joined(parts, hidden, mlp.has_bias);
-  list.last().difference = difference;
+  if (!difference.empty()) list.last().difference = difference;
 
   if (mlp.is_gated) {
     list.add("activation", "act_mul", {{"tokens", list.step().tokens}, {"inter", width}})
         .fields["activation"] = mlp.activation;
   } else if (contains(std::array{"relu", "silu", "gelu", "gelu_tanh"}, mlp.activation)) {
     list.last().fields["activation"] = mlp.activation;
+  } else if (mlp.activation == "relu2") {
+    list.add("activation", "act_mul",
+             {{"tokens", list.step().tokens}, {"inter", width}, {"gated", 0}})
+        .fields["activation"] = mlp.activation;
   } else {
     list.add_gap("activation", sprint("no op computes the activation {}", mlp.activation));
   }
+  if (difference.empty())
+    return list.add_reducing(mlp.down, hidden, width, mlp.width, mlp.has_bias);
   list.add_product(mlp.down, hidden, width, mlp.has_bias).difference = difference;
 }
 
@@ -108,7 +128,14 @@ void add_experts(CallList& list, const Experts& experts) {
   if (call.fields["quant"].starts_with("fp8") && each.down.scheme.has_power_of_two_scales)
     call.fields["scale_rounding"] = "pow2";
   call.obstacle = obstacle_to_moe(experts, step.dtype);
-  call.difference = difference;
+  if (const Scheme& scheme = each.down.scheme; scheme.weights == Scheme::Weights::kInt4) {
+    const int64_t whole_rows = (std::max(width, experts.input_size) + 31) / 32 * 32;
+    call.fields["group"] =
+        std::to_string(scheme.group == 0 ? whole_rows
+                                         : std::min(own_group(scheme, width),
+                                                    own_group(scheme, experts.input_size)));
+  }
+  call.difference = difference.empty() ? difference_in_moe(each.down.scheme) : difference;
   const int64_t m = ((step.tokens * experts.per_token) + experts.count - 1) / experts.count;
   call.products = {list.product(each.up.back(), m, (each.is_gated ? 2 : 1) * width,
                                 experts.input_size, each.has_bias),

@@ -12,12 +12,26 @@
 namespace pyhip_aot::tools {
 
 struct Scheme {
-  enum class Weights : uint8_t { kPlain, kFp8Tensor, kFp8Row, kFp8Block, kMxfp4, kNvfp4, kOther };
+  enum class Weights : uint8_t {
+    kPlain,
+    kFp8Tensor,
+    kFp8Row,
+    kFp8Block,
+    kMxfp4,
+    kNvfp4,
+    kInt8Tensor,
+    kInt8Row,
+    kInt4,
+    kOther
+  };
 
   Weights weights = Weights::kPlain;
   bool quantises_input = true;
   bool has_power_of_two_scales = false;
-  std::string name = {};  // of a kind that no op takes
+  bool has_static_input_scale = false;
+  int64_t group = 0;          // of INT4; 0 for all of k
+  bool is_reordered = false;  // by desc_act
+  std::string name = {};      // of a kind that no op takes
 
   bool operator==(const Scheme&) const = default;
 };

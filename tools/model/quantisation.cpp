@@ -18,15 +18,48 @@ Scheme block_scheme(const ConfigJson& block) {
   return unserved_scheme(sprint("{}-block FP8", block.dump()));
 }
 
+Scheme int4_scheme(const ConfigJson& group_size, bool is_reordered) {
+  const int64_t group = group_size.is_number_integer() ? group_size.get<int64_t>() : 0;
+  if (!(group_size.is_null() || group == -1 ||
+        (group > 0 && group <= INT32_MAX && group % 32 == 0)))
+    return unserved_scheme(sprint("{}-wide groups of INT4", group_size.dump()));
+  return {.weights = Weights::kInt4,
+          .quantises_input = false,
+          .group = std::max<int64_t>(group, 0),
+          .is_reordered = is_reordered && group > 0};
+}
+
+// AWQ and GPTQ. What a file leaves out is as transformers has it.
+Scheme packed_scheme(const std::string& name, const ConfigJson& config) {
+  const ConfigJson& bits = first_of(config, {"bits", "w_bit"});
+  if (!bits.is_null() && bits != 4)
+    return unserved_scheme(sprint("{}-bit {}", bits.dump(), upper(name)));
+  const std::string layout = word_at(config, {"checkpoint_format", "format", "version"});
+  if (!contains(std::array{"", "gemm", "gptq", "gptq_v2"}, layout))
+    return unserved_scheme(sprint("{}'s {} layout of", upper(name), layout));
+  if (!first_of(config, {"dynamic"}).empty()) return unserved_scheme("GPTQModel's `dynamic`");
+  const ConfigJson& group = first_of(config, {"group_size", "q_group_size"});
+  const bool is_reordered =
+      first_of(config, {"desc_act"}) == true && first_of(config, {"static_groups"}) != true;
+  return int4_scheme(group.is_null() ? ConfigJson(128) : group, is_reordered);
+}
+
 // From the name of a method, or of one of ModelOpt's algorithms.
 Scheme named_scheme(const std::string& name, const ConfigJson& config) {
   const ConfigJson& block = first_of(config, {"weight_block_size"});
   if (name == "fp8" && word_at(config, {"fmt"}) == "e5m2") return unserved_scheme("E5M2");
-  if (name == "fp8" && block.is_null()) return {Weights::kFp8Tensor};
+  if (name == "fp8" && block.is_null()) {
+    const bool is_static =
+        word_at(config, {"activation_scheme"}) == "static" || config.contains("quant_algo");
+    return {.weights = Weights::kFp8Tensor, .has_static_input_scale = is_static};
+  }
   if (name == "fp8" || name == "fp8_pb_wo") return block_scheme(block);
   if (name == "fbgemm_fp8" || name == "fp8_per_channel_per_token") return {Weights::kFp8Row};
   if (name == "mxfp4") return {.weights = Weights::kMxfp4, .quantises_input = false};
   if (name == "nvfp4") return {Weights::kNvfp4};
+  if (name == "w4a16_nvfp4") return {.weights = Weights::kNvfp4, .quantises_input = false};
+  if (name == "w8a8_int8") return {Weights::kInt8Row};
+  if (name == "awq" || name == "gptq") return packed_scheme(name, config);
   return unserved_scheme(name.empty() ? "this quantization_config's" : name);
 }
 
@@ -47,12 +80,20 @@ Scheme described_scheme(const ConfigJson& group) {
       input.is_null() && (group.contains("input_activations") || group.contains("input_tensors"));
   const ConfigJson& group_size = first_of(weights, {"group_size"});
   const bool is_mxfp4 = element == "fp4" && (group_size.is_null() || group_size == 32);
-  if (element != "fp4" && element != "fp8") return unserved_scheme(element);
-  if (is_weights_only && !is_mxfp4) return unserved_scheme("weight-only " + upper(element));
-  if (!input.is_null() && element_of(input) != element)
+  if (!contains(std::array{"fp4", "fp8", "int4", "int8"}, element)) return unserved_scheme(element);
+  if (element == "int4" && input.is_null()) {
+    const std::string order = word_at(weights, {"actorder"});
+    return int4_scheme(group_size, order == "group" || order == "dynamic" ||
+                                       first_of(weights, {"actorder"}) == true);
+  }
+  if (is_weights_only && element != "fp4") return unserved_scheme("weight-only " + upper(element));
+  if (!input.is_null() && (element_of(input) != element || element == "int4"))
     return unserved_scheme(sprint("{} inputs with {}", upper(element_of(input)), upper(element)));
-  if (is_mxfp4) return {.weights = Weights::kMxfp4, .quantises_input = !is_weights_only};
-  if (element == "fp4" && group_size == 16) return {Weights::kNvfp4};
+  if (is_mxfp4 || (element == "fp4" && group_size == 16))
+    return {.weights = is_mxfp4 ? Weights::kMxfp4 : Weights::kNvfp4,
+            .quantises_input = !is_weights_only};
+  if (first_of(weights, {"symmetric"}) == false || first_of(input, {"symmetric"}) == false)
+    return unserved_scheme("asymmetric " + upper(element));
 
   const std::string strategy = word_at(weights, {"strategy", "qscheme"});
   if (element == "fp4" || strategy.ends_with("group")) {
@@ -60,13 +101,17 @@ Scheme described_scheme(const ConfigJson& group) {
                                ? "MXFP8"
                                : sprint("{}-wide groups of {}", group_size.dump(), upper(element)));
   }
+  if (strategy.ends_with("block") && element == "int8") return unserved_scheme("blocks of INT8");
   if (strategy.ends_with("block"))
     return block_scheme(first_of(weights, {"block_structure", "block_size"}));
   // If either side has a scale a row, the other's one scale is repeated.
   const std::string of_input = word_at(input, {"strategy", "qscheme"});
   const bool has_rows =
       strategy.ends_with("channel") || of_input.ends_with("channel") || of_input == "token";
-  return {has_rows ? Weights::kFp8Row : Weights::kFp8Tensor};
+  const Weights of_integers = has_rows ? Weights::kInt8Row : Weights::kInt8Tensor;
+  const Weights of_floats = has_rows ? Weights::kFp8Row : Weights::kFp8Tensor;
+  return {.weights = element == "int8" ? of_integers : of_floats,
+          .has_static_input_scale = first_of(input, {"dynamic", "is_dynamic"}) == false};
 }
 
 std::vector<std::string> strings_in(const ConfigJson& list) {

@@ -1,9 +1,11 @@
 """The suites by name. Those whose peers are slow to compile come last."""
 
-from . import attention, decoder, experts, gemm, paged, small_ops
+from . import attention, decoder, experts, gemm, paged, quantised, small_ops, tokens
 
 SUITES = (
     gemm.SUITES
+    | quantised.SUITES
+    | tokens.SUITES
     | attention.SUITES
     | paged.SUITES
     | small_ops.SUITES

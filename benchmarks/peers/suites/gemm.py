@@ -11,7 +11,7 @@ from ..report import Result
 from ..timing import Tensors
 
 
-def _cublaslt(
+def cublaslt(
     bench: Bench, a: torch.Tensor, b: torch.Tensor, product: reference.Expected
 ) -> Entrant:
     candidates = bench.cublaslt.candidates(len(a), len(b), a.shape[1], a.dtype)
@@ -24,7 +24,7 @@ def plain(bench: Bench, m: int, n: int, k: int, dtype: str = "bf16") -> Result:
     product = reference.product(a, b)
     kernel = bench.package.select("gemm", f"{m=} {n=} {k=} dtype={dtype}")
     contest = Contest(bench, kernel, {"a": a, "b": b}, product, 2 * m * n * k)
-    return contest.against({"cuBLASLt": lambda: _cublaslt(bench, a, b, product)})
+    return contest.against({"cuBLASLt": lambda: cublaslt(bench, a, b, product)})
 
 
 def mxfp4(bench: Bench, m: int, n: int, k: int) -> Result:
@@ -43,7 +43,7 @@ def mxfp4(bench: Bench, m: int, n: int, k: int) -> Result:
     expected = reference.product(reference.decode(*reference.quantise(a)), b)
     kernel = bench.package.select("gemm_mxfp4", f"{m=} {n=} {k=}")
     return Contest(bench, kernel, inputs, expected, 2 * m * n * k).against(
-        {"Triton": triton, "cuBLASLt": lambda: _cublaslt(bench, a, b, unquantised)}
+        {"Triton": triton, "cuBLASLt": lambda: cublaslt(bench, a, b, unquantised)}
     )
 
 
@@ -89,6 +89,7 @@ _MXFP4 = (
     (64, 7168, 2048),
     (256, 3072, 1536),
 )
+_MORE_MXFP4 = ((8, 2112, 7168), (16, 3072, 1536), (64, 3072, 1536), (256, 2880, 512))
 _SMALL = (
     *_MXFP4,
     (1, 4096, 4096),
@@ -122,7 +123,7 @@ SUITES = {
     "fp16": Suite("gemm", _AXES, functools.partial(plain, dtype="fp16"), _FP16, [(16, 64, 64)]),
     "odd": Suite("gemm", _AXES, plain, _ODD, [(17, 35, 67)]),
     "untuned": Suite("gemm", _AXES, plain, _UNTUNED, [(8, 40, 200)]),
-    "mxfp4": Suite("gemm_mxfp4", _AXES, mxfp4, _MXFP4, [(4, 64, 512)]),
+    "mxfp4": Suite("gemm_mxfp4", _AXES, mxfp4, (*_MXFP4, *_MORE_MXFP4), [(4, 64, 512)]),
     **{
         f"fp8_{scaling}": Suite(
             "gemm_fp8", _AXES, functools.partial(fp8, scaling=scaling), _FP8, [(16, 256, 512)]

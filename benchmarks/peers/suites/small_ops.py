@@ -36,6 +36,34 @@ def row_op(bench: Bench, rows: int, cols: int, op: str) -> Result:
     return contest.against({"copy": contest.copy})
 
 
+class Quantised:
+    """FP8 codes, with the scale that `quantize` gives each `block` of a row."""
+
+    def __init__(self, exact: torch.Tensor, block: int) -> None:
+        blocks = exact.unflatten(1, (-1, block))
+        self.scales = blocks.abs().amax(2, keepdim=True) / 448
+        self._codes = Expected((blocks / self.scales).flatten(1))
+
+    def require_close(self, result: torch.Tensor) -> None:
+        self._codes.require_similar(result.float(), limit=3e-2)  # three bits leave 2.7%
+
+
+def to_fp8(bench: Bench, op: str, rows: int, cols: int, scaling: str) -> Result:
+    if op == "rms_norm":
+        inputs = {"x": bench.normal(rows, cols), "weight": bench.normal(cols)}
+        x, problem = inputs["x"].double(), f"{rows=} {cols=}"
+        exact = x * (x.square().mean(1, keepdim=True) + EPS).rsqrt() * inputs["weight"]
+    else:
+        inputs, problem = {"x": bench.normal(rows, 2 * cols)}, f"tokens={rows} inter={cols}"
+        gate, up = inputs["x"].double().chunk(2, dim=1)
+        exact = functional.silu(gate) * up
+    expected = Quantised(exact, cols if scaling == "row" else 128)
+    inputs["scale"] = torch.empty_like(expected.scales, dtype=torch.float32)
+    kernel = bench.package.select(op, f"{problem} format=e4m3fn scaling={scaling}")
+    contest = Contest(bench, kernel, inputs, expected)
+    return contest.against({"copy": contest.copy})
+
+
 def pointwise(bench: Bench, channels: int, groups: int, spatial: int) -> Result:
     size = channels // groups
     x, weight = bench.normal(groups, size, spatial), bench.normal(groups, size, size)
@@ -102,6 +130,28 @@ SUITES = {
         op: Suite(op, "rows, cols", functools.partial(row_op, op=op), _ROWS, [(3, 264)])
         for op in ("rms_norm", "layer_norm", "softmax")
     },
+    "long_softmax": Suite(
+        "softmax",
+        "rows, cols",
+        functools.partial(row_op, op="softmax"),
+        [(1, 151936), (8, 151936), (1, 50257), (1, 262208)],
+        [(1, 9000)],
+    ),
+    "to_fp8": Suite(
+        "rms_norm",
+        "op, rows, cols, scaling",
+        to_fp8,
+        [
+            (*shape, scaling)
+            for shape in (
+                ("rms_norm", 8192, 4096),
+                ("rms_norm", 8192, 7168),
+                ("act_mul", 4096, 14336),
+            )
+            for scaling in ("row", "block")
+        ],
+        [("rms_norm", 3, 256, "row"), ("act_mul", 3, 256, "block")],
+    ),
     "conv_pointwise": Suite(
         "conv_pointwise",
         "channels, groups, spatial",

@@ -20,10 +20,7 @@ PYHIP_DEVICE Quad widened_four(u32 codes) {
   Quad wide{};
   PYHIP_UNROLL
   for (i32 pair = 0; pair < 2; ++pair) {
-    const f32 low = values[2 * pair];
-    const f32 high = values[2 * pair + 1];
-    wide[pair] = is_same<T, bf16> ? interleaved(bit_cast<u32>(low), bit_cast<u32>(high), 1)
-                                  : pack_pair<T>(low, high);
+    wide[pair] = pack_exact_pair<T>(values[2 * pair], values[2 * pair + 1]);
   }
   return wide;
 }

@@ -19,9 +19,14 @@ struct Finish {
   const f32* scales = nullptr;  // without them, every column takes `scale`
   i32 scale_stride = 0;
   f32 scale = 1;
+  const f32* row_scales = nullptr;  // of integer sums alone, with the same stride
 
   PYHIP_DEVICE bool has_terms() const {
     return scales != nullptr || scale != 1 || c.bias != nullptr;
+  }
+
+  PYHIP_DEVICE f32 row_scale(i32 row) const {
+    return load_global<f32>(row_scales + i64{min(row, c.rows - 1)} * scale_stride);
   }
 
   PYHIP_DEVICE Term term(i32 column) const {

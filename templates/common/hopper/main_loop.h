@@ -35,9 +35,9 @@ struct OperandRows {
 
 // The usual way to multiply one instruction's depth of a stage.
 struct AsStored {
-  template <class Stage, i32 width>
-  static PYHIP_DEVICE void multiply(Accumulator<width>& accumulator, const Stage& stage, i32 row,
-                                    i32 slice, bool add) {
+  template <class Stage, class Sums>
+  static PYHIP_DEVICE void multiply(Sums& accumulator, const Stage& stage, i32 row, i32 slice,
+                                    bool add) {
     wgmma<typename Stage::Left::Value>(accumulator, stage.left.operand(row, slice),
                                        stage.right.operand(0, slice), add);
   }
@@ -78,9 +78,9 @@ struct MainLoop {
   // For a warpgroup: overwrites the accumulator with the product over `steps`, at least one, and
   // calls `meanwhile` in the shadow of each. A batch stays in flight, so a stage is released a step
   // late.
-  template <class Reading = AsStored, i32 width, class Meanwhile>
+  template <class Reading = AsStored, class Sums, class Meanwhile>
   static PYHIP_DEVICE void multiply(Ring& ring, Cursor& at, i32 warpgroup, Steps steps,
-                                    Accumulator<width>& accumulator, Meanwhile meanwhile) {
+                                    Sums& accumulator, Meanwhile meanwhile) {
     Cursor previous = at;
     pin(accumulator);
     for (i32 step = steps.first; step < steps.end; ++step, previous = at, at.advance()) {

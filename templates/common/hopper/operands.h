@@ -4,6 +4,7 @@
 //   rows_of_a(), rows_of_b()                   where TMA finds it
 //   has_helper, help()                         another warp that copies the rest
 //   multiply()                                 a warpgroup's main loop
+//   Sum                                        f32, or i32, which Finish::row_scale() makes real
 //   sums_twice                                 whether that keeps two sets of sums
 //   is_plain, finish()                         whether c has no options, and else what they are
 //   has_batch
@@ -23,6 +24,7 @@ struct PlainOperands {
   using Tile = SwizzledTile<T, rows, depth, sharers>;
   template <class Left, class Right>
   using Stage = OperandStage<Left, Right>;
+  using Sum = Either<is_same<T, i8>, i32, f32>;
   static constexpr bool is_plain = true, has_helper = false, has_batch = false, sums_twice = false;
   static constexpr bool has_column_blocks = false;
   static constexpr i32 row_alignment = 1;
@@ -38,7 +40,7 @@ struct PlainOperands {
   template <class Loop, bool is_swapped, i32 width, class Meanwhile>
   static PYHIP_DEVICE void multiply(const Arguments& /*p*/, typename Loop::Ring& ring,
                                     typename Loop::Cursor& at, i32 warp, Steps steps,
-                                    Accumulator<width>& sums, Meanwhile meanwhile) {
+                                    Accumulator<width, Sum>& sums, Meanwhile meanwhile) {
     Loop::multiply(ring, at, warp / warpgroup_warps, steps, sums, meanwhile);
   }
 };

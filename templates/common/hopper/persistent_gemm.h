@@ -96,7 +96,7 @@ class PersistentGemm {
 
   static PYHIP_DEVICE void consume(const Arguments& arguments, Shared& shared, i32 warp) {
     typename Loop::Cursor at;
-    Accumulator<block_n> accumulator{};
+    Accumulator<block_n, typename Operands::Sum> accumulator{};
     Writer writer(arguments, shared.writer, warp);
     for (Scheduler tiles = schedule(arguments); tiles.has_tile(); tiles.advance()) {
       const TileOfC tile = own_tile(arguments, tiles);

@@ -48,7 +48,7 @@ struct SwappedProduct : TilesOfGrid<Config> {
                                    Steps steps, i32 warp, const Store& store) {
     const auto output = output_at(p, tile, terms);
     typename Loop::Cursor at;
-    Accumulator<block_m> accumulator{};
+    Accumulator<block_m, typename Operands::Sum> accumulator{};
     Operands::template multiply<Loop, true>(p, ring, at, warp, steps, accumulator, [] {});
     store(accumulator, output);
   }
@@ -60,7 +60,10 @@ struct SwappedProduct : TilesOfGrid<Config> {
       return SwappedOutput<Element<Config::dtype>>(p.c, p.ldc, p.m, p.n, corner);
     } else {
       wait_for_previous_kernel();
-      return FinishingOutput<block_n>(Operands::finish(p, tile.member), corner, terms);
+      const Finish finish = Operands::finish(p, tile.member);
+      return with_row_scales<typename Operands::Sum>(
+          FinishingOutput<block_n>(finish, corner, terms),
+          [=](i32 row) { return finish.row_scale(corner.row + row); });
     }
   }
 };

@@ -17,6 +17,7 @@ namespace pyhip_aot::device::hopper {
 //   produce()                          for each of the other warps, of which TMA's is number 0
 //   consume()                          for each consumer warp; it ends with store(sums, output)
 //   Terms                              shared memory for its output
+//   trades_registers                   optional: two warpgroups take registers from a third
 template <class Config, class Product>
 class SwappedKernel {
   using Arguments = typename Config::Arguments;
@@ -24,6 +25,7 @@ class SwappedKernel {
   using Epilogue = SwappedEpilogue<Config::block_m, consumer_warps, Config::split_k>;
   static_assert(Config::block_n % wgmma_rows == 0);
   static_assert(Config::threads == (consumer_warps + 1 + Product::helper_warps) * wave_size);
+  static constexpr bool trades_registers = requires { requires Product::trades_registers; };
 
  public:
   struct Shared {
@@ -47,11 +49,13 @@ class SwappedKernel {
     shared.epilogue.start();
 
     if (warp < consumer_warps) {
+      if constexpr (trades_registers) raise_registers<232>();
       Product::consume(
           arguments, shared.ring, shared.terms, tile, steps, warp,
           [&](const auto& sums, const auto& output) { shared.epilogue.store(sums, output, warp); });
       return;
     }
+    if constexpr (trades_registers) lower_registers<40>();
     Product::produce(arguments, shared.ring, tile, steps, warp - consumer_warps);
     Epilogue::skip();
   }
@@ -61,7 +65,7 @@ class SwappedKernel {
 template <class Config>
 struct TilesOfGrid {
   static PYHIP_DEVICE TileOfC tile(const typename Config::Arguments& /*arguments*/) {
-    return {block_y() * Config::block_m, block_x() / Config::split_k * Config::block_n, block_z()};
+    return {block_y() * Config::block_m, cluster_x() * Config::block_n, block_z()};
   }
 
   static PYHIP_DEVICE bool is_empty(TileOfC /*tile*/) { return false; }

@@ -163,4 +163,35 @@ class FinishingOutput {
   const Shared& shared_;
 };
 
+// Multiplies each row of the tile by scale_of(row) on its way to another output.
+template <class Output, class ScaleOf>
+struct RowScaledOutput {
+  Output rest;
+  ScaleOf scale_of;
+
+  template <i32 count>
+  PYHIP_DEVICE void store(const Piece (&pieces)[count]) const {
+    using Own = Piece::Own;
+    Piece scaled[count];
+    PYHIP_UNROLL
+    for (i32 i = 0; i < count; ++i) {
+      scaled[i] = pieces[i];
+      PYHIP_UNROLL
+      for (i32 j = 0; j < Own::values; ++j)
+        scaled[i].sums[j] *= scale_of(pieces[i].row + Own::row(Own::row_of(j)));
+    }
+    rest.store(scaled);
+  }
+};
+
+// The sums of signed bytes still lack the scales of a's rows.
+template <class Sum, class Output, class ScaleOf>
+PYHIP_DEVICE auto with_row_scales(const Output& output, const ScaleOf& scale_of) {
+  if constexpr (is_same<Sum, i32>) {
+    return RowScaledOutput<Output, ScaleOf>{output, scale_of};
+  } else {
+    return output;
+  }
+}
+
 }  // namespace pyhip_aot::device::hopper

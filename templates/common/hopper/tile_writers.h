@@ -70,6 +70,19 @@ class FinishingWriter {
 
   PYHIP_DEVICE void advance() { epilogue_.advance(); }
 
+  PYHIP_DEVICE void take(Accumulator<width, i32>& integers, TileOfC tile) {
+    const Finish finish = Operands::finish(p_, tile.member);
+    const f32 row_scales[Own::rows] = {finish.row_scale(tile.row + Own::row(0)),
+                                       finish.row_scale(tile.row + Own::row(1))};
+    epilogue_.store_rest();
+    Accumulator<width> scaled{};
+    PYHIP_UNROLL
+    for (i32 i = 0; i < Own::values; ++i)
+      scaled.sums[i] = static_cast<f32>(integers.sums[i]) * row_scales[Own::row_of(i)];
+    take(scaled, tile);
+    integers = {};  // else ptxas keeps them all the while
+  }
+
   PYHIP_DEVICE void take(Accumulator<width>& accumulator, TileOfC tile) {
     const Finish finish = Operands::finish(p_, tile.member);
     const DeepCorner<1> corner{tile.row, tile.column, {tile.member}};

@@ -31,6 +31,36 @@ inline int mxfp4_code(double x, uint8_t scale) {
   return scale == 0xFF ? 0 : encode_e2m1(x / decode_e8m0(scale));
 }
 
+// FP8 or INT8, by the name of a `format`.
+class ByteFormat {
+ public:
+  explicit ByteFormat(std::string_view name) : is_integer_(name == "int8"), e4m3_(name) {}
+
+  float scale_for(double largest, bool rounds_up) const {
+    if (!is_integer_) return e4m3_.scale_for(largest, rounds_up);
+    if (!std::isfinite(largest)) return kNan;
+    const float scale = static_cast<float>(largest) / 127;
+    if (!std::isnormal(scale)) return 1;
+    return rounds_up ? static_cast<float>(std::exp2(std::ceil(std::log2(double{scale})))) : scale;
+  }
+
+  uint8_t encode(double x, float scale) const {
+    if (!is_integer_) return e4m3_.encode(x, scale);
+    const float scaled = static_cast<float>(x) * (1 / scale);
+    return std::isnan(scaled)
+               ? 0
+               : static_cast<int8_t>(std::nearbyint(std::clamp(scaled, -128.0F, 127.0F)));
+  }
+
+  double decode(uint8_t code) const {
+    return is_integer_ ? static_cast<int8_t>(code) : e4m3_.decode(code);
+  }
+
+ private:
+  bool is_integer_;
+  E4m3 e4m3_;
+};
+
 // Gives runs of values unlike sizes, so that a scale used for the wrong run shows.
 inline void vary(RealTensor& x, int64_t run, Random& random) {
   double factor = 1;
@@ -143,6 +173,45 @@ class Fp4Tensor {
   ScaleLayout layout_;
   std::span<uint8_t> codes_;
   std::span<uint8_t> scales_;
+};
+
+// Unsigned 4-bit codes in the tensor `name`, with `name`_scale and the optional `name`_zero.
+class Int4Tensor {
+ public:
+  Int4Tensor(const Problem& problem, const std::string& name, int64_t k)
+      : problem_(problem),
+        name_(name),
+        k_(k),
+        group_(problem.integer("group")),
+        codes_(problem.tensor<uint8_t>(name)),
+        zeros_(problem.tensor<uint8_t>(name + "_zero")),
+        scales_(problem, name + "_scale") {}
+
+  // An old GPTQ file's zero may be 16.
+  template <class DrawScale>
+  void fill(Random& random, DrawScale draw_scale) {
+    for (uint8_t& pair : codes_) pair = static_cast<uint8_t>(random.bits());
+    for (uint8_t& zero : zeros_) zero = static_cast<uint8_t>(random.between(0, 16));
+    scales_.fill_with(random, draw_scale);
+    if (scales_.size() % 3 == 1) problem_.leave_out(name_ + "_zero");
+  }
+
+  void decode_row(int64_t row, std::span<double> values) const {
+    for (int64_t l = 0; l < k_; ++l) {
+      const int64_t group = (row * ((k_ + group_ - 1) / group_)) + (l / group_);
+      const int code = codes_[((row * k_) + l) / 2] >> (l % 2 * 4) & 15;
+      values[l] = (code - (zeros_.empty() ? 8 : zeros_[group])) * scales_[group];
+    }
+  }
+
+ private:
+  Problem problem_;
+  std::string name_;
+  int64_t k_;
+  int64_t group_;
+  std::span<uint8_t> codes_;
+  std::span<uint8_t> zeros_;
+  RealTensor scales_;
 };
 
 }  // namespace pyhip_aot::reference

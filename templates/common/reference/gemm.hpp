@@ -13,6 +13,7 @@ namespace pyhip_aot::reference {
 
 inline double activate(std::string_view activation, double x) {
   if (activation == "relu") return x < 0 ? 0 : x;
+  if (activation == "relu2") return x < 0 ? 0 : x * x;
   if (activation == "silu") return x / (1 + std::exp(-x));
   if (activation == "gelu") return x / 2 * std::erfc(-x / std::numbers::sqrt2);
   if (activation != "gelu_tanh") return x;

@@ -18,10 +18,19 @@ struct TileOfC {
   i32 member = 0;
 };
 
-// This block's share when a cluster of `splits` divides the steps. Shares differ by one at most.
-template <i32 splits>
+// As a kernel's split_k: however many blocks the launch gives a cluster, up to 8.
+inline constexpr i32 any_split = 0;
+
+template <i32 split_k>
+PYHIP_DEVICE i32 blocks_that_split() {
+  return split_k == any_split ? blocks_in_cluster() : split_k;
+}
+
+// This block's share when a cluster divides the steps. Shares differ by one at most.
+template <i32 split_k>
 PYHIP_DEVICE Steps split_steps(i32 steps) {
-  const i32 rank = splits == 1 ? 0 : cluster_rank();
+  const i32 rank = split_k == 1 ? 0 : cluster_rank();
+  const i32 splits = blocks_that_split<split_k>();
   return {steps * rank / splits, steps * (rank + 1) / splits};
 }
 

@@ -88,6 +88,35 @@ PYHIP_DEVICE void wmma(const Operand& a, const Operand& b, Native<f32, 8>& c) {
 
 #endif
 
+// 16x16 on signed bytes, of which a lane gives 4, 8 or 16. `c` holds the bits of i32 sums.
+template <class Operand, class Result>
+PYHIP_DEVICE void multiply_int8(const Operand& a, const Operand& b, Result& c) {
+  constexpr i32 words = sizeof(Operand) / 4;
+  auto sums = __builtin_bit_cast(Native<i32, sizeof(Result) / 4>, c);
+#if defined(PYHIP_AOT_CDNA)
+  if constexpr (words == 1) {
+    sums = __builtin_amdgcn_mfma_i32_16x16x16i8(a[0], b[0], sums, 0, 0, 0);
+  } else if constexpr (words == 2) {
+    sums =
+        __builtin_amdgcn_mfma_i32_16x16x32_i8(bit_cast<long>(a), bit_cast<long>(b), sums, 0, 0, 0);
+  } else {
+    sums = __builtin_amdgcn_mfma_i32_16x16x64_i8(bit_cast<Native<i32, words>>(a),
+                                                 bit_cast<Native<i32, words>>(b), sums, 0, 0, 0);
+  }
+#else
+  constexpr bool is_signed = true, clamps = false;
+  const auto x = bit_cast<Native<i32, words>>(a);
+  const auto y = bit_cast<Native<i32, words>>(b);
+  if constexpr (words == 4) {
+    sums = __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32(is_signed, x, is_signed, y, sums, clamps);
+  } else {
+    sums =
+        __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32_gfx12(is_signed, x, is_signed, y, sums, clamps);
+  }
+#endif
+  c = __builtin_bit_cast(Result, sums);
+}
+
 // On the target's own FP8. A lane's operand is 8 or 32 values.
 #if defined(PYHIP_AOT_HAS_FP8)
 template <i32 size, class Operand, class Result>

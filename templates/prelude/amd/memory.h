@@ -45,6 +45,11 @@ PYHIP_DEVICE void store_shared(void* address, const T& value) {
   store_global(address, value);
 }
 
+// Atomic. Gives the value before.
+PYHIP_DEVICE u32 add_shared(u32* address, u32 step) {
+  return __scoped_atomic_fetch_add(address, step, __ATOMIC_RELAXED, __MEMORY_SCOPE_WRKGRP);
+}
+
 // The hardware takes a wide global load at any alignment.
 template <class T>
 PYHIP_DEVICE Chunk load_unaligned(const T* address) {

@@ -29,6 +29,9 @@ PYHIP_DEVICE void store_shared(void* address, const T& value) {
   *static_cast<T*>(address) = value;
 }
 
+// Atomic. Gives the value before.
+PYHIP_DEVICE u32 add_shared(u32* address, u32 step) { return atomicAdd(address, step); }
+
 template <class T>
 PYHIP_DEVICE T load_if(bool wanted, const void* base, u32 offset) {
   T value{};

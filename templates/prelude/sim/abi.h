@@ -45,7 +45,7 @@ struct Copy {
   void* destination;
 };
 
-enum class Format : unsigned char { kBf16, kFp16, kScaledFp4, kFp8 };
+enum class Format : unsigned char { kBf16, kFp16, kScaledFp4, kFp8, kInt8 };
 
 // One lane's registers, in the instruction's own order of operands.
 struct Matrix {
@@ -139,6 +139,8 @@ struct Machine {
   int cluster_x;
   int clusters_in_x;
   void (*execute)(Machine*, const Instruction&);
+  void (*check_shared_update)(Machine*, const void* address, unsigned bytes);
+  int blocks_in_cluster;
 };
 
 using KernelEntry = void(const void* arguments, Machine* machine);

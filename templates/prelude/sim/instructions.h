@@ -15,7 +15,8 @@ void matrix_instruction(sim_abi::Format format, i32 size, const Operand& a, u32 
 }
 
 template <class T>
-inline constexpr auto format_of = sizeof(T) == 1     ? sim_abi::Format::kFp8
+inline constexpr auto format_of = is_same<T, i8>     ? sim_abi::Format::kInt8
+                                  : sizeof(T) == 1   ? sim_abi::Format::kFp8
                                   : is_same<T, bf16> ? sim_abi::Format::kBf16
                                                      : sim_abi::Format::kFp16;
 
@@ -40,6 +41,11 @@ void wmma(const Operand& a, const Operand& b, Native<f32, 8>& c) {
   matrix_instruction(format_of<T>, 16, a, 0, b, 0, c);
 }
 #endif
+
+template <class Operand, class Result>
+void multiply_int8(const Operand& a, const Operand& b, Result& c) {
+  matrix_instruction(sim_abi::Format::kInt8, 16, a, 0, b, 0, c);
+}
 
 #if defined(PYHIP_AOT_HAS_FP8)
 template <i32 size, class Operand>

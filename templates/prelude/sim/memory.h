@@ -43,6 +43,11 @@ void store_shared(void* address, const T& value) {
   __builtin_memcpy(address, &value, sizeof(T));
 }
 
+inline u32 add_shared(u32* address, u32 step) {
+  machine->check_shared_update(machine, address, sizeof(u32));
+  return __atomic_fetch_add(address, step, __ATOMIC_RELAXED);
+}
+
 template <class T>
 Chunk load_unaligned(const T* address) {
   machine->check_global(machine, address, chunk_bytes, sizeof(T), false);

@@ -6,13 +6,14 @@
 namespace pyhip_aot::device::hopper {
 
 // Rounding to f32 towards an odd last bit first makes the two roundings one.
-inline u32 rounded_to_bf16(double exact) {
+template <class T = bf16>
+u32 rounded_once(double exact) {
   const auto near = static_cast<f32>(exact);
   u32 bits = bit_cast<u32>(near);
   if (__builtin_isfinite(near) && near != exact && bits % 2 == 0) {
     bits += __builtin_fabs(near) < __builtin_fabs(exact) ? 1 : -1;
   }
-  return rounded_bits<bf16>(bit_cast<f32>(bits));
+  return rounded_bits<T>(bit_cast<f32>(bits));
 }
 
 // `half` takes the shift of one half of a pair.
@@ -21,15 +22,28 @@ u32 in_both_halves(const Half& half) {
   return half(0) | half(16) << 16;
 }
 
-inline double half_of(u32 pair, u32 shift) { return bit_cast<f32>(pair >> shift << 16); }
-
-inline u32 multiply_pairs(u32 a, u32 b) {
-  return in_both_halves([&](u32 at) { return rounded_to_bf16(half_of(a, at) * half_of(b, at)); });
+template <class T = bf16>
+double half_of(u32 pair, u32 shift) {
+  return to_f32(T{static_cast<u16>(pair >> shift)});
 }
+
+template <class T = bf16>
+u32 multiply_pairs(u32 a, u32 b) {
+  return in_both_halves(
+      [&](u32 at) { return rounded_once<T>(half_of<T>(a, at) * half_of<T>(b, at)); });
+}
+
+template <class T>
+u32 add_pairs(u32 a, u32 b) {
+  return in_both_halves(
+      [&](u32 at) { return rounded_once<T>(half_of<T>(a, at) + half_of<T>(b, at)); });
+}
+
+inline u32 both_of(u32 pair, i32 half) { return (pair >> 16 * half & 0xFFFF) * 0x10001; }
 
 inline u32 multiply_add_pairs(u32 a, u32 b, u32 c) {
   return in_both_halves(
-      [&](u32 at) { return rounded_to_bf16(half_of(a, at) * half_of(b, at) + half_of(c, at)); });
+      [&](u32 at) { return rounded_once(half_of(a, at) * half_of(b, at) + half_of(c, at)); });
 }
 
 // As integers, magnitudes are in order, with the NaNs last.

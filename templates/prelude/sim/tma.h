@@ -14,6 +14,7 @@ inline void execute(const sim_abi::Instruction& instruction) {
 }
 
 inline i32 cluster_rank() { return machine->cluster_rank; }
+inline i32 blocks_in_cluster() { return machine->blocks_in_cluster; }
 inline i32 cluster_x() { return machine->cluster_x; }
 inline i32 clusters_in_x() { return machine->clusters_in_x; }
 

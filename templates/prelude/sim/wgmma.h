@@ -8,8 +8,8 @@ namespace pyhip_aot::device::hopper {
 
 using sim_abi::Collective;
 
-template <i32 width>
-void pin(Accumulator<width>& /*accumulator*/) {}
+template <i32 width, class Sum>
+void pin(Accumulator<width, Sum>& /*accumulator*/) {}
 inline void pin(RegisterOperand& /*operand*/) {}
 
 inline void wgmma_begin() { collective(Collective::kWgmmaBegin, 0, 0, nullptr); }
@@ -20,10 +20,15 @@ void wgmma_wait() {
   collective(Collective::kWgmmaWait, pending, 0, nullptr);
 }
 
-template <class Input, i32 width, class A, class B>
-void wgmma(Accumulator<width>& d, const A& a, B b, bool add) {
-  sim_abi::Wgmma form{
-      format_of<Input>, width, d.sums, nullptr, {}, {b.descriptor, B::transposed}, add};
+template <class Input, i32 width, class Sum, class A, class B>
+void wgmma(Accumulator<width, Sum>& d, const A& a, B b, bool add) {
+  sim_abi::Wgmma form{format_of<Input>,
+                      width,
+                      reinterpret_cast<f32*>(d.sums),
+                      nullptr,
+                      {},
+                      {b.descriptor, B::transposed},
+                      add};
   if constexpr (is_same<A, RegisterOperand>) {
     form.a_registers = a.items;
   } else {

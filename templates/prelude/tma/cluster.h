@@ -12,6 +12,12 @@ PYHIP_DEVICE i32 cluster_rank() {
   return rank;
 }
 
+PYHIP_DEVICE i32 blocks_in_cluster() {
+  i32 count;
+  asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(count));
+  return count;
+}
+
 PYHIP_DEVICE i32 cluster_x() {
   i32 index;
   asm("mov.u32 %0, %%clusterid.x;" : "=r"(index));

@@ -46,19 +46,20 @@ PYHIP_HOST_DEVICE constexpr Fragment sums_fragment(i32 width) {
 using RegisterOperand = Chunk;
 using OwnOperand = Share<sums_fragment(16)>;
 
-template <i32 width>
+// The sums of signed bytes are i32.
+template <i32 width, class Sum = f32>
 struct Accumulator {
   static constexpr Fragment fragment = sums_fragment(width);
   using Own = Share<fragment>;
 
-  f32 sums[width / 2];
+  Sum sums[width / 2];
 
   // In the lane's r-th row and c-th column.
-  PYHIP_DEVICE f32& at(i32 r, i32 c) { return sums[Own::value_at(r, c)]; }
-  PYHIP_DEVICE f32 at(i32 r, i32 c) const { return sums[Own::value_at(r, c)]; }
+  PYHIP_DEVICE Sum& at(i32 r, i32 c) { return sums[Own::value_at(r, c)]; }
+  PYHIP_DEVICE Sum at(i32 r, i32 c) const { return sums[Own::value_at(r, c)]; }
 
   // The lane's share of columns 8j to 8j + 7.
-  PYHIP_DEVICE Vector<f32, 4> piece(i32 j) const {
+  PYHIP_DEVICE Vector<Sum, 4> piece(i32 j) const {
     return {sums[4 * j], sums[4 * j + 1], sums[4 * j + 2], sums[4 * j + 3]};
   }
 };
