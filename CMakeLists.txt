@@ -45,6 +45,7 @@ add_subdirectory(runtime ${pyhip_aot_on_demand})
 if(NOT PYHIP_AOT_RUNTIME_ONLY)
   add_subdirectory(simulator ${pyhip_aot_on_demand})
   add_subdirectory(tools ${pyhip_aot_on_demand})
+  add_subdirectory(inference ${pyhip_aot_on_demand})
 endif()
 
 set(stock_packages)

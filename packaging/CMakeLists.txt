@@ -32,6 +32,7 @@ if(TARGET pyhip_aot_tool)
   set_target_properties(pyhip_aot_sim PROPERTIES EXPORT_NAME simulator)
   install(TARGETS pyhip_aot_tool pyhip_aot_sim EXPORT tools
           RUNTIME DESTINATION bin COMPONENT tools LIBRARY DESTINATION lib COMPONENT tools)
+  install(TARGETS pyhip_aot_generate RUNTIME DESTINATION bin COMPONENT tools)
   install(EXPORT tools NAMESPACE pyhip_aot:: FILE Tools.cmake DESTINATION ${cmake_folder} COMPONENT tools)
   install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/pyhip_aot/references" DESTINATION lib/pyhip_aot COMPONENT tools)
   install(DIRECTORY ../examples ../generators ../models ../templates ../tuning_db DESTINATION ${data_folder}

@@ -28,10 +28,9 @@ set_target_properties(pyhip_aot_sim_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON)
-# Kernel tests spend their time in these loops, in every build type.
-set_source_files_properties(banks.cpp formats.cpp hopper/wgmma.cpp lds.cpp matrix_unit.cpp ordering.cpp
-  source/block.cpp source/hooks.cpp source/shared_variables.cpp
-  PROPERTIES COMPILE_OPTIONS -O2)
+# Kernel tests spend their time here, in every build type, and in calls between these files.
+target_compile_options(pyhip_aot_sim_objects PRIVATE -O3)
+set_target_properties(pyhip_aot_sim_objects PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_library(pyhip_aot_sim SHARED)
 add_library(pyhip_aot::simulator ALIAS pyhip_aot_sim)

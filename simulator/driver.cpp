@@ -2,11 +2,13 @@
 #include "runtime/drivers/driver.h"
 
 #include <cstring>
+#include <future>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <utility>
 
+#include "simulator/cluster_queue.h"
 #include "simulator/module.h"
 #include "simulator/runner.h"
 #include "simulator/source/block.h"
@@ -48,15 +50,6 @@ void check_launch(const runtime::KernelLaunch& launch, const sim_abi::KernelInfo
   }
 }
 
-template <class ClusterRunner>
-void run_grid(ClusterRunner runner, const runtime::KernelLaunch& launch) {
-  for (uint32_t z = 0; z < launch.grid[2]; z += launch.cluster[2]) {
-    for (uint32_t y = 0; y < launch.grid[1]; y += launch.cluster[1]) {
-      for (uint32_t x = 0; x < launch.grid[0]; x += launch.cluster[0]) runner.run({x, y, z});
-    }
-  }
-}
-
 class SimulatorDriver final : public runtime::Driver {
  public:
   explicit SimulatorDriver(std::string_view target)
@@ -81,19 +74,13 @@ class SimulatorDriver final : public runtime::Driver {
   void launch(const runtime::KernelLaunch& launch, void* /*stream*/) override {
     const Kernel& kernel = static_cast<const Function*>(launch.function)->kernel;
     check_launch(launch, kernel.info, architecture_.generation == Generation::kHopper);
-    std::unique_ptr<Stacks> stacks = take_stacks();
-    Counters counted{.launches = 1};
-    if (kernel.source_entry == nullptr) {
-      run_grid(Runner(architecture_, kernel, launch, *stacks, counted), launch);
-    } else {
-      runtime::KernelLaunch by_blocks = launch;  // a source has no way to reach a cluster's others
-      by_blocks.cluster = {1, 1, 1};
-      run_grid(source::Block(architecture_, kernel, by_blocks, *stacks, counted), by_blocks);
-    }
-    const std::scoped_lock lock(mutex_);
-    for (const CounterField& field : kCounterFields)
-      counters_.*field.member += counted.*field.member;
-    idle_stacks_.push_back(std::move(stacks));
+    if (kernel.source_entry == nullptr) return run_template(kernel, launch);
+    // A source has no way to reach a cluster's other blocks, and its atomics need one thread.
+    runtime::KernelLaunch by_blocks = launch;
+    by_blocks.cluster = {1, 1, 1};
+    ClusterQueue queue(by_blocks);
+    take_share<source::Block>(kernel, by_blocks, queue, {.launches = 1}, [] {});
+    queue.throw_first_fault();
   }
 
   void fill(void* address, uint8_t value, uint64_t bytes, void* /*stream*/) override {
@@ -114,6 +101,36 @@ class SimulatorDriver final : public runtime::Driver {
   }
 
  private:
+  // A launch that proves long gets a thread on each other CPU.
+  void run_template(const Kernel& kernel, const runtime::KernelLaunch& launch) {
+    const auto long_from = std::chrono::steady_clock::now() + std::chrono::milliseconds(2);
+    const uint64_t lanes =
+        uint64_t{launch.threads} * launch.cluster[0] * launch.cluster[1] * launch.cluster[2];
+    ClusterQueue queue(launch);
+    std::vector<std::future<void>> helpers;
+    take_share<Runner>(kernel, launch, queue, {.launches = 1}, [&] {
+      if (!helpers.empty() || std::chrono::steady_clock::now() < long_from) return;
+      while (helpers.size() + 1 <
+             std::min({queue.left(), cpus_, kMostThreads, kMostStacks / lanes})) {
+        helpers.push_back(std::async(
+            std::launch::async, [&] { take_share<Runner>(kernel, launch, queue, {}, [] {}); }));
+      }
+    });
+    for (std::future<void>& helper : helpers) helper.get();
+    queue.throw_first_fault();
+  }
+
+  template <class ClusterRunner, class Between>
+  void take_share(const Kernel& kernel, const runtime::KernelLaunch& launch, ClusterQueue& queue,
+                  Counters counted, const Between& between) {
+    std::unique_ptr<Stacks> stacks = take_stacks();
+    queue.run(ClusterRunner(architecture_, kernel, launch, *stacks, counted), between);
+    const std::scoped_lock lock(mutex_);
+    for (const CounterField& field : kCounterFields)
+      counters_.*field.member += counted.*field.member;
+    idle_stacks_.push_back(std::move(stacks));
+  }
+
   // An op's kernels all come with the same bytes, which stay put while any of them is loaded.
   std::shared_ptr<Module> module_of(std::span<const std::byte> code) {
     const std::scoped_lock lock(mutex_);
@@ -132,6 +149,11 @@ class SimulatorDriver final : public runtime::Driver {
     return stacks;
   }
 
+  // Each lane's stack is two mappings, of which Linux allows a process 65,530.
+  static constexpr uint64_t kMostThreads = 8;
+  static constexpr uint64_t kMostStacks = 4096;
+
+  const uint64_t cpus_ = std::thread::hardware_concurrency();
   Architecture architecture_;
   const runtime::DeviceInfo info_;
   std::mutex mutex_;

@@ -4,6 +4,7 @@
 
 #include <boost/context/detail/fcontext.hpp>
 #include <exception>
+#include <utility>
 
 #include "simulator/stacks.h"
 
@@ -19,19 +20,28 @@ class Fibers {
     return boost::context::detail::make_fcontext(stack_top, Stacks::kBytes,
                                                  [](boost::context::detail::transfer_t from) {
                                                    auto& owner = *static_cast<Owner*>(from.data);
-                                                   owner.fibers_.scheduler_ = from.fctx;
+                                                   *owner.fibers_.leaver_ = from.fctx;
                                                    (owner.*run)();
                                                  });
   }
 
-  // Runs the lane until it suspends, and gives where it then stands.
-  Context resume(Context lane, void* owner) {
-    lane = boost::context::detail::jump_fcontext(lane, owner).fctx;
+  // Runs the lane, and those that it passes to, until one suspends. Each keeps its place in the
+  // Context by which it was entered.
+  void resume(Context& lane, void* owner) {
+    owner_ = owner;
+    running_ = &scheduler_;
+    pass_to(lane);
     if (failure_) std::rethrow_exception(failure_);
-    return lane;
   }
 
-  void suspend() { scheduler_ = boost::context::detail::jump_fcontext(scheduler_, nullptr).fctx; }
+  // Lanes mostly stop at the same place, so going straight to the next keeps returns predictable.
+  void pass_to(Context& next) {
+    leaver_ = std::exchange(running_, &next);
+    const Context left = boost::context::detail::jump_fcontext(next, owner_).fctx;
+    *leaver_ = left;
+  }
+
+  void suspend() { pass_to(scheduler_); }
 
   // An exception must not unwind into the kernel, so it is carried over to the scheduler's stack.
   template <class Check>
@@ -47,6 +57,9 @@ class Fibers {
 
  private:
   Context scheduler_ = nullptr;
+  Context* running_ = nullptr;
+  Context* leaver_ = nullptr;
+  void* owner_ = nullptr;
   std::exception_ptr failure_;
 };
 

@@ -1,8 +1,10 @@
 // The number formats of the simulated instructions. Kernels have their own code for these.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 
 namespace pyhip_aot::simulator {
@@ -38,6 +40,20 @@ double e8m0_value(unsigned byte);
 
 // Four v_cvt_scalef32_pk_fp4_bf16: divides by the scale, rounds to nearest even and saturates.
 unsigned convert_to_fp4(const void* eight_bf16, unsigned scale);
+
+// In the order of k, with `stride` floats from one row of `columns` to the next.
+inline std::array<float, 8> row_times_eight_columns(const float* row, const float* columns,
+                                                    int stride, int depth) {
+  using Four = float __attribute__((vector_size(16)));
+  std::array<Four, 2> sums = {};
+  for (int k = 0; k < depth; ++k) {
+    std::array<Four, 2> factors;  // NOLINT(*-member-init)
+    std::memcpy(&factors, columns + k * stride, sizeof(factors));
+    sums[0] += row[k] * factors[0];
+    sums[1] += row[k] * factors[1];
+  }
+  return std::bit_cast<std::array<float, 8>>(sums);
+}
 
 // An integer instruction's sum is the bits of an int32, and wraps. One product is exact as a float.
 inline void add_product(float& sum, float product, bool is_integer) {

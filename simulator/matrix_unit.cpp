@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <cstring>
-#include <numeric>
 
 #include "simulator/fault.h"
 #include "simulator/formats.h"
@@ -38,7 +37,7 @@ Encoding encoding_of(Format format, const Architecture& architecture) {
 float half_value(Encoding encoding, uint16_t bits) {
   if (encoding == Encoding::kFlushedBf16) return (bits & 0x7F80) == 0 ? 0 : bf16_value(bits);
   if (encoding == Encoding::kFlushedFp16) return (bits & 0x7C00) == 0 ? 0 : fp16_value(bits);
-  return encoding == Encoding::kBf16 ? bf16_value(bits) : fp16_value(bits);
+  return fp16_value(bits);
 }
 
 // In every instruction lane l holds row l % size of A, and column l % size of B and of the result.
@@ -47,51 +46,54 @@ float half_value(Encoding encoding, uint16_t bits) {
 template <int size, int values, int groups>
 struct Operands {
   static constexpr int kDepth = values * groups;
-  float a[kDepth][size] = {};
-  float b[kDepth][size] = {};
+  float a[size][kDepth];
+  float b[kDepth][size];
 
+  // NOLINTNEXTLINE(*-member-init): every element is decoded
   Operands(Encoding encoding, Lanes lanes) {
     for (int lane = 0; lane < size * groups; ++lane) {
-      decode(encoding, lanes[lane]->a, a, lane);
-      decode(encoding, lanes[lane]->b, b, lane);
+      decode(encoding, lanes[lane]->a, lane, [&](int k) -> float& { return a[lane % size][k]; });
+      decode(encoding, lanes[lane]->b, lane, [&](int k) -> float& { return b[k][lane % size]; });
     }
   }
 
-  static void decode(Encoding encoding, const void* registers, float (&matrix)[kDepth][size],
-                     int lane) {
+  template <class At>
+  static void decode(Encoding encoding, const void* registers, int lane, const At& at) {
     const int first = values * (lane / size);
     const auto* bytes = static_cast<const uint8_t*>(registers);
     if (encoding == Encoding::kE4m3 || encoding == Encoding::kE4m3Fnuz) {
       for (int e = 0; e < values; ++e) {
         const int k = values == 32 ? 16 * (lane / size + groups * (e / 16)) + e % 16 : first + e;
-        matrix[k][lane % size] = e4m3_value(bytes[e], encoding == Encoding::kE4m3Fnuz);
+        at(k) = e4m3_value(bytes[e], encoding == Encoding::kE4m3Fnuz);
       }
       return;
     }
     if (encoding == Encoding::kInt8) {
-      for (int e = 0; e < values; ++e)
-        matrix[first + e][lane % size] = static_cast<int8_t>(bytes[e]);
+      for (int e = 0; e < values; ++e) at(first + e) = static_cast<int8_t>(bytes[e]);
       return;
     }
     if (encoding == Encoding::kE2m1) {
       for (int e = 0; e < values; ++e) {
-        matrix[first + e][lane % size] = e2m1_value(bytes[e / 2] >> 4 * (e % 2));
+        at(first + e) = e2m1_value(bytes[e / 2] >> 4 * (e % 2));
       }
       return;
     }
     uint16_t bits[values];
     std::memcpy(bits, registers, sizeof(bits));
-    for (int e = 0; e < values; ++e) matrix[first + e][lane % size] = half_value(encoding, bits[e]);
+    if (encoding == Encoding::kBf16) {
+      for (int e = 0; e < values; ++e) at(first + e) = bf16_value(bits[e]);
+      return;
+    }
+    for (int e = 0; e < values; ++e) at(first + e) = half_value(encoding, bits[e]);
   }
 
   // Sets sums[column] to the sum over `count` values of k, from `first`.
   void row_product(int row, int first, int count, float (&sums)[size]) const {
-    float local[size] = {};
-    for (int k = first; k < first + count; ++k) {
-#pragma GCC unroll 32
-      for (int column = 0; column < size; ++column) local[column] += a[k][row] * b[k][column];
+    for (int column = 0; column < size; column += 8) {
+      const std::array products =
+          row_times_eight_columns(&a[row][first], &b[first][column], size, count);
+      std::memcpy(sums + column, products.data(), sizeof(products));
     }
-    std::memcpy(sums, local, sizeof(local));
   }
 };
 
@@ -215,7 +217,7 @@ void mma_sync(Format format, Lanes lanes) {
   const int run = is_integer ? 4 : 2;
   const int depth = 8 * run;
   float a[16][32];
-  float b[8][32];
+  float b[32][8];
   for (int lane = 0; lane < 32; ++lane) {
     const auto value = [&](const void* registers, int e) -> float {
       if (is_integer) return static_cast<const int8_t*>(registers)[e];
@@ -228,16 +230,15 @@ void mma_sync(Format format, Lanes lanes) {
         const int k = run * (lane % 4) + e;
         a[lane / 4 + 8 * (word % 2)][k + depth / 2 * (word / 2)] =
             value(lanes[lane]->a, run * word + e);
-        if (word < 2) b[lane / 4][k + depth / 2 * word] = value(lanes[lane]->b, run * word + e);
+        if (word < 2) b[k + depth / 2 * word][lane / 4] = value(lanes[lane]->b, run * word + e);
       }
     }
   }
-  for (int lane = 0; lane < 32; ++lane) {
-    for (int r = 0; r < 4; ++r) {
-      const float* row = a[lane / 4 + 8 * (r / 2)];
-      add_product(lanes[lane]->c[r],
-                  std::inner_product(row, row + depth, b[2 * (lane % 4) + r % 2], 0.0F),
-                  is_integer);
+  for (int row = 0; row < 16; ++row) {
+    const std::array products = row_times_eight_columns(a[row], b[0], 8, depth);
+    for (int column = 0; column < 8; ++column) {
+      add_product(lanes[4 * (row % 8) + column / 2]->c[2 * (row / 8) + column % 2],
+                  products[column], is_integer);
     }
   }
 }

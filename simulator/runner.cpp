@@ -101,7 +101,7 @@ Runner::Runner(const Architecture& architecture, const Kernel& kernel,
   collective = [](Machine* machine, Collective kind, int detail, int line, void* payload) {
     auto& self = *static_cast<Runner*>(machine);
     self.lanes_[self.running_] = {nullptr, Lane::State::kAtCollective, kind, detail, line, payload};
-    self.fibers_.suspend();
+    self.yield();
   };
   execute = [](Machine* machine, const sim_abi::Instruction& instruction) {
     guarded(machine, [&](Runner& self) {
@@ -109,7 +109,7 @@ Runner::Runner(const Architecture& architecture, const Kernel& kernel,
                  self.hopper_unit().execute(self.running_, instruction)) {
         self.lanes_[self.running_] = {
             .state = Lane::State::kWaiting, .detail = open->phase(), .awaited = open};
-        self.fibers_.suspend();
+        self.yield();
       }
     });
   };
@@ -140,7 +140,22 @@ void Runner::run(std::array<uint32_t, 3> first_block) {
 void Runner::run_lane() {
   kernel_.entry(launch_.arguments.data(), this);
   lanes_[running_].state = Lane::State::kEnded;
-  fibers_.suspend();
+  yield();
+}
+
+// Turns to the wave's first lane from `first` on that can run, if there is one.
+bool Runner::turn_to_ready_lane(int first) {
+  for (int next = first; next < wave_end_; ++next) {
+    if (!lanes_[next].can_run()) continue;
+    thread += next - std::exchange(running_, next);
+    return true;
+  }
+  return false;
+}
+
+void Runner::yield() {
+  if (!turn_to_ready_lane(running_ + 1)) return fibers_.suspend();
+  fibers_.pass_to(lanes_[running_].context);
 }
 
 // Sets what device code sees as its position.
@@ -195,15 +210,10 @@ bool Runner::run_wave(Wave& wave) {
 
 // Runs each lane that can to its next collective operation, wait or end.
 bool Runner::run_lanes(Wave& wave) {
-  bool moved = false;
-  for (turn_to(wave.first_thread); Lane& lane : wave.lanes) {
-    if (lane.can_run()) {
-      lane.context = fibers_.resume(lane.context, this);
-      moved = true;
-    }
-    ++running_;
-    ++thread;
-  }
+  turn_to(wave.first_thread);
+  wave_end_ = running_ + static_cast<int>(wave.lanes.size());
+  const bool moved = turn_to_ready_lane(running_);
+  if (moved) fibers_.resume(lanes_[running_].context, this);
   accesses_.flush(architecture_, counters_);
   return moved;
 }

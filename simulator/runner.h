@@ -75,6 +75,8 @@ class Runner : private sim_abi::Machine {
   static constexpr int kBlockGates = 16;  // the first is barrier()'s
 
   void run_lane();
+  bool turn_to_ready_lane(int first);
+  void yield();
   template <class Check>
   static void guarded(Machine* machine, const Check& check);
   void turn_to(int cluster_thread);
@@ -113,6 +115,7 @@ class Runner : private sim_abi::Machine {
   std::vector<Gate> gates_;  // kBlockGates for each block, then the cluster's
   std::array<uint32_t, 3> first_block_ = {};
   int running_ = 0;  // a thread of the cluster
+  int wave_end_ = 0;
   Fibers fibers_;
 };
 

@@ -1,15 +1,9 @@
-// `pyhip-aot`. Exit status: 0 success, 1 a failed check or bad data, 2 bad usage.
-#include <csignal>
-
+// `pyhip-aot`.
 #include "tools/commands/commands.h"
-#include "tools/support/text.h"
 
 int main(int argc, char** argv) {
   using namespace pyhip_aot::tools;
-  std::signal(SIGXFSZ, SIG_IGN);  // so that a write past a quota fails and is cleaned up
-  std::signal(SIGCHLD, SIG_DFL);  // a parent that ignores it would leave no child to wait for
-  try {
-    CommandLine line;
+  CommandLine line("pyhip-aot", "Builds GPU kernels ahead of time, and inspects, tests and tunes them.");
     add_inspect_commands(line);
     add_select_command(line);
     add_subset_command(line);
@@ -35,13 +29,4 @@ int main(int argc, char** argv) {
     add_tune_command(line);
     add_coverage_command(line);
     return line.run(argc, argv);
-  } catch (const UsageError& error) {
-    print_note(error.what());
-    return 2;
-  } catch (const std::bad_alloc&) {
-    print_note("out of memory");
-  } catch (const std::exception& error) {
-    print_note(error.what());
-  }
-  return 1;
 }

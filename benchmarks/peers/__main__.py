@@ -17,6 +17,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--package", type=Path, default=Path("build/kernels.pkg"))
     add("--library", type=Path, default=Path("build/lib/libpyhip_aot.so"))
     add("--decoder", type=Path, default=Path("build/bin/decoder"))
+    add("--generate", type=Path, default=Path("build/bin/generate"))
     add("--out", type=Path, default=Path("build/peers"), help="the folder for the results")
     add("--suite", action="extend", nargs="+", choices=SUITES, help="all, unless given")
     add("--max-autotune", action="store_true", help="also try that mode on moe and decoder")

@@ -20,6 +20,7 @@ class Settings(NamedTuple):
     package: Path
     library: Path
     decoder: Path
+    generate: Path
     simulate: str | None
     max_autotune: bool
     tflops: float

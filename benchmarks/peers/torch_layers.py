@@ -143,7 +143,7 @@ class DeepSeek(Llama):
         self.scale = gain**2 * (self.config["v_head_dim"] + 64) ** -0.5
 
     def tensors(self, plain: check.Llama, batch: int) -> Tensors:
-        biases = plain.saved.raw("router_bias", torch.float32)
+        biases = plain.saved.raw("route_offsets", torch.float32)
         return super().tensors(plain, batch) | {"router_bias": biases}
 
     def rotary(self, plain: check.Llama) -> int:

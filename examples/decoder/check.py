@@ -137,7 +137,7 @@ class GptOss(Llama):
         experts = self.config["num_local_experts"]
         self.w1 = self.saved.mxfp4("w1", experts, -1, self.hidden)
         self.w2 = self.saved.mxfp4("w2", experts, self.hidden, -1)
-        self.b1, self.b2 = (self.saved.bf16(name, experts, -1) for name in ("b1", "b2"))
+        self.b1, self.b2 = (self.saved.bf16(name, experts, -1) for name in ("w1_bias", "w2_bias"))
 
     def attention(self, h: Tensor, slots: Tensor) -> Tensor:
         saved, window = self.saved, self.config["sliding_window"]
@@ -197,7 +197,7 @@ class DeepSeek(Llama):
     def mlp(self, h: Tensor) -> Tensor:
         config = self.config
         scores = torch.sigmoid(linear(h, self.saved.bf16("router", -1, self.hidden)))
-        ranks = (scores + self.saved.raw("router_bias", torch.float32)).view(config["n_group"], -1)
+        ranks = (scores + self.saved.raw("route_offsets", torch.float32)).view(config["n_group"], -1)
         dropped = ranks.topk(2).values.sum(1).argsort(descending=True)[config["topk_group"] :]
         chosen = (
             ranks.index_fill(0, dropped, -math.inf)

@@ -22,9 +22,13 @@ class Sequence {
   void add(const typename Spec::Problem& fields, const typename Spec::Tensors& tensors) {
     const TypedOp<Spec> op = device_.op<Spec>();
     const auto pointers = Spec::pointers(tensors);
-    op.preload(op.problem(fields));
-    calls_.push_back({Spec::kName, op.select(fields),
-                      std::vector<const void*>(pointers.begin(), pointers.end())});
+    add(op, Spec::kName, op.problem(fields), {pointers.begin(), pointers.end()});
+  }
+
+  // The same for any op. `name` is kept for calls(), and `tensors` are in the op's order.
+  void add(const Op& op, const char* name, const Problem& problem, std::vector<const void*> tensors) {
+    op.preload(problem);
+    calls_.push_back({name, op.select(problem), std::move(tensors)});
     workspace_bytes_ = std::max(workspace_bytes_, calls_.back().selection.workspace_bytes);
   }
 

@@ -336,7 +336,8 @@ void Selector::fail_no_kernel(const ResolvedProblem& problem) const {
   }
   fail(PYHIP_AOT_NO_KERNEL, section_.title(), " has no kernel left for ",
        problem.type().to_text(problem.fields(), problem.type().key_count()),
-       "; lift a ban, or split the problem (", reasons, ")");
+       reasons.empty() ? "; it was built for a model with other options"
+                       : concat("; lift a ban, or split the problem (", reasons, ")"));
 }
 
 }  // namespace pyhip_aot::runtime

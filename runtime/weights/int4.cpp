@@ -135,12 +135,11 @@ struct Arrangement {
 };
 
 uint16_t narrowed(float scale, bool is_bf16) {
-  const auto bits = std::bit_cast<uint32_t>(scale);
-  if (!std::isfinite(scale) || (!is_bf16 && std::abs(scale) > kFp16.largest))
+  const std::optional<uint16_t> half = to_half(scale, is_bf16);
+  if (!half)
     fail(PYHIP_AOT_INVALID_ARGUMENT, "a scale is not a finite ", is_bf16 ? "bf16" : "fp16",
          "; check scale_dtype");
-  if (is_bf16) return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
-  return (bits >> 16 & 0x8000) | kFp16.encode(std::abs(scale));
+  return *half;
 }
 
 // A tile at a time, since two of the layouts are transposed. Padding multiplies zeros.

@@ -12,9 +12,6 @@
 namespace pyhip_aot::runtime {
 namespace {
 
-constexpr Minifloat kE4m3 = {3, -6, 448};
-constexpr Minifloat kE4m3Fnuz = {3, -7, 240};
-constexpr Minifloat kE2m1 = {1, 0, 6};
 
 uint8_t encode_fp8(float value, bool is_fnuz) {
   if (std::isnan(value)) return is_fnuz ? 0x80 : 0x7F;

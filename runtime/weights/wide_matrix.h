@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <optional>
 
 #include "runtime/weights/arguments.h"
 
@@ -36,6 +37,17 @@ struct Minifloat {
 };
 
 inline constexpr Minifloat kFp16 = {10, -14, 65504};
+inline constexpr Minifloat kE4m3 = {3, -6, 448};
+inline constexpr Minifloat kE4m3Fnuz = {3, -7, 240};
+inline constexpr Minifloat kE2m1 = {1, 0, 6};
+
+// The nearest bf16 or fp16, or nothing if that is not finite.
+inline std::optional<uint16_t> to_half(float value, bool is_bf16) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  if (!(std::abs(value) <= (is_bf16 ? 0x1.FEp127F : kFp16.largest))) return std::nullopt;
+  if (is_bf16) return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+  return (bits >> 16 & 0x8000) | kFp16.encode(std::abs(value));
+}
 
 // Part of a matrix, by its rows and columns.
 struct Area {

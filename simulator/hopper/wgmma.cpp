@@ -143,11 +143,7 @@ void WgmmaQueue::complete(const Issued& instruction) {
     float* __restrict totals = sums.values[row];
     if (!form.add) std::fill_n(totals, form.width, 0.0F);
     for (int first = 0; first < form.width; first += 8) {
-      float products[8] = {};
-      for (int k = 0; k < depth; ++k) {
-#pragma GCC unroll 8
-        for (int i = 0; i < 8; ++i) products[i] += a[row][k] * b[k][first + i];
-      }
+      const std::array products = row_times_eight_columns(a[row], &b[0][first], kWidest, depth);
       for (int i = 0; i < 8; ++i)
         add_product(totals[first + i], products[i], form.format == Format::kInt8);
     }

@@ -83,7 +83,7 @@ bool Block::run_wave(int first) {
       std::span(lanes_).subspan(first, std::min<size_t>(wave_size_, lanes_.size() - first));
   for (int step = 0; step < kStepsInATurn; ++step) {
     for (running_ = first; Lane& lane : wave) {
-      if (lane.stop == Stop::kNone) lane.context = fibers_.resume(lane.context, this);
+      if (lane.stop == Stop::kNone) fibers_.resume(lane.context, this);
       ++running_;
     }
     accesses_.flush(architecture_, counters_);

@@ -89,8 +89,9 @@ class Importer:
         (self.folder / name).write_bytes(data)
         return name
 
-    def __call__(self, name, contents, *words, target="gfx942"):
+    def __call__(self, name, contents, *words, target="gfx942", caller="servers"):
         words = [*words, "--target", target] if target else words
+        words = [*words, "--for", caller] if caller else words
         return self.tool.json("db", "import", self.write(name, contents), *words, cwd=self.folder)
 
     def error(self, name, contents, *words, status=1):

@@ -204,8 +204,8 @@ class TestFamilies:
         assert cells(imports, "topk_softmax", "experts") == [("128",)]
 
 
-def group(targets, bits=8, strategy="channel", **weights):
-    tensor = {"type": "float", "num_bits": bits}
+def group(targets, bits=8, strategy="channel", kind="float", **weights):
+    tensor = {"type": kind, "num_bits": bits}
     return {
         "targets": targets,
         "weights": tensor | {"strategy": strategy} | weights,
@@ -272,8 +272,9 @@ class TestQuantisation:
             (FP8_BLOCKS | {"weight_block_size": [64, 64]}, "[64,64]-block FP8"),
             (compressed(group(["Linear"], strategy="group", group_size=32)), "MXFP8"),
             (compressed(group(["Linear"]) | {"input_activations": None}), "weight-only FP8"),
-            (compressed(group(["Linear"], 4, type="int")), "INT4 inputs with INT4"),
-            (compressed(group(["Linear"], type="int", symmetric=False)), "asymmetric INT8"),
+            (compressed(group(["Linear"], 4, kind="int")), "INT4 inputs with INT4"),
+            (compressed(group(["Linear"], type="int")), "FP8 inputs with INT8"),
+            (compressed(group(["Linear"], kind="int", symmetric=False)), "asymmetric INT8"),
             ({"quant_method": "gptq", "bits": 3}, "3-bit GPTQ"),
             ({"quant_method": "awq", "version": "GEMV"}, "AWQ's gemv layout of"),
             ({"quant_method": "gptq", "checkpoint_format": "marlin"}, "GPTQ's marlin layout of"),
@@ -323,7 +324,7 @@ class TestQuantisation:
     def test_quantised_experts(self, imports, quantised, quantisation, quant, product):
         assert quantised(quantisation, config=SPARSE)["unserved"] == []
         assert cells(imports, "moe", "quant") == [(quant,)]
-        assert OUTPUT in imports.weights(product)
+        assert imports.weights(product) == {(2560, 1024), (1024, 2048)}
 
     def test_a_rank_with_parts_of_groups_has_smaller_ones(self, imports, quantised):
         quantised({"quant_method": "awq"}, "--tp=8", config=SPARSE)
@@ -401,6 +402,7 @@ class TestCoverage:
         file = imports.folder / imports.write("config.json", config)
         words = ["coverage", gemms, file, "--tokens=16", "--require=general"]
         lacking = missing | {"paged_attention", "rms_norm", "rope_cache"}
+        lacking |= {"embedding", "repetition_penalty", "sample"}
         assert set(reasons(tool.json(*words, status=1))) == {
             f"there is no op {op}" for op in lacking
         }

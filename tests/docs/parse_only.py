@@ -11,7 +11,7 @@ class StandIns:
     """Takes the place of the libraries that only a GPU machine has."""
 
     def find_spec(self, name, path, target=None):
-        if name.split(".")[0] in ("torch", "triton"):
+        if name.split(".")[0] in ("torch", "transformers", "triton"):
             return importlib.machinery.ModuleSpec(name, self, is_package=True)
         return None
 
@@ -22,12 +22,16 @@ class StandIns:
         pass
 
 
-def parse_and_end(parser):
-    print("parsed", parse(parser))
+def parse_and_end(parser, *words):
+    known, rest = parse(parser, *words)
+    if rest:
+        parser.error(f"unrecognized arguments: {rest}")
+    print("parsed", known)
     sys.exit()
 
 
-parse, argparse.ArgumentParser.parse_args = argparse.ArgumentParser.parse_args, parse_and_end
+parse = argparse.ArgumentParser.parse_known_args
+argparse.ArgumentParser.parse_known_args = parse_and_end
 sys.meta_path.insert(0, StandIns())
 sys.path.insert(0, "")
 is_module = sys.argv[1] == "-m"

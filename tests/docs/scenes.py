@@ -1,7 +1,7 @@
 """What each page takes its reader to have, by the heading under which a command first needs it.
 
-A page starts in a folder that looks like a built checkout, with a model's config.json, and with the
-stand-in HIP for a GPU.
+A page starts in a folder that looks like a built checkout, with a model's config.json and a
+checkpoint, and with the stand-in HIP for a GPU.
 """
 
 import json
@@ -11,6 +11,7 @@ import shutil
 import subprocess
 
 import pytest
+from checkpoints import write_llama
 from pages import ROOT, shown_file
 
 SCENES = {}
@@ -40,6 +41,7 @@ class Stage:
         config = json.loads((ROOT / "examples/decoder/configs/llama.json").read_text())
         for_eight_ranks = {"num_attention_heads": 16, "num_key_value_heads": 8, "head_dim": 64}
         self.write("config.json", json.dumps(config | for_eight_ranks | {"intermediate_size": 512}))
+        write_llama(self.folder / "model")
 
     def enter(self, name):
         self.folder = self.home / name

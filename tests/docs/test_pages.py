@@ -45,6 +45,11 @@ EXCUSED = [
         rf"{sys.executable} tests/docs/parse_only.py \1 | grep ^parsed",
     ),
     (
+        r"python3 (examples/text.py .*)",
+        "it needs transformers and a real checkpoint",
+        rf"{sys.executable} tests/docs/parse_only.py \1 | grep ^parsed",
+    ),
+    (
         r"(pyhip-aot tune( --budget \w+| gemm .*)?)",
         "it compiles a hundred kernels a row, and the stand-in HIP computes none of them",
         r"\1 --dry-run",

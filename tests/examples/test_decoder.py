@@ -1,6 +1,7 @@
 """The decoder example: from a shrunken configuration to a running layer, in the simulator."""
 
 import json
+import os
 import subprocess
 
 import pytest
@@ -16,8 +17,10 @@ def config_of(root):
 
 @pytest.fixture
 def decoder(build_dir):
-    def run(*words, status=0):
-        result = subprocess.run([build_dir / "bin/decoder", *words], capture_output=True, text=True)
+    def run(*words, status=0, on_stand_in=False):
+        hip = {"LD_LIBRARY_PATH": str(build_dir / "tests/rocm6")} if on_stand_in else {}
+        command = [build_dir / "bin/decoder", *words]
+        result = subprocess.run(command, capture_output=True, text=True, env=os.environ | hip)
         assert result.returncode == status, result.stdout + result.stderr
         return result.stdout + result.stderr
 
@@ -44,34 +47,30 @@ def test_the_layer_agrees_with_plain_pytorch(
 def test_an_import_names_every_op_that_the_layer_calls(
     decoder, config_of, tool, sim_pkg, tmp_path, family
 ):
-    tool("db", "import", config_of(family), "--db", tmp_path, "--target", "gfx950", "--tokens", "3")
+    words = ["--db", tmp_path, "--target=gfx950", "--tokens=3", "--for=generate"]
+    tool("db", "import", config_of(family), *words)
     output = decoder(config_of(family), sim_pkg, "--device", "sim:gfx950", *GROWING_PAST_A_PAGE)
     called = {line.split()[0] for line in output.split("workspace")[0].splitlines()}
-    # A shared expert is also imported as a dense MLP, but this layer runs it inside moe.
-    spare = {"act_mul"} if family == "deepseek_v3" else set()
-    assert {folder.name for folder in tmp_path.iterdir() if folder.is_dir()} == called | spare
+    tabled = {folder.name for folder in tmp_path.iterdir() if folder.is_dir()}
+    assert tabled == called | {"embedding", "repetition_penalty", "sample"}
     assert "nan" not in output.split("workspace")[1]
 
 
-def test_three_commands_lead_from_a_configuration_to_a_layer(decoder, config_of, tool, tmp_path):
-    config, db, package = config_of("llama"), tmp_path / "db", tmp_path / "model.pkg"
-    tool("db", "import", config, "--db", db, "--target", "gfx942", "--tokens", "3")
-    tool("build", "--db", db, "--target", "sim-gfx942", "--tabled-ops", "-o", package)
-    assert "moe" not in tool.json("info", package)["ops"]
-    output = decoder(config, package, "--device", "sim:gfx942", *GROWING_PAST_A_PAGE)
-    assert {line.split()[1] for line in output.splitlines() if line.startswith("gemm ")} == {
-        "exact"
-    }
+def test_every_call_is_exact_in_the_models_own_package(decoder, config_of, tool, tmp_path):
+    config, package = config_of("deepseek_v3"), tmp_path / "model.pkg"
+    tool("build", config, "--target=gfx942", "--tokens=3", "--for=generate", "-o", package)
+    output = decoder(config, package, *GROWING_PAST_A_PAGE, on_stand_in=True)
+    assert {line.split()[1] for line in output.split("workspace")[0].splitlines()} == {"exact"}
 
 
 @pytest.mark.parametrize(
     ("change", "words", "status", "message"),
     [
-        ({"model_type": "bert"}, [], 1, 'model_type is "bert", not llama'),
-        ({"hidden_size": "large"}, [], 1, "hidden_size must be a whole number"),
+        ({"model_type": "bert"}, [], 1, "does not run the family bert"),
+        ({"hidden_size": "large"}, [], 1, "which is not a size"),
         ({}, ["--tp", "3"], 1, "--tp does not divide num_attention_heads"),
         ({}, ["--batch", "0"], 2, "--batch takes a whole number from 1"),
-        ({}, ["--fast", "1"], 2, "--fast is not a flag"),
+        ({}, ["--fast", "1"], 2, "--fast"),
     ],
 )
 def test_bad_input_is_named(decoder, config_of, sim_pkg, tmp_path, change, words, status, message):

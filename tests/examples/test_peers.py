@@ -31,7 +31,8 @@ def peers(torch_python, root, build_dir, sim_pkg, tmp_path):
     def run(*words, status):
         command = [*torch_python, "-m", "benchmarks.peers", "--simulate", "gfx950"]
         command += ["--package", sim_pkg, "--library", build_dir / "lib/libpyhip_aot.so"]
-        command += ["--decoder", build_dir / "bin/decoder", "--out", tmp_path, *words]
+        command += ["--decoder", build_dir / "bin/decoder", "--out", tmp_path]
+        command += ["--generate", build_dir / "bin/generate", *words]
         done = subprocess.run(command, cwd=root, capture_output=True, text=True)
         assert done.returncode == status, done.stdout + done.stderr
         tables = json.loads((tmp_path / "results.json").read_text())["tables"]

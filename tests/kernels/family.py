@@ -24,7 +24,7 @@ def kinds(op, target):
         "gemm": {"dtype": ["bf16", "fp16"], "a_layout": ["mk", "km"], "b_layout": ["nk", "kn"]},
         "gemm_mxfp4": {"a_format": ["bf16", "mxfp4", "unquantised"]},
         "gemm_fp8": {"dtype": [fp8_of(target)], "scaling": ["tensor", "row", "block"]},
-        "gemm_nvfp4": {},
+        "gemm_nvfp4": {"a_format": ["nvfp4", "unquantised"]},
     }[op]
     return [
         dict(zip(choices, values, strict=True)) for values in itertools.product(*choices.values())
@@ -63,8 +63,9 @@ class Product:
 
     def _operand(self, name, rows):
         k, rng = self.sizes["k"], self._rng
-        is_wide = name == "a" and self.options.get("a_format", "bf16") != "mxfp4"
-        if self.op == "gemm" or (self.op == "gemm_mxfp4" and is_wide):
+        usual = "bf16" if self.op == "gemm_mxfp4" else "nvfp4"
+        is_wide = name == "a" and self.options.get("a_format", usual) in ("bf16", "unquantised")
+        if self.op == "gemm" or (self.op != "gemm_fp8" and is_wide):
             return {name: numerics.to_bits(self._values(rows, k), self.dtype)}
         if self.op == "gemm_fp8":
             blocks = (rows if name == "a" else -(-rows // 128), -(-k // 128))
@@ -91,9 +92,11 @@ class Product:
                 scales = scales if name == "a" else np.repeat(scales, 128, axis=0)[: len(codes)]
             return numerics.fp8_values(self.dtype)[codes] * scales
         if self.op == "gemm_nvfp4":
-            return numerics.decode_nvfp4(codes, scales) * (
-                self.plain["alpha"] if name == "a" else 1
-            )
+            if name == "b":
+                return numerics.decode_nvfp4(codes, scales) * self.plain["alpha"]
+            if scales is not None:
+                return numerics.decode_nvfp4(codes, scales)
+            return numerics.from_bits(codes, "bf16")
         if scales is not None:
             return numerics.decode_mxfp4(codes, scales)
         if self.op == "gemm_mxfp4" and self.options.get("a_format", "bf16") == "bf16":

@@ -34,7 +34,7 @@ def awq(linear):
     from awq.modules.linear.gemm import WQLinear_GEMM
     from awq.utils.packing_utils import dequantize_gemm
 
-    scales, zeros = terms(linear.weight.data, torch.arange(K) // GROUP)
+    scales, zeros = terms(linear.weight.data, torch.arange(linear.in_features) // GROUP)
     layer = WQLinear_GEMM.from_linear(linear, 4, GROUP, scales=scales.T, zeros=zeros.T)
     weights = dequantize_gemm(layer.qweight, layer.qzeros, layer.scales.float(), 4, GROUP)
     return {
@@ -48,10 +48,10 @@ def awq(linear):
 def gptq(linear, g_idx, group=GROUP):
     from auto_gptq.nn_modules.qlinear.qlinear_cuda import QuantLinear
 
-    layer = QuantLinear(4, group, K, N, False)
+    layer = QuantLinear(4, group, linear.in_features, linear.out_features, False)
     layer.pack(linear, *terms(linear.weight.data, g_idx), g_idx.int())
     packed = {"codes": layer.qweight, "zeros": layer.qzeros, "scales": layer.scales}
-    return packed | {"g_idx": layer.g_idx, "weights": layer(torch.eye(K)).T}
+    return packed | {"g_idx": layer.g_idx, "weights": layer(torch.eye(linear.in_features)).T}
 
 
 def pack_quantized(linear, symmetric):

@@ -52,7 +52,9 @@ def test_describe_names_the_instructions_that_moe_has(tool, kernels_pkg, product
     paths = {
         row["target"]: row["path"] for row in tool.json("describe", kernels_pkg, "moe")["paths"]
     }
-    code = "\n".join(text for kernel in products(target) for text in kernel.code.values())
+    # Dense fp16 experts take the instruction that widened FP8 does.
+    kernels = [kernel for kernel in products(target) if "_fp16" not in kernel.name]
+    code = "\n".join(text for kernel in kernels for text in kernel.code.values())
     for words, instruction in [
         ("MFMA", "v_mfma"),
         ("WMMA", "v_wmma"),

@@ -13,17 +13,14 @@ def draw(open_op):
     def run(logits, target="gfx942", dtype="f32", rows=None, **settings):
         logits = stored(np.atleast_2d(logits), dtype)
         rows = rows or len(logits)
+        logits = np.broadcast_to(logits, (rows, logits.shape[1])).copy()
         tensors = {
             name: np.broadcast_to(value, rows).astype(TYPES.get(name, np.int32))
             for name, value in settings.items()
         }
         ids, logprobs = np.full(rows, -1, np.int32), np.full(rows, np.nan, np.float32)
         tensors |= {"logits": logits, "ids": ids, "logprobs": logprobs}
-        vocab = logits.shape[1]
-        stride = vocab if len(logits) == rows else 0
-        open_op(target, "sample").run(
-            tensors, rows=rows, vocab=vocab, dtype=dtype, ld_logits=stride
-        )
+        open_op(target, "sample").run(tensors, rows=rows, vocab=logits.shape[1], dtype=dtype)
         return ids, logprobs
 
     return run

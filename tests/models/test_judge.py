@@ -138,10 +138,7 @@ class Expected:
 
 
 @pytest.fixture(scope="module")
-def observed(request, tmp_path_factory):
-    python = os.environ.get("PYHIP_AOT_TEST_TRANSFORMERS")
-    if not python:
-        pytest.skip("set PYHIP_AOT_TEST_TRANSFORMERS to a Python that has PyTorch and transformers")
+def observed(request, tmp_path_factory, transformers_python):
     folder = tmp_path_factory.mktemp("configs")
     chosen = [
         item.callspec.params["case"] for item in request.session.items if item.path == request.path
@@ -150,7 +147,7 @@ def observed(request, tmp_path_factory):
     for case, file in files.items():
         config = {key: value for key, value in CASES[case].items() if key != "quantization_config"}
         file.write_text(json.dumps(config))
-    command = [python, "-B", HERE / "observe.py", *files.values()]
+    command = [transformers_python, "-B", HERE / "observe.py", *files.values()]
     seen = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     return {case: (file, seen[str(file)]) for case, file in files.items()}
 
@@ -169,7 +166,7 @@ def rows_in(db):
 @pytest.mark.parametrize("case", CASES)
 def test_the_rows_are_the_layers_that_transformers_builds(tool, observed, tmp_path, case):
     file, events = observed[case]
-    words = ["db", "import", file, "dtype=bf16", "--target=gfx942", "--db", tmp_path]
+    words = ["db", "import", file, "dtype=bf16", "--target=gfx942", "--for=servers", "--db", tmp_path]
     if "does not recognize this architecture" in events:
         assert CASES[case]["model_type"] in tool.error(*words, status=2)
         return

@@ -93,7 +93,7 @@ def test_the_install_points_nowhere_else(prefix, root, build_dir):
             assert not re.search(
                 f"{re.escape(str(root))}/|{re.escape(str(build_dir))}/|/usr/lib", path.read_text()
             )
-    for binary in ("bin/pyhip-aot", "lib/libpyhip_aot.so"):
+    for binary in ("bin/pyhip-aot", "bin/generate", "lib/libpyhip_aot.so"):
         assert re.search(r"path: \[\$ORIGIN[./lib]*\]", run("readelf", "-d", prefix / binary))
 
 
@@ -102,7 +102,7 @@ def test_the_shared_library_exports_the_c_abi_alone(prefix):
         (prefix / "include/pyhip_aot" / h).read_text() for h in ("pyhip_aot.h", "weights.h")
     )
     exported = run("nm", "-D", "--defined-only", "-j", prefix / "lib/libpyhip_aot.so").split()
-    assert set(exported) == set(re.findall(r"PYHIP_AOT_API [\w *]+ (pyhip_aot_\w+)\(", header))
+    assert set(exported) == set(re.findall(r"PYHIP_AOT_API [\w *]+\s(pyhip_aot_\w+)\(", header))
 
 
 def test_the_installed_tool_finds_its_files(prefix, tmp_path):

@@ -163,6 +163,16 @@ int hipMemsetD8Async(void* address, unsigned char value, size_t bytes, void* /*s
   return 0;
 }
 
+int hipHostMalloc(void** address, size_t bytes, unsigned /*flags*/) {
+  return hipMalloc(address, bytes);
+}
+int hipHostFree(void* address) { return hipFree(address); }
+
+int hipMemGetInfo(size_t* free, size_t* total) {
+  *free = *total = size_t{1} << 30;
+  return 0;
+}
+
 int hipMemcpyAsync(void* to, const void* from, size_t bytes, int /*kind*/, void* /*stream*/) {
   std::memcpy(to, from, bytes);
   return 0;

@@ -51,10 +51,23 @@ std::vector<Target> buildable_targets(const BuildRequest& request, Catalog& cata
   return targets;
 }
 
+// The fewest kernels that the model finds about as fast as all.
+Allotment allot_enough(const CompiledOp& op, const std::vector<std::vector<Offer>>& offers,
+                       size_t fewest) {
+  constexpr size_t kMostKernels = 16;
+  for (size_t kernels = fewest;; ++kernels) {
+    Allotment allotment = allot_kernels(op, offers, kernels);
+    if (kernels >= kMostKernels ||
+        (allotment.mean_slowdown < 1.015 && allotment.worst_slowdown < 1.06))
+      return allotment;
+  }
+}
+
+// A `max_kernels` of 0 asks for enough.
 void cut_kernels(std::vector<Row>& rows, const OpPlan& whole, size_t max_kernels) {
   const CompiledOp& op = whole.op();
   const size_t fewest = OpPlan(op).kernels().size();
-  if (fewest > max_kernels) {
+  if (max_kernels > 0 && fewest > max_kernels) {
     print_note(sprint("{} on {} keeps the {} kernels of its general entries, and no other",
                       op.name(), op.target().name, fewest));
   }
@@ -62,24 +75,33 @@ void cut_kernels(std::vector<Row>& rows, const OpPlan& whole, size_t max_kernels
   std::vector<std::vector<Offer>> offers;
   offers.reserve(rows.size());
   for (const Row& row : rows) offers.push_back(offers_by_model(op, row));
-  const Allotment allotment = allot_kernels(op, offers, std::max(max_kernels, fewest));
+  const Allotment allotment = max_kernels == 0
+                                  ? allot_enough(op, offers, fewest)
+                                  : allot_kernels(op, offers, std::max(max_kernels, fewest));
   for (size_t i = 0; i < rows.size(); ++i) {
     const Offer& offer = *allotment.chosen[i];
     if (&offer != offers[i].data()) assign(rows[i], *offer.variant, offer.parameters);
   }
+  if (allotment.kernels == whole.kernels().size()) return;
   print_line(sprint("{} on {}: {} kernels cut to {}", op.name(), op.target().name,
                     whole.kernels().size(), allotment.summary()));
 }
 
-OpPlan plan_op(const BuildRequest& request, Catalog& catalog, const CompiledOp& op,
+OpPlan plan_op(const BuildRequest& request, Catalog& catalog, CompiledOp& op,
                const Builder& builder, Faults& faults) {
   std::vector<Row> rows = read_table(table_path(request.db, op), op, faults);
   std::erase_if(rows, [&](const Row& row) { return op.leaves_out(row.variant); });
+  if (request.is_for_one_model) {
+    std::vector<Key> keys;
+    std::ranges::transform(rows, std::back_inserter(keys), &Row::key);
+    op.serve_only_options_of(keys);
+  }
   fill_from_model(rows, op, builder.folder_of(op.target()) / (op.name() + ".choices"),
                   digest_of_text(std::to_string(op.variants().size()),
                                  builder.model_digest(catalog, op.name(), op.target())));
   OpPlan whole = plan_rows(op, rows, faults);
-  const bool has_too_many = request.max_kernels > 0 && whole.kernels().size() > request.max_kernels;
+  const bool has_too_many = request.max_kernels > 0 ? whole.kernels().size() > request.max_kernels
+                                                    : request.is_for_one_model;
   if (!faults.all().empty() || (!has_too_many && request.shard.empty())) return whole;
   if (has_too_many) cut_kernels(rows, whole, request.max_kernels);
   const Shard shard = parse_shard(request.shard);
@@ -91,7 +113,8 @@ OpPlan plan_op(const BuildRequest& request, Catalog& catalog, const CompiledOp& 
 
 uint64_t inputs_digest(const BuildRequest& request, Catalog& catalog, const Builder& builder,
                        const std::set<std::string>& ops, const Target& target) {
-  std::string inputs = sprint("{} {}", request.max_kernels, request.shard);
+  std::string inputs =
+      sprint("{} {} {}", request.max_kernels, request.shard, request.is_for_one_model);
   for (const std::string& op : ops) {
     const fs::path table = table_path(request.db, op, target);
     const std::string text = fs::exists(table) ? read_file(table, kMaxTextBytes) : "";

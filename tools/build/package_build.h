@@ -12,6 +12,8 @@ struct BuildRequest {
   std::string only_target;       // if the rest of the package is to be kept
   bool skips_nvidia = false;     // where there is no compiler for it
   bool only_tabled_ops = false;
+  // It then needs no options but its tables', and no kernel that gains little.
+  bool is_for_one_model = false;
   uint64_t max_kernels = 0;
   std::string shard;
 };

@@ -1,6 +1,7 @@
 #include "tools/check/workbench.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstring>
 
@@ -25,10 +26,14 @@ class HostWorkbench final : public Workbench {
     return {static_cast<std::byte*>(data), [size](std::byte* start) { munmap(start, size); }};
   }
 
+  DeviceMemory allocate_pinned(size_t bytes) override { return allocate(bytes); }
+  size_t free_bytes() const override { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+  std::function<void()> capture(const std::function<void()>& enqueue) override { return enqueue; }
+
   void fill(std::byte* device, uint8_t value, size_t bytes) override {
     std::memset(device, value, bytes);
   }
-  void copy(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
+  void start_copy(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
   void synchronize() override {}
   size_t cache_clearing_bytes() const override { return 0; }
 
@@ -99,12 +104,25 @@ class GpuWorkbench final : public Workbench {
     }
   }
 
+  DeviceMemory allocate_pinned(size_t bytes) override {
+    return std::static_pointer_cast<std::byte>(
+        create(GpuApi::Function<void**, size_t, unsigned>(api_.library, api_.name("hipHostMalloc", "cuMemHostAlloc")),
+               {api_.library, api_.name("hipHostFree", "cuMemFreeHost")}, std::max<size_t>(bytes, 1), 0U));
+  }
+
+  size_t free_bytes() const override {
+    size_t free = 0;
+    size_t total = 0;
+    call(GpuApi::Function<size_t*, size_t*>(api_.library, api_.name("hipMemGetInfo", "cuMemGetInfo_v2")), &free, &total);
+    return free;
+  }
+
   void fill(std::byte* device, uint8_t value, size_t bytes) override {
     if (bytes > 0) call(api_.fill, device, value, bytes, stream());
     synchronize();
   }
 
-  void copy(void* to, const void* from, size_t bytes) override {
+  void start_copy(void* to, const void* from, size_t bytes) override {
     if (bytes > 0 && api_.is_hip) {
       constexpr int kInferDirection = 4;
       call(GpuApi::Function<void*, const void*, size_t, int, void*>(api_.library, "hipMemcpyAsync"),
@@ -113,7 +131,6 @@ class GpuWorkbench final : public Workbench {
       call(GpuApi::Function<void*, const void*, size_t, void*>(api_.library, "cuMemcpyAsync"), to,
            from, bytes, stream());
     }
-    synchronize();
   }
 
   void synchronize() override { call(api_.synchronize, stream()); }
@@ -121,16 +138,21 @@ class GpuWorkbench final : public Workbench {
   // Four times the largest last-level cache: MI300X's 256 MiB, and H100's 50.
   size_t cache_clearing_bytes() const override { return size_t{api_.is_hip ? 1024U : 200U} << 20; }
 
+  std::function<void()> capture(const std::function<void()>& enqueue) override {
+    const Handle graph = record(enqueue);
+    return [this, replayable = create(api_.instantiate, api_.destroy_replayable, graph.get(), uint64_t{0})] {
+      call(api_.replay, replayable.get(), stream());
+    };
+  }
+
   std::vector<double> time_graph(const std::function<void()>& enqueue, int replays) override {
-    const Handle graph = capture(enqueue);
-    const Handle replayable =
-        create(api_.instantiate, api_.destroy_replayable, graph.get(), uint64_t{0});
+    const std::function<void()> replay = capture(enqueue);
     std::vector<Handle> events;
     for (int i = 0; i <= replays; ++i)
       events.push_back(create(api_.create_event, api_.destroy_event, 0U));
     // The replay before the first event warms up, and keeps the device busy while the rest queue.
     for (const Handle& event : events) {
-      call(api_.replay, replayable.get(), stream());
+      replay();
       call(api_.record, event.get(), stream());
     }
     synchronize();
@@ -168,7 +190,7 @@ class GpuWorkbench final : public Workbench {
     return {handle, destroy};
   }
 
-  Handle capture(const std::function<void()>& enqueue) {
+  Handle record(const std::function<void()>& enqueue) {
     constexpr int kGlobalMode = 0;
     void* graph = nullptr;
     call(api_.begin_capture, stream(), kGlobalMode);

@@ -20,11 +20,22 @@ class Workbench {
 
   virtual void* stream() const = 0;
   virtual DeviceMemory allocate(size_t bytes) = 0;
+  virtual DeviceMemory allocate_pinned(size_t bytes) = 0;  // on the host
+  virtual size_t free_bytes() const = 0;
+
+  // In any direction. Host memory must be pinned, and is in use until the stream has caught up.
+  virtual void start_copy(void* to, const void* from, size_t bytes) = 0;
 
   // These follow what is on the stream, and have finished when they return.
   virtual void fill(std::byte* device, uint8_t value, size_t bytes) = 0;
-  virtual void copy(void* to, const void* from, size_t bytes) = 0;  // in any direction
   virtual void synchronize() = 0;
+  void copy(void* to, const void* from, size_t bytes) {
+    start_copy(to, from, bytes);
+    synchronize();
+  }
+
+  // Each call of the result puts on the stream what `enqueue` does.
+  virtual std::function<void()> capture(const std::function<void()>& enqueue) = 0;
 
   // How much other data must be read before nothing of a tensor is left in any cache.
   virtual size_t cache_clearing_bytes() const = 0;

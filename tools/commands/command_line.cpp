@@ -1,6 +1,7 @@
 #include "tools/commands/command_line.h"
 
 #include <CLI/CLI.hpp>
+#include <csignal>
 
 #include "tools/support/text.h"
 
@@ -140,10 +141,9 @@ Flags& Flags::toolchain() {
              "A program to run each compiler through, such as ccache");
 }
 
-CommandLine::CommandLine()
-    : app_(std::make_unique<CLI::App>(
-          "Builds GPU kernels ahead of time, and inspects, tests and tunes them.", "pyhip-aot")) {
-  app_->set_version_flag("--version", std::string("pyhip-aot ") + pyhip_aot_version());
+CommandLine::CommandLine(const std::string& program, const std::string& summary)
+    : app_(std::make_unique<CLI::App>(summary, program)) {
+  app_->set_version_flag("--version", sprint("{} {}", program, pyhip_aot_version()));
   app_->require_subcommand(0, 1);
 }
 
@@ -155,6 +155,10 @@ void CommandLine::add_group(const std::string& name, const std::string& help) {
 
 CLI::App& CommandLine::declare(const std::string& name, const std::string& help,
                                std::function<bool()> handler) {
+  if (name.empty()) {
+    chosen_ = std::move(handler);
+    return *app_;
+  }
   const std::vector<std::string> words = split(name, " ");
   CLI::App* parent = words.size() > 1 ? app_->get_subcommand(words[0]) : app_.get();
   CLI::App* command = parent->add_subcommand(words.back(), help);
@@ -163,14 +167,24 @@ CLI::App& CommandLine::declare(const std::string& name, const std::string& help,
 }
 
 int CommandLine::run(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // so that a write past a quota fails and is cleaned up
+  std::signal(SIGCHLD, SIG_DFL);  // a parent that ignores it would leave no child to wait for
   try {
     app_->parse(argc, argv);
+    if (!chosen_) throw UsageError(app_->help());
+    for (const auto& check : checks_) check();
+    return chosen_() ? 0 : 1;
   } catch (const CLI::ParseError& error) {
     return app_->exit(error) == 0 ? 0 : 2;
+  } catch (const UsageError& error) {
+    print_note(error.what());
+    return 2;
+  } catch (const std::bad_alloc&) {
+    print_note("out of memory");
+  } catch (const std::exception& error) {
+    print_note(error.what());
   }
-  if (!chosen_) throw UsageError(app_->help());
-  for (const auto& check : checks_) check();
-  return chosen_() ? 0 : 1;
+  return 1;
 }
 
 }  // namespace pyhip_aot::tools

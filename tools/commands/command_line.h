@@ -92,7 +92,7 @@ class Flags {
 
 class CommandLine {
  public:
-  CommandLine();
+  CommandLine(const std::string& program, const std::string& summary);
   CommandLine(const CommandLine&) = delete;
   CommandLine& operator=(const CommandLine&) = delete;
   ~CommandLine();
@@ -102,7 +102,7 @@ class CommandLine {
     Own& own;
   };
 
-  // `name` may lead with a group, as "db query" does. The handler says whether its checks passed.
+  // `name` may lead with a group, as "db query" does, and is empty for a program's only command. The handler says whether its checks passed.
   template <class Own>
   Command<Own> add(const std::string& name, bool (*handler)(const Own&), const std::string& help) {
     const auto own = std::make_shared<Own>();
@@ -112,7 +112,7 @@ class CommandLine {
 
   void add_group(const std::string& name, const std::string& help);
 
-  // The exit status: 0 success, 1 a failed check, 2 bad usage. Errors pass through.
+  // The exit status: 0 success, 1 a failed check or bad data, 2 bad usage.
   int run(int argc, char** argv);
 
  private:

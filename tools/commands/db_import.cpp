@@ -8,7 +8,12 @@ namespace {
 // What an import wants of one table.
 class TableImport {
  public:
-  explicit TableImport(const CompiledOp& op) : op_(op) {}
+  TableImport(const CompiledOp& op, const fs::path& tuned) : op_(op) {
+    if (tuned.empty()) return;
+    Faults faults;
+    for (Row& row : read_table(table_path(tuned, op), op, faults)) tuned_.emplace(row.place(), row);
+    faults.throw_if_any();
+  }
 
   void want(const Demand& demand, int64_t chosen_cus) {
     // A count above the whole device's came from another kind of GPU, unless the file says not.
@@ -29,8 +34,10 @@ class TableImport {
       row.calls = found.mapped();
       rows.push_back(std::move(row));
     });
-    for (const auto& [place, calls] : missing)
-      rows.push_back({.key = place.first, .cus = place.second, .calls = calls});
+    for (const auto& [place, calls] : missing) {
+      rows.push_back(tuned_.contains(place) ? tuned_.at(place) : Row{place.first, place.second});
+      rows.back().calls = calls;
+    }
     added_ = missing.size();
     return rows;
   }
@@ -46,6 +53,7 @@ class TableImport {
  private:
   const CompiledOp& op_;
   std::map<Row::Place, int64_t> wanted_;  // with their calls
+  std::map<Row::Place, Row> tuned_;
   size_t added_ = 0;
 };
 
@@ -54,10 +62,19 @@ struct ImportOptions : ShapeOptions {
 };
 
 bool import_command(const ImportOptions& options) {
-  if (options.ops.size() > 1) throw UsageError("db import takes one --op");
+  Catalog catalog = open_catalog(options);
+  print_line(import_shapes(options, catalog, writable_tuning_db(options), options.dry_run)
+                 .render(options.format));
+  return true;
+}
+
+}  // namespace
+
+Report import_shapes(const ShapeOptions& options, Catalog& catalog, const fs::path& db,
+                     bool is_dry_run, const fs::path& tuned) {
+  if (options.ops.size() > 1) throw UsageError("an import takes one --op");
   if (options.cus < 0 || options.cus > kMaxCus)
     throw UsageError(sprint("--cus {} is outside 1 to {}", options.cus, kMaxCus));
-  Catalog catalog = open_catalog(options);
   if (!options.ops.empty() && !catalog.has_op(options.ops[0])) catalog.op(options.ops[0]);
   DemandList::Targets targets;
   targets.described = catalog.targets();
@@ -78,13 +95,12 @@ bool import_command(const ImportOptions& options) {
   std::map<Place, TableImport> imports;
   for (const Demand& demand : demands.served()) {
     const Place place = {demand.target, demand.op};
-    imports.try_emplace(place, ops.at(place)).first->second.want(demand, options.cus);
+    imports.try_emplace(place, ops.at(place), tuned).first->second.want(demand, options.cus);
   }
   std::vector<TableChange> changes;
   changes.reserve(imports.size());
   for (auto& [place, table] : imports) changes.push_back(table.change());
-  const fs::path db = writable_tuning_db(options);
-  change_tables(db, changes, options.dry_run);
+  change_tables(db, changes, is_dry_run);
   Listing tables = {{"table", "added", "already_there"}};
   for (const auto& [place, table] : imports) tables.rows.push_back(table.outcome(db));
 
@@ -93,11 +109,8 @@ bool import_command(const ImportOptions& options) {
   report.add("tables", tables)
       .add("served", demands.served().size())
       .add("not_served", demands.unserved_count());
-  print_line(report.render(options.format));
-  return true;
+  return report;
 }
-
-}  // namespace
 
 void add_db_import_command(CommandLine& line) {
   auto command =

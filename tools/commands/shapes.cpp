@@ -19,6 +19,7 @@ void add_model_flags(Flags& flags, ShapeOptions& options) {
   flags.add("--tp", options.tp, "For a config.json: the tensor-parallel degree [1]");
   flags.add("--ep", options.ep, "For a config.json: the expert-parallel degree [1]");
   flags.add("--like", options.like, "For a config.json: read it as one of this model_type");
+  flags.add("--for", options.caller, "For a config.json: the calls of servers, or of generate [both]");
   flags
       .add("--tokens", options.tokens,
            sprint("For a config.json: token counts [{}]", kDefaultTokens))
@@ -29,6 +30,9 @@ Hints hints_from(const ShapeOptions& options) {
   if (options.tp < 1 || options.ep < 1) throw UsageError("--tp and --ep are at least 1");
   Hints hints = {options.ops.size() == 1 ? options.ops[0] : "", {}, options.tp, options.ep, {}};
   hints.like = options.like;
+  hints.caller = options.caller;
+  if (!contains(std::array{"", "servers", "generate"}, hints.caller))
+    throw UsageError(sprint("--for {} is neither servers nor generate", hints.caller));
   if (options.checks_named_ops_alone) hints.only_ops = options.ops;
   for (const std::string& word : options.words) {
     if (is_setting(word)) hints.fields[split(word, "=")[0]] = split(word, "=")[1];

@@ -11,14 +11,20 @@ struct ShapeOptions : Options {
   int tp = 1;
   int ep = 1;
   std::string like;
+  std::string caller;
   std::vector<std::string> tokens;
   bool checks_named_ops_alone = false;  // --op leaves out the rest of a model
 };
 
-void add_model_flags(Flags& flags, ShapeOptions& options);  // --tp, --ep, --like and --tokens
+void add_model_flags(Flags& flags, ShapeOptions& options);  // --tp, --ep, --like, --for and --tokens
 
 Hints hints_from(const ShapeOptions& options);
 std::vector<ShapeFile> read_shape_files(const ShapeOptions& options);
+
+// Adds the files' problems to the tables in `db`. A row that is new there takes its kernel from the
+// tables in `tuned`, if that is given and has one.
+Report import_shapes(const ShapeOptions& options, Catalog& catalog, const fs::path& db,
+                     bool is_dry_run, const fs::path& tuned = {});
 
 // The files' problems in a package's terms, and a device with no driver to select each one on.
 // Rows whose file names no target are for those of --target, or else for all the package's.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/package/package.h"
+#include "tools/model/step.h"
 #include "tools/support/text.h"
 
 namespace pyhip_aot::tools {
@@ -88,10 +89,11 @@ void DemandList::add(const Wanted& wanted, const std::string& target, bool keeps
     return note(false, sprint("there is no op {}", wanted.op), wanted);
   }
   runtime::Problem problem = runtime::unset_problem();
+  const Target* gpu = described(target);
+  const std::string fp8(gpu != nullptr ? gpu->fp8() : "");
   // quantize makes either kind of FP8 anywhere, but only the target's own is of use.
-  if (const Target* gpu = described(target); wanted.op == "quantize" && gpu != nullptr)
-    type->set_text(problem, "format", gpu->fp8());
-  if (const std::string reason = fill(wanted, *type, problem); !reason.empty())
+  if (wanted.op == "quantize" && !fp8.empty()) type->set_text(problem, "format", fp8);
+  if (const std::string reason = fill(wanted, *type, fp8, problem); !reason.empty())
     return note(false, reason, wanted);
   if (!wanted.difference.empty()) note(true, wanted.difference, wanted);
   served_.push_back({target, wanted.op, problem, keeps_cus ? wanted.cus : 0,
@@ -100,8 +102,11 @@ void DemandList::add(const Wanted& wanted, const std::string& target, bool keeps
 
 // Returns why the op cannot serve the problem, or nothing.
 std::string DemandList::fill(const Wanted& wanted, const runtime::ProblemType& type,
-                             runtime::Problem& problem) {
-  Fields fields = wanted.fields;
+const std::string& fp8, runtime::Problem& problem) {
+  Fields fields;
+  for (const auto& [name, value] : wanted.fields) {
+    if (value != kTargetFp8 || !fp8.empty()) fields[name] = value == kTargetFp8 ? fp8 : value;
+  }
   for (const auto& [name, value] : wanted.extras) {
     if (type.find_field(name) >= 0) fields.try_emplace(name, value);
   }

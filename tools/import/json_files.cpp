@@ -9,10 +9,6 @@
 namespace pyhip_aot::tools {
 namespace {
 
-// A configuration does not say how it will be served. These count little in selection, and
-// `page_size=` and `max_pages=` change them.
-constexpr int64_t kPageSize = 64;
-constexpr int64_t kContext = 4096;
 // More tokens than this are taken to be one prompt, and fewer to be one from each of a batch.
 constexpr int64_t kLargestBatch = 256;
 
@@ -76,19 +72,50 @@ std::vector<Wanted> rows_of(const std::vector<Call>& calls, const std::string& f
   return rows;
 }
 
+// Any number of tokens may be a prompt, and a prompt is followed by decodes. Calls that are listed
+// already are not added again.
+void add_generate_calls(const Model& model, const Step& given, std::vector<Call>& calls) {
+  std::set<std::pair<std::string, Fields>> listed;
+  for (const int64_t context : contexts_of(model)) {
+    for (const bool is_prompt : {false, true}) {
+      for (const Call& call : calls) listed.emplace(call.op, call.fields);
+      const int64_t tokens = given.is_prompt && !is_prompt ? 1 : given.tokens;
+      Step step = plain_step(given.dtype, tokens, is_prompt, context);
+      step.tp = given.tp;
+      step.ep = given.ep;
+      step.caller = Caller::kGenerate;
+      step.repetition_penalty = 2;  // generation_config.json or a flag may ask for one
+      for (Call& call : calls_of(model, step)) {
+        if (!listed.contains({call.op, call.fields})) calls.push_back(std::move(call));
+      }
+    }
+  }
+}
+
 void add_model_rows(const Model& model, Source& source) {
   const Hints& hints = source.hints;
   // dtype= is the model's, which an op on quantised weights has under another name or not at all.
   const std::string asked =
       hints.fields.contains("dtype") ? our_dtype(hints.fields.at("dtype")) : "";
   const bool is_asked = contains(std::array{"bf16", "fp16", "f32"}, asked);
-  const std::string dtype = is_asked ? asked : our_dtype(model.dtype);
-  if (dtype.empty())
+  if (!is_asked && model.dtype.empty())
     throw UsageError("it does not give the model's type; add dtype=bf16 or dtype=fp16");
+  const std::string dtype = is_asked ? asked : activation_dtype(model);
+  if (!is_asked && our_dtype(model.dtype) != dtype)
+    source.file.notes.push_back(sprint("{} is {}; its rows are bf16", source.name, model.dtype));
+  if (hints.caller == "generate" && !model.generates)
+    refuse("generate does not run the family {}", model.family);
+  const bool is_for_generate =
+      hints.caller == "generate" ||
+      (hints.caller.empty() && model.generates && hints.ep == 1 && !hints.op.starts_with("gemm"));
   for (const int64_t tokens : hints.tokens) {
-    const Step step = {dtype,    tokens,  tokens > kLargestBatch, kContext, kPageSize,
-                       hints.tp, hints.ep};
-    for (Wanted& row : rows_of(chosen_calls(calls_of(model, step), hints), source.name)) {
+    Step step = plain_step(dtype, tokens, tokens > kLargestBatch, kUsualContext);
+    step.tp = hints.tp;
+    step.ep = hints.ep;
+    std::vector<Call> calls;
+    if (hints.caller != "generate") calls = calls_of(model, step);
+    if (is_for_generate) add_generate_calls(model, step, calls);
+    for (Wanted& row : rows_of(chosen_calls(std::move(calls), hints), source.name)) {
       if (is_asked) row.settled = {"dtype"};
       source.file.wanted.push_back(std::move(row));
     }

@@ -9,7 +9,7 @@ namespace {
 constexpr const char* kBaseFamily = "base";
 
 TomlRecord family_record(const TomlValue& entry) {
-  return {entry, {"like", "also", "keys", "traits", "let", "modules", "products", "norms", "gaps"}};
+  return {entry, {"like", "also", "generates", "inert", "keys", "traits", "let", "modules", "products", "norms", "gaps"}};
 }
 
 Expression family_expression(const TomlValue& value) {
@@ -87,6 +87,8 @@ Family Families::resolve(const std::string& name, int depth) const {
   const bool is_base = name == kBaseFamily;
   Family family = is_base ? Family() : resolve(record.string("like", kBaseFamily), depth + 1);
   family.name = name;
+  family.generates = record.flag("generates");
+  for (const std::string& key : record.strings("inert")) family.inert.push_back(key);
   for (const auto& [key, value] : record.table("keys"))
     change_key(family.keys.try_emplace(key, FamilyKey{{}, {key}, {}, {}}).first->second, value);
   for (const auto& [trait, value] : record.table("traits")) {

@@ -26,6 +26,8 @@ using FamilyPart = std::map<std::string, Expression>;
 
 struct Family {
   std::string name;
+  bool generates = false;          // which a family that is like it does not inherit
+  std::vector<std::string> inert;  // keys that change nothing, as unknown_keys takes them
   std::map<std::string, FamilyKey> keys;
   std::map<std::string, Expression> traits;
   std::map<std::string, std::vector<std::string>> modules;

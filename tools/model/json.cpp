@@ -1,5 +1,7 @@
 #include "tools/model/json.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <array>
 
@@ -42,6 +44,20 @@ const ConfigJson& first_of(const ConfigJson& object, ConfigKeys keys) {
 std::string word_at(const ConfigJson& object, ConfigKeys keys) {
   const ConfigJson& value = first_of(object, keys);
   return value.is_string() ? lower(value.get<std::string>()) : "";
+}
+
+std::vector<std::string> unknown_keys(const ConfigJson& object, const std::vector<std::string>& globs) {
+  std::vector<std::string> unknown;
+  for (const auto& item : object.items()) {
+    const ConfigJson& value = item.value();
+    const std::string setting = sprint("{}={}", item.key(), value.is_string() ? value.get<std::string>() : value.dump());
+    const auto matches = [&](const std::string& glob) {
+      const bool has_value = glob.find('=') != std::string::npos;
+      return fnmatch(glob.c_str(), (has_value ? setting : item.key()).c_str(), 0) == 0;
+    };
+    if (!value.is_null() && std::ranges::none_of(globs, matches)) unknown.push_back(item.key());
+  }
+  return unknown;
 }
 
 }  // namespace pyhip_aot::tools

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 #include <string>
+#include <vector>
 
 namespace pyhip_aot::tools {
 
@@ -17,5 +18,8 @@ const ConfigJson& first_of(const ConfigJson& object, ConfigKeys keys);
 
 // The same in lower case if it is a string, and otherwise empty.
 std::string word_at(const ConfigJson& object, ConfigKeys keys);
+
+// The keys that are not null and that no glob matches, alone or as key=value.
+std::vector<std::string> unknown_keys(const ConfigJson& object, const std::vector<std::string>& globs);
 
 }  // namespace pyhip_aot::tools

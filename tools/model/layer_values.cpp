@@ -130,6 +130,15 @@ int64_t LayerValues::positive(const std::string& trait) {
   return number;
 }
 
+double LayerValues::real(const std::string& key) {
+  const FamilyKey& described = family_.keys.at(key);
+  const ConfigJson* given = find(described);
+  if (given == nullptr || given->is_null()) return described.fallback.real();
+  const std::optional<double> number = number_in(*given);
+  if (!number || *number < 0) refuse("{} is {}, which is not a positive number", key, given->dump());
+  return *number;
+}
+
 std::string LayerValues::message(const Expression& text) {
   const Check check = scope_.compile(Requirement{{"0", text.where}, text.text});
   Values values;

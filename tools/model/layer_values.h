@@ -22,6 +22,8 @@ class LayerValues {
   bool flag(const std::string& trait) { return flag(family_.traits.at(trait)); }
   std::string word(const Expression& expression) { return graph_.spell(value(expression)); }
   std::string word(const std::string& trait) { return word(family_.traits.at(trait)); }
+  double real(const std::string& key);  // as the file has it, which no expression can
+  const ConfigJson& config() const { return config_; }
   std::string message(const Expression& text);  // with its {expressions} filled in
 
  private:

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <array>
 
-#include "tools/model/call_list.h"
+#include "tools/model/product_calls.h"
 #include "tools/support/text.h"
 
 namespace pyhip_aot::tools {
@@ -24,15 +24,34 @@ OwnWidth own_width(const Mlp& mlp, int64_t ranks, std::string_view what) {
                          width, padded, block)};
 }
 
-void add_routing(CallList& list, const Experts& experts) {
+// A shared expert takes a slot after the routed ones, which routing never writes.
+Call::Tensors routes(const CallList& list, bool has_shared_slot) {
+  const auto of = [&](const char* name) {
+    return has_shared_slot ? list.weight(name) : activation(name);
+  };
+  return {{"topk_ids", of("route_ids")}, {"topk_weight", of("route_weights")}};
+}
+
+void add_routing(CallList& list, const Experts& experts, bool has_shared_slot) {
   const bool is_sigmoid = experts.routes_by_sigmoid;
   Call& call = list.add(
       "routing", is_sigmoid ? "topk_sigmoid" : "topk_softmax",
-      {{"tokens", list.step().tokens}, {"experts", experts.count}, {"topk", experts.per_token}});
+      {{"tokens", list.step().tokens}, {"experts", experts.count}, {"topk", experts.per_token}},
+      routes(list, has_shared_slot));
+  call.tensors["logits"] = activation("route_logits");
+  if (list.is_run()) call.fields["dtype"] = "f32";
+  if (has_shared_slot) {
+    set_sizes(call.details, {{"ld_ids", experts.per_token + 1}, {"ld_weight", experts.per_token + 1}});
+    list.give_weight(call, "topk_ids", "route_ids", Pattern{{static_cast<float>(experts.count)}});
+    list.give_weight(call, "topk_weight", "route_weights", Pattern{{1}});
+  }
   if (!is_sigmoid) {
     call.fields["renormalize"] = experts.renormalises ? "1" : "0";
     return;
   }
+  call.details["routed_scale"] = spelt(experts.routed_scale);
+  list.give_weight(call, "bias", "route_offsets",
+                   Vector{list.path(experts.router.name) + ".e_score_correction_bias", 0});
   call.fields["groups"] = std::to_string(experts.groups);
   call.fields["topk_groups"] = std::to_string(experts.groups_a_token);
   if (experts.weighs_input && experts.per_token == 1) {
@@ -78,68 +97,136 @@ std::string obstacle_to_moe(const Experts& experts, const std::string& dtype) {
   return obstacle_to(scheme, dtype);
 }
 
-}  // namespace
-
-void add_mlp(CallList& list, const Mlp& mlp, std::string_view width_key) {
-  const int64_t hidden = list.model().hidden;
-  const auto [width, difference] = own_width(mlp, list.step().tp, width_key);
-  std::vector<CallList::Rows> parts = {{mlp.up.front(), width, mlp.width}};
+std::vector<ModuleRows> up_rows(const Mlp& mlp, int64_t width) {
+  std::vector<ModuleRows> parts = {{mlp.up.front(), width, mlp.width}};
   if (mlp.is_gated) parts.push_back({mlp.up.back(), width, mlp.width});
-  list.add_joined(parts, hidden, mlp.has_bias);
-  if (!difference.empty()) list.last().difference = difference;
-
-  if (mlp.is_gated) {
-    list.add("activation", "act_mul", {{"tokens", list.step().tokens}, {"inter", width}})
-        .fields["activation"] = mlp.activation;
-  } else if (contains(std::array{"relu", "silu", "gelu", "gelu_tanh"}, mlp.activation)) {
-    list.last().fields["activation"] = mlp.activation;
-  } else if (mlp.activation == "relu2") {
-    list.add("activation", "act_mul",
-             {{"tokens", list.step().tokens}, {"inter", width}, {"gated", 0}})
-        .fields["activation"] = mlp.activation;
-  } else {
-    list.add_gap("activation", sprint("no op computes the activation {}", mlp.activation));
-  }
-  if (difference.empty())
-    return list.add_reducing(mlp.down, hidden, width, mlp.width, mlp.has_bias);
-  list.add_product(mlp.down, hidden, width, mlp.has_bias).difference = difference;
+  return parts;
 }
 
-void add_experts(CallList& list, const Experts& experts) {
-  const Step& step = list.step();
-  list.add_product(experts.router, experts.count, list.model().hidden, experts.has_router_bias);
-  if (!list.lacks("routing")) add_routing(list, experts);
-  if (list.lacks("experts")) return;
+bool is_one_more_expert(const Mlp& shared, const Experts& experts) {
+  const Mlp& each = experts.each;
+  const auto is_alike = [&](const Module& module) { return module.scheme == each.down.scheme; };
+  return shared.width == each.width && shared.has_bias == each.has_bias && is_alike(shared.down) &&
+         std::ranges::all_of(shared.up, is_alike);
+}
 
+// `shared` is null unless it takes a slot.
+void give_experts(const CallList& list, Call& call, const Experts& experts, const Mlp* shared,
+                  int64_t width) {
+  const Mlp& each = experts.each;
+  const Scheme& scheme = each.down.scheme;
+  const int64_t group = call.fields.contains("group") ? std::stoll(call.fields["group"]) : 0;
+  for (const bool is_up : {true, false}) {
+    const auto parts_of = [&](const Mlp& mlp) {
+      const std::vector<ModuleRows> down = {{mlp.down, experts.input_size, experts.input_size}};
+      return stored_parts(list, is_up ? up_rows(mlp, width) : down);
+    };
+    ExpertMatrices matrices = {
+        {parts_of(each), is_up ? experts.input_size : width, scheme, each.has_bias, group},
+        experts.count};
+    if (shared != nullptr) matrices.shared = parts_of(*shared);
+    if (!experts.interleaved.empty())
+      matrices.interleaved = list.path(experts.interleaved.at(is_up ? 0 : 1));
+    const std::string name = is_up ? "w1" : "w2";
+    list.give_weight(call, name, name, std::move(matrices));
+    const auto give = [&](const char* part) { call.tensors[name + part] = list.weight(name + part); };
+    if (scheme.weights != Scheme::Weights::kPlain) give("_scale");
+    if (scheme.weights == Scheme::Weights::kNvfp4) give("_alpha");
+    if (scheme.has_zeros) give("_zero");
+    if (each.has_bias) call.tensors[is_up ? "b1" : "b2"] = list.weight(name + "_bias");
+  }
+}
+
+void add_moe(CallList& list, const Experts& experts, const Mlp* shared) {
+  const Step& step = list.step();
   // The ranks that share out the experts do not also cut them.
   const int64_t cuts = step.tp > step.ep ? equal_share(step.tp, step.ep, "--tp", "--ep") : 1;
   const Mlp& each = experts.each;
+  const Scheme scheme = scheme_in_step(list, each.down.scheme);
   const auto [width, difference] = own_width(each, cuts, "an expert's width");
-  Call& call = list.add("experts", "moe",
-                        {{"tokens", step.tokens},
-                         {"hidden", experts.input_size},
-                         {"inter", width},
-                         {"experts", equal_share(experts.count, step.ep, "the experts", "--ep")},
-                         {"global_experts", experts.count},
-                         {"topk", experts.per_token},
-                         {"gated", each.is_gated ? 1 : 0}});
+  const int64_t more = shared != nullptr ? 1 : 0;
+  Call& call =
+      list.add("experts", "moe",
+               {{"tokens", step.tokens},
+                {"hidden", experts.input_size},
+                {"inter", width},
+                {"experts", equal_share(experts.count, step.ep, "the experts", "--ep") + more},
+                {"global_experts", experts.count + more},
+                {"topk", experts.per_token + more},
+                {"gated", each.is_gated ? 1 : 0}},
+               routes(list, shared != nullptr));
+  call.tensors.insert({{"x", activation("mlp_input")}, {"y", activation("update")}});
   call.fields["activation"] = each.activation;
-  call.fields["quant"] = quant_of(each.down.scheme);
-  if (call.fields["quant"].starts_with("fp8") && each.down.scheme.has_power_of_two_scales)
-    call.fields["scale_rounding"] = "pow2";
-  call.obstacle = obstacle_to_moe(experts, step.dtype);
-  if (const Scheme& scheme = each.down.scheme; scheme.weights == Scheme::Weights::kInt4) {
+  call.fields["quant"] = quant_of(scheme);
+  if (call.fields["quant"].starts_with("fp8")) {
+    call.fields["fp8_format"] = kTargetFp8;
+    if (scheme.has_power_of_two_scales) call.fields["scale_rounding"] = "pow2";
+  }
+  if (scheme.weights == Scheme::Weights::kInt4) {
     const int64_t whole_rows = (std::max(width, experts.input_size) + 31) / 32 * 32;
     call.fields["group"] =
         std::to_string(scheme.group == 0 ? whole_rows
                                          : std::min(own_group(scheme, width),
                                                     own_group(scheme, experts.input_size)));
   }
-  call.difference = difference.empty() ? difference_in_moe(each.down.scheme) : difference;
+  give_experts(list, call, experts, shared, width);
+  call.obstacle = obstacle_to_moe(experts, step.dtype);
+  call.difference = difference.empty() ? difference_in_moe(scheme) : difference;
   const int64_t m = ((step.tokens * experts.per_token) + experts.count - 1) / experts.count;
-  call.products = {list.product(each.up.back(), m, (each.is_gated ? 2 : 1) * width,
+  call.products = {product_call(each.up.back(), step.dtype, m, (each.is_gated ? 2 : 1) * width,
                                 experts.input_size, each.has_bias),
-                   list.product(each.down, m, experts.input_size, width, each.has_bias)};
+                   product_call(each.down, step.dtype, m, experts.input_size, width, each.has_bias)};
+}
+
+// No op only adds, so a norm whose result goes unused puts the experts' update in the stream.
+void add_sum_for_shared_expert(CallList& list) {
+  Call& call = list.add_norm("sum", 1, list.model().hidden);
+  call.tensors = {{"weight", list.weight("mlp_norm")}, {"y", activation("unused")}};
+  add_to_stream(call);
+}
+
+}  // namespace
+
+void add_mlp(CallList& list, const Mlp& mlp, std::string_view width_key) {
+  const int64_t hidden = list.model().hidden;
+  const auto [width, difference] = own_width(mlp, list.step().tp, width_key);
+  const bool ends_the_product =
+      !mlp.is_gated && contains(std::array{"relu", "silu", "gelu", "gelu_tanh"}, mlp.activation);
+  add_joined(list, up_rows(mlp, width), hidden,
+             {.name = "gate_up",
+              .input = "mlp_input",
+              .output = {ends_the_product ? "activated" : "gate_up"},
+              .has_bias = mlp.has_bias,
+              .activation = ends_the_product ? mlp.activation : ""});
+  if (!difference.empty()) list.last().difference = difference;
+
+  if (mlp.is_gated || mlp.activation == "relu2") {
+    Call& call = list.add("activation", "act_mul", {{"tokens", list.step().tokens}, {"inter", width}},
+                          {{"x", activation("gate_up")}, {"y", activation("activated")}});
+    call.fields["activation"] = mlp.activation;
+    if (!mlp.is_gated) call.fields["gated"] = "0";
+  } else if (!ends_the_product) {
+    list.add_gap("activation", sprint("no op computes the activation {}", mlp.activation));
+  }
+  add_reducing(list, mlp.down, hidden, width, difference.empty() ? mlp.width : width,
+               {"down", "activated", {"update"}, mlp.has_bias});
+  if (!difference.empty()) list.last().difference = difference;
+}
+
+void add_experts(CallList& list, const Experts& experts, const std::optional<Mlp>& shared) {
+  const bool takes_a_slot =
+      list.is_run() && list.step().ep == 1 && shared && is_one_more_expert(*shared, experts);
+  add_joined(list, {{experts.router, experts.count, experts.count}}, list.model().hidden,
+             {.name = "router",
+              .input = "mlp_input",
+              .output = {"route_logits"},
+              .has_bias = experts.has_router_bias,
+              .is_f32 = true});
+  if (!list.lacks("routing")) add_routing(list, experts, takes_a_slot);
+  if (!list.lacks("experts")) add_moe(list, experts, takes_a_slot ? &*shared : nullptr);
+  if (!shared || takes_a_slot) return;
+  if (list.is_run()) add_sum_for_shared_expert(list);
+  add_mlp(list, *shared, "the shared expert's width");
 }
 
 }  // namespace pyhip_aot::tools

@@ -1,7 +1,8 @@
 #include "tools/model/model.h"
 
-#include "tools/model/layer_values.h"
-#include "tools/model/quantisation.h"
+#include <cmath>
+
+#include "tools/model/layer_reader.h"
 #include "tools/support/installation.h"
 #include "tools/support/text.h"
 
@@ -9,155 +10,6 @@ namespace pyhip_aot::tools {
 namespace {
 
 constexpr int64_t kMaxLayers = 4096;
-
-const ConfigJson& text_config_of(const ConfigJson& whole) {
-  const ConfigJson& nested = first_of(whole, {"text_config", "llm_config", "language_config"});
-  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): no caller passes a temporary
-  return nested.is_object() ? nested : whole;
-}
-
-class LayerReader {
- public:
-  LayerReader(const Family& family, const Quantisation& quantisation, LayerValues& values,
-              int64_t number)
-      : family_(family),
-        quantisation_(quantisation),
-        values_(values),
-        prefix_(sprint("{}.{}.", family.modules.at("layers")[0], number)) {}
-
-  Layer read() {
-    Layer layer = {};
-    layer.has_norm_before_mixer = values_.flag("norm_before_mixer");
-    layer.has_norm_after_mixer = values_.flag("norm_after_mixer");
-    layer.has_norm_before_mlp = values_.flag("norm_before_mlp");
-    layer.has_norm_after_mlp = values_.flag("norm_after_mlp");
-    if (values_.flag("attends")) {
-      if (values_.size("kv_rank") > 0) {
-        layer.latent_attention = latent_attention();
-      } else {
-        layer.attention = attention();
-      }
-    }
-    if (values_.flag("dense")) layer.mlp = mlp("mlp", "mlp_width", "mlp_bias");
-    if (values_.flag("sparse")) {
-      layer.experts = experts();
-      if (values_.size("shared_expert_width") > 0)
-        layer.shared_expert = mlp("shared_expert", "shared_expert_width", "mlp_bias");
-    }
-    add_other_parts(layer);
-    return layer;
-  }
-
- private:
-  Module module(const std::string& name, bool is_quantised_by_default = true) const {
-    return {name, quantisation_.scheme_of(name.starts_with("model.") ? name : prefix_ + name,
-                                          is_quantised_by_default)};
-  }
-
-  std::vector<Module> modules(const std::string& role) const {
-    std::vector<Module> all;
-    for (const std::string& name : family_.modules.at(role)) all.push_back(module(name));
-    return all;
-  }
-
-  Attention attention() {
-    return {.heads = values_.positive("heads"),
-            .kv_heads = values_.positive("kv_heads"),
-            .head_size = values_.positive("head_size"),
-            .window = values_.size("window"),
-            .chunk = values_.size("chunk"),
-            .context = values_.size("context"),
-            .rotary_size = values_.flag("rotates") ? values_.size("rotary_size") : 0,
-            .rotary_style = values_.word("rotary_style"),
-            .qk_norm = values_.word("qk_norm"),
-            .is_causal = values_.flag("causal"),
-            .has_qkv_bias = values_.flag("input_bias"),
-            .has_output_bias = values_.flag("output_bias"),
-            .has_query_gate = values_.flag("query_gate"),
-            .kv_projections = values_.size("kv_projections"),
-            .qkv = modules("qkv"),
-            .output = modules("output")[0]};
-  }
-
-  LatentAttention latent_attention() {
-    const int64_t q_rank = values_.size("q_rank");
-    return {.heads = values_.positive("heads"),
-            .q_rank = q_rank,
-            .kv_rank = values_.positive("kv_rank"),
-            .nope_size = values_.positive("nope_size"),
-            .rope_size = values_.positive("rotary_size"),
-            .value_size = values_.positive("value_size"),
-            .has_bias = values_.flag("input_bias"),
-            .q_down = modules("q_down")[0],
-            .q_up = modules(q_rank > 0 ? "q_up" : "qkv")[0],
-            .kv_down = modules("kv_down")[0],
-            .kv_up = modules("kv_up")[0],
-            .output = modules("output")[0]};
-  }
-
-  Mlp mlp(const std::string& role, const std::string& width, const std::string& bias) {
-    static const std::map<std::string, std::string> kOurNames = {
-        {"swish", "silu"},
-        {"gelu_python", "gelu"},
-        {"gelu_new", "gelu_tanh"},
-        {"gelu_fast", "gelu_tanh"},
-        {"gelu_pytorch_tanh", "gelu_tanh"}};
-    const std::string activation = values_.word("nonlinearity");
-    const std::vector<Module> all = modules(role);
-    if (all.size() < 2) refuse("the family {} names no down projection for {}", family_.name, role);
-    const bool is_gated = values_.flag("gated");
-    return {.width = values_.positive(width),
-            .activation = kOurNames.contains(activation) ? kOurNames.at(activation) : activation,
-            .is_gated = is_gated,
-            .has_bias = values_.flag(bias),
-            .up = {is_gated ? all.begin() : all.end() - 2, all.end() - 1},
-            .down = all.back()};
-  }
-
-  Experts experts() {
-    return {.count = values_.positive("experts"),
-            .per_token = values_.positive("experts_a_token"),
-            .input_size = values_.positive("expert_input"),
-            .each = mlp("expert", "expert_width", "expert_bias"),
-            .router = module(family_.modules.at("router")[0], false),
-            .has_router_bias = values_.flag("router_bias"),
-            .routes_by_sigmoid = values_.word("routing") == "sigmoid",
-            .renormalises = values_.flag("renormalises"),
-            .weighs_input = values_.flag("weighs_input"),
-            .groups = values_.positive("groups"),
-            .groups_a_token = values_.positive("groups_a_token")};
-  }
-
-  Cut cut_of(const FamilyPart& part) {
-    const std::string word = values_.word(part.at("cut"));
-    return word == "rows" ? Cut::kRows : word == "columns" ? Cut::kColumns : Cut::kNone;
-  }
-
-  void add_other_parts(Layer& layer) {
-    for (const auto& [name, part] : family_.products) {
-      if (!values_.flag(part.at("when"))) continue;
-      layer.products.push_back({module(part.at("module").text, values_.flag(part.at("quantised"))),
-                                values_.size(part.at("n")), values_.size(part.at("k")),
-                                values_.flag(part.at("bias")), cut_of(part),
-                                values_.size(part.at("copied"))});
-    }
-    for (const auto& [name, part] : family_.norms) {
-      if (!values_.flag(part.at("when"))) continue;
-      layer.norms.push_back(
-          {name, values_.size(part.at("rows")), values_.size(part.at("cols")), cut_of(part)});
-    }
-    for (const auto& [name, part] : family_.gaps) {
-      if (values_.flag(part.at("when")))
-        layer.gaps.push_back(
-            {values_.word(part.at("instead_of")), values_.message(part.at("what"))});
-    }
-  }
-
-  const Family& family_;
-  const Quantisation& quantisation_;
-  LayerValues& values_;
-  std::string prefix_;
-};
 
 Quantisation find_quantisation(const ConfigJson& whole, const fs::path& file) {
   for (const ConfigJson* level : {&text_config_of(whole), &whole}) {
@@ -170,13 +22,18 @@ Quantisation find_quantisation(const ConfigJson& whole, const fs::path& file) {
       first_of(parse_config_json(read_text_file(beside), shown(beside)), {"quantization"}));
 }
 
+std::vector<std::string> keys_read_by(const Family& family) {
+  std::vector<std::string> read;
+  for (const auto& [name, key] : family.keys) read.insert(read.end(), key.from.begin(), key.from.end());
+  return read;
+}
+
 // Sizes that the family would pass over show that the model is not of it.
 void refuse_foreign_keys(const Family& family, const ConfigJson& config) {
-  std::set<std::string> known;
-  for (const auto& [name, key] : family.keys) known.insert(key.from.begin(), key.from.end());
+  const std::vector<std::string> known = keys_read_by(family);
   const bool has_experts = family.traits.at("sparse").text != "0";
   for (const auto& [key, value] : config.items()) {
-    if (known.contains(key) || !value.is_number() || value <= 1) continue;
+    if (contains(known, key) || !value.is_number() || value <= 1) continue;
     const bool is_expert_count = key.ends_with("experts") && !has_experts;
     if (is_expert_count || key == "kv_lora_rank") {
       refuse(
@@ -207,10 +64,21 @@ std::string type_of(const ConfigJson& whole, const Families& families) {
 
 }  // namespace
 
+const ConfigJson& text_config_of(const ConfigJson& whole) {
+  const ConfigJson& nested = first_of(whole, {"text_config", "llm_config", "language_config"});
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): no caller passes a temporary
+  return nested.is_object() ? nested : whole;
+}
+
 bool is_model_config(const ConfigJson& whole) {
   return whole.contains("model_type") || whole.contains("architectures") ||
          text_config_of(whole).contains("hidden_size") ||
          text_config_of(whole).contains("model_type");
+}
+
+std::string activation_dtype(const Model& model) {
+  const std::string_view name = std::string_view(model.dtype).substr(model.dtype.find('.') + 1);
+  return contains(std::array{"float16", "half", "fp16"}, name) ? "fp16" : "bf16";
 }
 
 Model read_model(const ConfigJson& whole, const fs::path& file, const ModelOptions& options) {
@@ -241,22 +109,31 @@ Model read_model(const ConfigJson& whole, const fs::path& file, const ModelOptio
   if (model.dtype.empty()) model.dtype = word_at(whole, {"torch_dtype", "dtype"});
   if (model.dtype.empty() && values.flag("usual_dtype")) model.dtype = values.word("usual_dtype");
   model.norm = values.word("norm");
+  model.eps = values.real("rms_norm_eps");
   model.hidden = values.positive("hidden");
-  model.has_final_norm = values.flag("final_norm");
+  model.context = values.size("context");
+  model.embedding = family.modules.at("embedding")[0];
+  model.embedding_scale = values.flag("scales_embedding") ? std::sqrt(model.hidden) : 1;
+  model.layers_module = family.modules.at("layers")[0];
+  if (values.flag("final_norm")) model.final_norm = family.modules.at("final_norm")[0];
   if (const int64_t vocabulary = values.size("vocabulary"); vocabulary > 0) {
-    model.head = {{"lm_head", quantisation.scheme_of("lm_head", false)},
-                  vocabulary,
-                  values.positive("head_input"),
-                  values.flag("head_bias"),
-                  Cut::kRows};
+    Module head = {kHeadModule, quantisation.scheme_of(kHeadModule, false)};
+    const ConfigJson& outer_tie = first_of(whole, {"tie_word_embeddings"});
+    const bool is_tied = outer_tie.is_boolean() ? outer_tie == true : values.flag("ties_embedding");
+    if (is_tied && head.scheme == Scheme()) head.name = model.embedding;
+    model.head = {head, vocabulary, values.positive("head_input"), values.flag("head_bias"), Cut::kRows};
   }
+  model.generates = family.generates;
+  std::vector<std::string> known = keys_read_by(family);
+  known.insert(known.end(), family.inert.begin(), family.inert.end());
+  model.unknown_keys = unknown_keys(config, known);
   model.has_fp8_cache = quantisation.has_fp8_cache();
   model.towers = towers_of(whole);
   const int64_t layers = values.positive("layers");
   if (layers > kMaxLayers) refuse("it has more than {} layers", kMaxLayers);
   for (int64_t number = 0; number < layers; ++number) {
     LayerValues own(family, config, number, defaulted);
-    model.layers.push_back(LayerReader(family, quantisation, own, number).read());
+    read_layer(family, quantisation, own, model);
   }
 
   if (families.has(own_type) && families.at(own_type).name == family.name) return model;

@@ -4,9 +4,11 @@
 #include <map>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "tools/model/rotation.h"
 #include "tools/support/files.h"
 
 namespace pyhip_aot::tools {
@@ -31,7 +33,8 @@ struct Scheme {
   bool has_static_input_scale = false;
   int64_t group = 0;          // of INT4; 0 for all of k
   bool is_reordered = false;  // by desc_act
-  std::string name = {};      // of a kind that no op takes
+  bool has_zeros = false;     // and not 8 for each group
+  std::string name = {};      // of INT4's layout, or of a kind that no op takes
 
   bool operator==(const Scheme&) const = default;
 };
@@ -50,10 +53,13 @@ struct Attention {
   int64_t head_size;
   int64_t window;       // keys that a query sees, itself among them; 0 for all
   int64_t chunk;        // a query sees only its own chunk of this many keys; 0 for none
-  int64_t context;      // the longest sequence; 0 if it is not known
   int64_t rotary_size;  // 0 if nothing is rotated
   std::string rotary_style;
+  size_t rotation;  // among the model's
+  double score_scale;
   std::string qk_norm;  // "none", "head", or "whole" for one norm over all heads
+  std::vector<std::string> qk_norms;
+  std::optional<std::string> sinks;
   bool is_causal;
   bool has_qkv_bias;
   bool has_output_bias;
@@ -70,7 +76,11 @@ struct LatentAttention {
   int64_t nope_size;
   int64_t rope_size;
   int64_t value_size;
+  std::string rotary_style;
+  size_t rotation;
+  double score_scale;
   bool has_bias;
+  std::vector<std::string> norms;  // of the low-rank query and of the latent
   Module q_down;
   Module q_up;
   Module kv_down;
@@ -99,6 +109,8 @@ struct Experts {
   bool weighs_input;  // and not each expert's result
   int64_t groups;
   int64_t groups_a_token;
+  double routed_scale;
+  std::vector<std::string> interleaved;  // tensors that hold all experts' up and down projections
 };
 
 // A product or a norm that belongs to none of the above, such as Mamba's projections.
@@ -125,10 +137,11 @@ struct Gap {
 };
 
 struct Layer {
-  bool has_norm_before_mixer;
-  bool has_norm_after_mixer;
-  bool has_norm_before_mlp;
-  bool has_norm_after_mlp;
+  // By their modules' names.
+  std::optional<std::string> norm_before_mixer;
+  std::optional<std::string> norm_after_mixer;
+  std::optional<std::string> norm_before_mlp;
+  std::optional<std::string> norm_after_mlp;
   std::optional<Attention> attention;
   std::optional<LatentAttention> latent_attention;
   std::optional<Mlp> mlp;
@@ -139,17 +152,28 @@ struct Layer {
   std::vector<Gap> gaps;
 };
 
+inline constexpr const char* kHeadModule = "lm_head";
+
 struct Model {
   std::string family;
   std::string dtype;  // as the file spells it; empty if it does not say
   std::string norm;   // "rms", "gemma" (which scales by 1 + weight) or "layer"
+  double eps;
   int64_t hidden;
+  int64_t context;  // the longest sequence; 0 if it is not known
+  std::string embedding;
+  double embedding_scale;
+  std::string layers_module;
   std::vector<Layer> layers;
-  bool has_final_norm;
-  std::optional<OtherProduct> head;
+  std::vector<Rotation> rotations;
+  std::optional<std::string> final_norm;
+  std::optional<OtherProduct> head;  // its module is the embedding's if they are tied
   bool has_fp8_cache;
   std::vector<std::string> towers;   // for images or sound: "vision tower (27 layers)"
   std::vector<std::string> guesses;  // keys that took the defaults of a family that it is only like
+  bool generates;  // the family is described well enough to be run
+  std::set<std::string> obstacles;         // to running it, other than its calls'
+  std::vector<std::string> unknown_keys;  // which might change what it computes
 };
 
 struct ModelOptions {
@@ -157,7 +181,13 @@ struct ModelOptions {
   std::optional<Scheme> scheme;  // overrules the file's quantisation
 };
 
+// Of a configuration that may have towers too.
+const nlohmann::json& text_config_of(const nlohmann::json& whole);
+
 bool is_model_config(const nlohmann::json& whole);
+
+// "fp16" for a model of that type, and otherwise "bf16".
+std::string activation_dtype(const Model& model);
 
 // A model_type that no family describes is a UsageError. `file` places hf_quant_config.json.
 Model read_model(const nlohmann::json& whole, const fs::path& file, const ModelOptions& options);

@@ -18,7 +18,7 @@ Scheme block_scheme(const ConfigJson& block) {
   return unserved_scheme(sprint("{}-block FP8", block.dump()));
 }
 
-Scheme int4_scheme(const ConfigJson& group_size, bool is_reordered) {
+Scheme int4_scheme(const std::string& layout, const ConfigJson& group_size, bool is_reordered, bool has_zeros) {
   const int64_t group = group_size.is_number_integer() ? group_size.get<int64_t>() : 0;
   if (!(group_size.is_null() || group == -1 ||
         (group > 0 && group <= INT32_MAX && group % 32 == 0)))
@@ -26,7 +26,8 @@ Scheme int4_scheme(const ConfigJson& group_size, bool is_reordered) {
   return {.weights = Weights::kInt4,
           .quantises_input = false,
           .group = std::max<int64_t>(group, 0),
-          .is_reordered = is_reordered && group > 0};
+          .is_reordered = is_reordered && group > 0,
+ .has_zeros = has_zeros, .name = layout};
 }
 
 // AWQ and GPTQ. What a file leaves out is as transformers has it.
@@ -41,7 +42,8 @@ Scheme packed_scheme(const std::string& name, const ConfigJson& config) {
   const ConfigJson& group = first_of(config, {"group_size", "q_group_size"});
   const bool is_reordered =
       first_of(config, {"desc_act"}) == true && first_of(config, {"static_groups"}) != true;
-  return int4_scheme(group.is_null() ? ConfigJson(128) : group, is_reordered);
+  return int4_scheme(layout == "gptq_v2" ? layout : name, group.is_null() ? ConfigJson(128) : group,
+                     is_reordered, name == "awq" || first_of(config, {"sym"}) == false);
 }
 
 // From the name of a method, or of one of ModelOpt's algorithms.
@@ -83,8 +85,8 @@ Scheme described_scheme(const ConfigJson& group) {
   if (!contains(std::array{"fp4", "fp8", "int4", "int8"}, element)) return unserved_scheme(element);
   if (element == "int4" && input.is_null()) {
     const std::string order = word_at(weights, {"actorder"});
-    return int4_scheme(group_size, order == "group" || order == "dynamic" ||
-                                       first_of(weights, {"actorder"}) == true);
+    const bool is_reordered = order == "group" || order == "dynamic" || first_of(weights, {"actorder"}) == true;
+    return int4_scheme("pack-quantized", group_size, is_reordered, first_of(weights, {"symmetric"}) == false);
   }
   if (is_weights_only && element != "fp4") return unserved_scheme("weight-only " + upper(element));
   if (!input.is_null() && (element_of(input) != element || element == "int4"))

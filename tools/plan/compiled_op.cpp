@@ -26,16 +26,6 @@ std::vector<Key> extend(const std::vector<Key>& rows, const std::vector<Choice>&
   return extended;
 }
 
-// How many preferences a candidate breaks. One that its target never meets counts for many.
-int64_t broken_preferences(const Variant& variant, const Values& values) {
-  int64_t broken = 0;
-  for (const Node preference : variant.nodes().preferences) {
-    if (!holds(values[preference]))
-      broken += variant.nodes().graph.is_literal(preference, 0) ? 100 : 1;
-  }
-  return broken;
-}
-
 int64_t whole_ns(float ns) { return static_cast<int64_t>(std::clamp(ns, 1.0F, 1e18F)); }
 
 }  // namespace
@@ -156,11 +146,9 @@ std::vector<Candidate> CompiledOp::list_search_space() const {
     std::vector<Key> points = {{}};
     for (const Parameter& parameter : variant.spec().parameters)
       points = extend(points, parameter.search, kMaxSearchPoints, "a variant's parameters");
+    if (!points.empty()) variant.nodes().graph.evaluate(unknown, points[0], values);
     for (const Key& point : points) {
-      variant.nodes().graph.evaluate(unknown, point, values);
-      const auto is_broken = [&](const Check& check) { return values[check.condition] == 0; };
-      if (std::ranges::none_of(variant.nodes().checks, is_broken))
-        space.push_back({&variant, point, 0});
+      if (variant.sieve().may_fit(point, values)) space.push_back({&variant, point, 0});
     }
   }
   return space;
@@ -172,12 +160,15 @@ std::vector<Candidate> CompiledOp::candidates(const Key& key, int64_t cus) const
   std::vector<Candidate> preferred;
   int64_t fewest_broken = INT64_MAX;
   Values values;
+  const Variant* evaluated = nullptr;
   for (const Candidate& point : search_space()) {
     const Variant& variant = *point.variant;
-    variant.nodes().graph.evaluate(problem, point.parameters, values);
-    const int64_t broken = broken_preferences(variant, values);
-    if (broken > fewest_broken || variant.first_broken(values) != nullptr) continue;
-    if (std::exchange(fewest_broken, broken) > broken) preferred.clear();
+    if (std::exchange(evaluated, &variant) != &variant)
+      variant.nodes().graph.evaluate(problem, point.parameters, values);
+    const std::optional<int64_t> broken =
+        variant.sieve().weigh(point.parameters, fewest_broken, values);
+    if (!broken) continue;
+    if (std::exchange(fewest_broken, *broken) > *broken) preferred.clear();
     preferred.push_back(
         {&variant, point.parameters, whole_ns(variant.predict_ns(values, cus, bytes))});
   }
@@ -190,6 +181,11 @@ std::vector<Key> CompiledOp::option_combinations() const {
   for (const Option& option : manifest_.options)
     keys = extend(keys, option.choices, kMaxOptionCombinations, "an op's options");
   return keys;
+}
+
+void CompiledOp::serve_only_options_of(const std::vector<Key>& keys) {
+  std::call_once(has_generals_, [] {});
+  generals_ = std::make_unique<Generals>(*this, keys);
 }
 
 const Generals& CompiledOp::generals() const {

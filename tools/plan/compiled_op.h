@@ -66,6 +66,7 @@ class CompiledOp {
   const std::vector<Candidate>& search_space() const;
 
   const Generals& generals() const;
+  void serve_only_options_of(const std::vector<Key>& keys);
   const SignatureRules& rules() const { return rules_; }
 
  private:

@@ -68,6 +68,14 @@ Generals::Generals(const CompiledOp& op) : op_(op) {
   if (op.manifest().generals.empty()) cover(legal_problems(op, op.manifest().common));
 }
 
+Generals::Generals(const CompiledOp& op, const std::vector<Key>& keys)
+    : op_(op), only_options_(std::in_place) {
+  for (Key key : keys) {
+    std::fill_n(key.begin(), op.type().dim_count(), runtime::kUndefined);
+    only_options_->insert(key);
+  }
+}
+
 // A greedy set cover: each round takes the configuration that serves the most for its cost.
 void Generals::cover(const std::vector<Key>& problems) {
   struct Offer {
@@ -121,6 +129,7 @@ void Generals::cover(const std::vector<Key>& problems) {
 
 std::vector<GeneralEntry> Generals::entries(Key key) const {
   std::fill_n(key.begin(), op_.type().dim_count(), runtime::kUndefined);
+  if (only_options_ && !only_options_->contains(key)) return {};
   std::vector<int64_t> inputs(op_.type().field_count() + 1, runtime::kUndefined);
   std::ranges::copy(key, inputs.begin());
   const Values known = op_.rules().graph.evaluate_for_any(inputs);

@@ -14,6 +14,8 @@ struct GeneralEntry {
 class Generals {
  public:
   explicit Generals(const CompiledOp& op);
+  // With a last resort for the options of each of `keys`, and no entry for other options.
+  Generals(const CompiledOp& op, const std::vector<Key>& keys);
 
   // For a key's options, whatever its dimensions. Empty if no problem may have those options, and
   // otherwise the last takes every problem.
@@ -32,6 +34,7 @@ class Generals {
 
   const CompiledOp& op_;
   std::vector<Member> members_;
+  std::optional<std::set<Key>> only_options_;
 };
 
 // Those that are legal on the op's target, of lines such as "m=1,16 n=64".

@@ -157,6 +157,17 @@ void Graph::evaluate(std::span<const int64_t> inputs, std::span<const int64_t> p
   }
 }
 
+void Graph::evaluate_again(std::span<const Node> nodes, std::span<const int64_t> parameters,
+                           Values& values) const {
+  for (const Node node : nodes) {
+    const Definition& d = nodes_[node];
+    values[node] = d.kind == Kind::kOperation
+                       ? runtime::apply(d.opcode, values[d.a], values[d.b], values[d.c])
+                   : d.kind == Kind::kBaked ? values[d.a]
+                                            : parameters[d.number];
+  }
+}
+
 Values Graph::evaluate_for_any(std::span<const int64_t> inputs) const {
   Values values(nodes_.size(), runtime::kUndefined);
   for (Node node = 0; node < nodes_.size(); ++node) {

@@ -51,12 +51,16 @@ class Graph {
   Node divides(Node divisor, Node value);
 
   const Definition& operator[](Node node) const { return nodes_[node]; }
+  size_t size() const { return nodes_.size(); }
   bool is_static(Node node) const { return nodes_[node].varies <= Varies::kWithConfig; }
   bool has_parameter(Node node) const;  // among what it is worked out from
   bool is_literal(Node node, int64_t value) const;
 
   void evaluate(std::span<const int64_t> inputs, std::span<const int64_t> parameters,
                 Values& values) const;
+  // Of `nodes` alone, none of which is a literal or an input.
+  void evaluate_again(std::span<const Node> nodes, std::span<const int64_t> parameters,
+                      Values& values) const;
   // An undefined input stands for any value, and so takes no default.
   Values evaluate_for_any(std::span<const int64_t> inputs) const;
 

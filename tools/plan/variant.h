@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "tools/plan/sieve.h"
 #include "tools/plan/tensor_map.h"
 #include "tools/plan/work.h"
 
@@ -98,9 +99,12 @@ class Variant {
  public:
   Variant(Catalog& catalog, const Manifest& manifest, const VariantSpec& spec,
           const Target& target);
+  Variant(const Variant&) = delete;
+  Variant& operator=(const Variant&) = delete;
 
   const VariantSpec& spec() const { return spec_; }
   const VariantGraph& nodes() const { return nodes_; }
+  const Sieve& sieve() const { return sieve_; }
 
   // Parameters that are not given take their defaults.
   std::vector<int64_t> parse_parameters(const ParameterTexts& texts) const;
@@ -124,6 +128,7 @@ class Variant {
   std::string op_;
   const VariantSpec& spec_;
   VariantGraph nodes_;
+  Sieve sieve_{nodes_.graph, nodes_.checks, nodes_.preferences};
   std::vector<Node> constants_;
   std::vector<format::Work> work_;  // by node, not by register
 };

@@ -1,6 +1,6 @@
 """The suites by name. Those whose peers are slow to compile come last."""
 
-from . import attention, decoder, experts, gemm, paged, quantised, small_ops, tokens
+from . import attention, decoder, experts, gemm, models, paged, quantised, small_ops, tokens
 
 SUITES = (
     gemm.SUITES
@@ -11,4 +11,5 @@ SUITES = (
     | small_ops.SUITES
     | experts.SUITES
     | decoder.SUITES
+    | models.SUITES
 )

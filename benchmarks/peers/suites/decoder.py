@@ -1,4 +1,4 @@
-"""A step of examples/decoder, beside the same layer on the same weights under torch.compile.
+"""A step of `decoder`, beside the same layer on the same weights under torch.compile.
 
 The example is a program of its own, so the two cannot take turns or rotate their inputs. Each
 replays a graph of one step, as a server would.
@@ -114,7 +114,7 @@ _MODELS = (("llama_3_8b", 1), ("gpt_oss_20b", 1), ("deepseek_v3", 8))
 
 SUITES = {
     "decoder": Suite(
-        "examples/decoder",
+        "decoder",
         "model, tp, batch, context",
         one_step,
         [(*model, batch, 1024) for batch in (1, 16, 128) for model in _MODELS],

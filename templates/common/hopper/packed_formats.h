@@ -22,7 +22,7 @@ using Pairs = Vector<u32, 2>;
 
 // A constant that ptxas cannot see, and so keeps in a register rather than set one at each use.
 PYHIP_DEVICE u32 in_register(u32 constant) {
-  return shuffle(constant + lane_id() % 2, lane_id() & ~1);
+  return shuffle_xor<1>(constant ^ lane_id()) ^ lane_id() ^ 1;
 }
 
 // E2M1 codes, and a scale byte for each span, which Scale::pair() widens.

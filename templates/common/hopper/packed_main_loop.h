@@ -41,6 +41,7 @@ template <class Format, bool has_registers>
 class TermBatch {
   using Term = typename Format::Term;
   static constexpr i32 row_pairs = warp_rows / 2;
+  using OwnEnd = Share<in_reading_order(warp_rows, 2)>;  // of a row's batch
 
  public:
   static constexpr i32 spans = wave_size;
@@ -55,12 +56,12 @@ class TermBatch {
   PYHIP_DEVICE TermBatch(Shared& shared, const typename Format::Source& source, const RowOf& row_of)
       : shared_(shared),
         source_(Format::after(source, Format::row_offset(source, row_of(0)))),
-        row_(Format::row_offset(source, row_of(lane_id() % warp_rows)) -
+        row_(Format::row_offset(source, row_of(OwnEnd::row())) -
              Format::row_offset(source, row_of(0))) {}
 
   // Asks L2 for both ends of a batch.
   PYHIP_DEVICE void prefetch(i32 first) const {
-    Format::prefetch(Format::at_span(source_, first + lane_id() / warp_rows * (spans - 1)), row_);
+    Format::prefetch(Format::at_span(source_, first + OwnEnd::column() * (spans - 1)), row_);
   }
 
   // Must come before the first load(). Later batches are fetched one ahead, where registers allow.
