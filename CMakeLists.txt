@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(pyhip_aot VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "GPU kernels compiled ahead of time, and a small library that launches them")
 
+include(build_rules/Require.cmake)
 include(build_rules/Targets.cmake)
 include(build_rules/AddPackage.cmake)
 include(build_rules/Embed.cmake)

@@ -40,7 +40,7 @@ struct TensorFile {
 namespace {
 
 const std::map<std::string, std::string> kStoredDtypes = {
-    {"BF16", "bf16"}, {"F16", "fp16"}, {"F32", "f32"},         {"U8", "u8"},
+    {"BF16", "bf16"}, {"F16", "fp16"}, {"F32", "f32"},        {"U8", "u8"},
     {"I8", "i8"},     {"I32", "i32"},  {"F8_E4M3", "e4m3fn"}, {"F8_E4M3FNUZ", "e4m3fnuz"},
     {"F8_E8M0", "u8"}};
 
@@ -137,7 +137,8 @@ void Checkpoint::read_header(const fs::path& path) {
       for (const int64_t size : tensor.shape) fits &= !__builtin_mul_overflow(bytes, size, &bytes);
       fits &= bytes == end - begin;
     }
-    if (!fits) refuse("{} has a damaged header: {}'s bytes do not fit its shape", file->name, item.key());
+    if (!fits)
+      refuse("{} has a damaged header: {}'s bytes do not fit its shape", file->name, item.key());
     tensor.file = file;
     tensor.offset = data_start + begin;
     tensor.bytes = end - begin;
@@ -154,7 +155,8 @@ const StoredTensor& Checkpoint::take(const std::vector<std::string>& names,
     refuse("{} in {} is {}, where config.json asks for {}", tensor.name, tensor.file->name,
            tensor.dtype, join(dtypes, " or "));
   }
-  if (std::ranges::none_of(shapes, [&](auto& shape) { return squeezed(shape) == squeezed(tensor.shape); })) {
+  if (std::ranges::none_of(
+          shapes, [&](auto& shape) { return squeezed(shape) == squeezed(tensor.shape); })) {
     refuse("{} in {} has the shape {}, where config.json asks for {}", tensor.name,
            tensor.file->name, spelt(tensor.shape), spelt(shapes[0]));
   }

@@ -72,9 +72,9 @@ Bytes dealt_out(const Bytes& matrix, int64_t rows, int64_t turns) {
 
 // Scales of activations and of the cache are found as the model runs, or not needed.
 bool changes_nothing(const StoredTensor& tensor) {
-  for (const char* end : {".inv_freq", ".input_scale", ".input_global_scale", ".output_scale",
-                          ".k_scale", ".v_scale", ".kv_scale", ".q_scale", ".weight_shape",
-                          ".input_scale_ub", ".input_zero_point"}) {
+  for (const char* end :
+       {".inv_freq", ".input_scale", ".input_global_scale", ".output_scale", ".k_scale", ".v_scale",
+        ".kv_scale", ".q_scale", ".weight_shape", ".input_scale_ub", ".input_zero_point"}) {
     if (tensor.name.ends_with(end)) return true;
   }
   // GPTQ's files give every module a bias.
@@ -112,11 +112,13 @@ void CheckpointWeights::require_all_used(const Model& model) const {
     // Layers past the last predict further tokens, for speculation.
     const bool is_ours =
         name.starts_with(layers)
-            ? parse_integer(split(name.substr(layers.size()) + ".-", ".")[0]).value_or(0) < std::ssize(model.layers)
+            ? parse_integer(split(name.substr(layers.size()) + ".-", ".")[0]).value_or(0) <
+                  std::ssize(model.layers)
             : name.starts_with(kHeadModule) || name.starts_with(model.embedding) ||
                   name.starts_with(model.final_norm.value_or(kHeadModule));
     if (is_ours && !changes_nothing(tensor))
-      refuse("the checkpoint has {}, which a {} model as config.json describes it does not", tensor.name, model.family);
+      refuse("the checkpoint has {}, which a {} model as config.json describes it does not",
+             tensor.name, model.family);
   }
 }
 
@@ -161,14 +163,18 @@ void CheckpointWeights::write_interleaved(const ExpertMatrices& all, int64_t exp
     out.append(operand, dealt_out(rows, n, turns));
   };
   if (matrix.scheme.weights == Scheme::Weights::kMxfp4) {
-    append("", own(checkpoint_.take({all.interleaved + "_blocks"}, {{all.count, n, matrix.k / 32, 16}}, {"u8"})));
-    append("_scale", own(checkpoint_.take({all.interleaved + "_scales"}, {{all.count, n, matrix.k / 32}}, {"u8"})));
+    append("", own(checkpoint_.take({all.interleaved + "_blocks"},
+                                    {{all.count, n, matrix.k / 32, 16}}, {"u8"})));
+    append("_scale", own(checkpoint_.take({all.interleaved + "_scales"},
+                                          {{all.count, n, matrix.k / 32}}, {"u8"})));
   } else if (matrix.scheme == Scheme()) {
-    append("", encoded(transposed<float>(own_reals("", {all.count, matrix.k, n}), matrix.k, n), out.dtype("")));
+    append("", encoded(transposed<float>(own_reals("", {all.count, matrix.k, n}), matrix.k, n),
+                       out.dtype("")));
   } else {
     refuse("{}_blocks is MXFP4, where config.json asks for another format", all.interleaved);
   }
-  if (matrix.has_bias) append("_bias", encoded(own_reals("_bias", {all.count, n}), out.dtype("_bias")));
+  if (matrix.has_bias)
+    append("_bias", encoded(own_reals("_bias", {all.count, n}), out.dtype("_bias")));
 }
 
 void CheckpointWeights::write(const HeadRows& rows, WeightWriter& out) const {
@@ -177,7 +183,8 @@ void CheckpointWeights::write(const HeadRows& rows, WeightWriter& out) const {
   const std::vector<float> values =
       unquantised(read_module(checkpoint_, rows.whole, part), rows.whole, part.rows);
   for (int64_t head = 0; head < rows.heads; ++head) {
-    const auto own = std::span(values).subspan(((head * part.rows / rows.heads) + rows.first) * k, rows.count * k);
+    const auto own = std::span(values).subspan(((head * part.rows / rows.heads) + rows.first) * k,
+                                               rows.count * k);
     if (rows.is_transposed) {
       out.append_reals("", transposed(own, rows.count, k));
     } else {

@@ -16,7 +16,8 @@ class CheckpointWeights final : public WeightSource {
   // For Step::joins_own_terms.
   bool agrees_where_joined(const std::vector<tools::Call>& calls) const;
 
-  // After loading: a tensor of the model that no call took shows that the model is not as described.
+  // After loading: a tensor of the model that no call took shows that the model is not as
+  // described.
   void require_all_used(const tools::Model& model) const;
 
   void write(const tools::Matrix& matrix, WeightWriter& out) const override;

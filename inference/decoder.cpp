@@ -1,4 +1,5 @@
-// `decoder`: one layer of a model on seeded random weights, for one rank. docs/decoder.md has the walk.
+// `decoder`: one layer of a model on seeded random weights, for one rank. docs/decoder.md has the
+// walk.
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -31,7 +32,8 @@ Model read_one_layer(const std::string& file) {
   Model model = read_model(parse_config_json(read_text_file(file), file), file, {});
   if (!model.generates) refuse("decoder does not run the family {}", model.family);
   if (!model.obstacles.empty()) refuse("{}: {}", file, *model.obstacles.begin());
-  const auto sparse = std::ranges::find_if(model.layers, [](auto& layer) { return layer.experts.has_value(); });
+  const auto sparse =
+      std::ranges::find_if(model.layers, [](auto& layer) { return layer.experts.has_value(); });
   model.layers = {sparse != model.layers.end() ? *sparse : model.layers[0]};
   return model;
 }
@@ -42,7 +44,8 @@ class LayerRun {
       : options_(options),
         bench_(Workbench::open(device.name())),
         program_(device, *bench_),
-        paging_(model, std::vector<int64_t>(options.batch, options.context + options.batch + options.steps)) {
+        paging_(model, std::vector<int64_t>(options.batch,
+                                            options.context + options.batch + options.steps)) {
     Step kind = {.dtype = activation_dtype(model), .tp = options.tp, .caller = Caller::kGenerate};
     std::vector<Call> calls = calls_of(model, paging_.sized(kind, segments(0)));
     std::erase_if(calls, [](const Call& call) { return call.layer < 0; });
@@ -81,8 +84,10 @@ class LayerRun {
   void print_calls() const {
     constexpr std::array kMatches = {"exact", "nearest", "general"};
     for (const Sequence::Call& call : step_->sequence.calls())
-      print_line(sprint("{:16} {:8} {}", call.op, kMatches.at(call.selection.match), call.selection.config));
-    print_line(sprint("workspace: {:.1f} KB", static_cast<double>(step_->sequence.workspace_bytes()) / 1e3));
+      print_line(sprint("{:16} {:8} {}", call.op, kMatches.at(call.selection.match),
+                        call.selection.config));
+    print_line(sprint("workspace: {:.1f} KB",
+                      static_cast<double>(step_->sequence.workspace_bytes()) / 1e3));
   }
 
   void save(const std::string& name, std::span<const std::byte> bytes, bool is_first) const {
@@ -104,7 +109,8 @@ class LayerRun {
     load_weights(program_, RandomWeights(options_.seed), paging_.longest());
     for (const auto& [name, buffer] : program_.memory().buffers) {
       if (buffer.kind == Operand::Kind::kCache) randomise(name, 1);
-      if (name.starts_with("0.") && !options_.folder.empty()) save(name.substr(2), program_.read(name), true);
+      if (name.starts_with("0.") && !options_.folder.empty())
+        save(name.substr(2), program_.read(name), true);
     }
     const std::vector<int32_t> table = paging_.page_table(segments(0));
     save("page_table", std::as_bytes(std::span(table)), true);
@@ -137,7 +143,8 @@ class LayerRun {
       const auto start = std::chrono::steady_clock::now();
       for (int i = 0; i < kReplays; ++i) replay_();
       bench_->synchronize();
-      round = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+      round = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
+                  .count();
     }
     std::ranges::sort(rounds);
     return rounds[rounds.size() / 2] / kReplays;
@@ -155,8 +162,10 @@ class LayerRun {
 
 bool run_layer(const DecoderOptions& options) {
   constexpr int kMost = 1 << 20;
-  for (const auto& [flag, count] : {std::pair{"--tp", options.tp}, {"--batch", options.batch}, {"--steps", options.steps}}) {
-    if (count < 1 || count > kMost) throw UsageError(sprint("{} takes a whole number from 1 to 2^20", flag));
+  for (const auto& [flag, count] :
+       {std::pair{"--tp", options.tp}, {"--batch", options.batch}, {"--steps", options.steps}}) {
+    if (count < 1 || count > kMost)
+      throw UsageError(sprint("{} takes a whole number from 1 to 2^20", flag));
   }
   if (options.context > kMost) throw UsageError("--context takes a whole number up to 2^20");
   const Model model = read_one_layer(options.config_file);
@@ -173,7 +182,8 @@ int main(int argc, char** argv) {
   auto& own = flags.own;
   flags.add("CONFIG", own.config_file, "A model's config.json").required().package();
   flags.add("--device", own.device, "hip:N, cuda:N or sim:gfx950 [the first GPU]");
-  flags.add("--tp", own.tp, "Run one of this many ranks [1]").add("--batch", own.batch, "Sequences [16]");
+  flags.add("--tp", own.tp, "Run one of this many ranks [1]")
+      .add("--batch", own.batch, "Sequences [16]");
   flags.add("--context", own.context, "Tokens that the first sequence starts with [1024]");
   flags.add("--steps", own.steps, "[8]").add("--seed", own.seed, "[1]");
   flags.add("--save", own.folder, "Write the weights, inputs and outputs to this folder");

@@ -49,11 +49,14 @@ class Stopwatch {
   std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
 };
 
-void require_known(std::vector<std::string> keys, const char* file, const GenerateOptions& options) {
+void require_known(std::vector<std::string> keys, const char* file,
+                   const GenerateOptions& options) {
   std::erase_if(keys, [&](const std::string& key) { return contains(options.ignored, key); });
   if (keys.empty()) return;
-  refuse("{} has {}, which generate does not know at that value; if it changes nothing, add --ignore {}",
-         file, join(keys), join(keys, ","));
+  refuse(
+      "{} has {}, which generate does not know at that value; if it changes nothing, add --ignore "
+      "{}",
+      file, join(keys), join(keys, ","));
 }
 
 Model read_runnable_model(const ConfigJson& config, const GenerateOptions& options) {
@@ -73,14 +76,17 @@ Model read_runnable_model(const ConfigJson& config, const GenerateOptions& optio
 Sampling sampling_of(Sampling sampling, const GenerateOptions& options) {
   const auto overrule = [](double& value, double given, const char* name, double most) {
     if (!(given < 0)) value = given;
-    if (!(value >= 0 && value <= most)) throw UsageError(sprint("{} is {}, outside 0 to {}", name, value, most));
+    if (!(value >= 0 && value <= most))
+      throw UsageError(sprint("{} is {}, outside 0 to {}", name, value, most));
   };
   overrule(sampling.temperature, options.temperature, "the temperature", 1e6);
   overrule(sampling.top_p, options.top_p, "top-p", 1);
   overrule(sampling.min_p, options.min_p, "min-p", 1);
   overrule(sampling.repetition_penalty, options.repetition_penalty, "the repetition penalty", 1e6);
-  if (sampling.repetition_penalty == 0) throw UsageError("a repetition penalty of 1 is none, and 0 is not one");
-  if (options.top_k != kNotGiven) sampling.top_k = static_cast<int64_t>(std::min(options.top_k, kMostTokens));
+  if (sampling.repetition_penalty == 0)
+    throw UsageError("a repetition penalty of 1 is none, and 0 is not one");
+  if (options.top_k != kNotGiven)
+    sampling.top_k = static_cast<int64_t>(std::min(options.top_k, kMostTokens));
   if (options.ignores_stops) sampling.stops.clear();
   sampling.seed = options.seed;
   return sampling;
@@ -92,7 +98,8 @@ Tokens read_prompt(const std::string& given, int64_t vocabulary) {
   for (const std::string& word : split(text, ", \t\n[]")) {
     const int64_t id = parse_integer(word).value_or(-1);
     if (id < 0 || id >= vocabulary)
-      throw UsageError(sprint("--ids has {}, and the model's tokens are 0 to {}", word, vocabulary - 1));
+      throw UsageError(
+          sprint("--ids has {}, and the model's tokens are 0 to {}", word, vocabulary - 1));
     prompt.push_back(static_cast<int32_t>(id));
   }
   if (prompt.empty()) throw UsageError("--ids has no token");
@@ -102,7 +109,9 @@ Tokens read_prompt(const std::string& given, int64_t vocabulary) {
 Request read_request(const Model& model, const ConfigJson& config, const GenerateOptions& options) {
   const GenerationConfig file = read_generation_config(options.folder, config);
   require_known(file.unknown_keys, "generation_config.json", options);
-  for (const auto& [flag, count] : {std::pair{"--chunk", options.chunk}, {"--runs", options.runs}, {"--max-tokens", options.max_tokens}}) {
+  for (const auto& [flag, count] : {std::pair{"--chunk", options.chunk},
+                                    {"--runs", options.runs},
+                                    {"--max-tokens", options.max_tokens}}) {
     if (count == 0 || (count > kMostTokens && count != kNotGiven))
       throw UsageError(sprint("{} is outside 1 to {}", flag, kMostTokens));
   }
@@ -127,10 +136,12 @@ Request read_request(const Model& model, const ConfigJson& config, const Generat
   return request;
 }
 
-void print_outcome(const Outcome& outcome, const Program& program, ConfigJson seconds, Format format) {
+void print_outcome(const Outcome& outcome, const Program& program, ConfigJson seconds,
+                   Format format) {
   if (format == Format::kJson) {
     seconds.update({{"prefill", outcome.prefill_seconds}, {"decode", outcome.decode_seconds}});
-    ConfigJson report = {{"ids", outcome.ids}, {"weight_bytes", program.bytes_of(Operand::Kind::kWeight)}};
+    ConfigJson report = {{"ids", outcome.ids},
+                         {"weight_bytes", program.bytes_of(Operand::Kind::kWeight)}};
     if (!is_simulator(program.device().name())) report["seconds"] = seconds;
     return print_line(report.dump());
   }
@@ -153,7 +164,8 @@ bool generate(const GenerateOptions& options) {
   const ConfigJson config = parse_config_json(read_text_file(config_file), shown(config_file));
   Model model = read_runnable_model(config, options);
   const Request request = read_request(model, config, options);
-  Step kind = plain_step(options.dtype.empty() ? activation_dtype(model) : options.dtype, 1, false, kUsualContext);
+  Step kind = plain_step(options.dtype.empty() ? activation_dtype(model) : options.dtype, 1, false,
+                         kUsualContext);
   kind.caller = Caller::kGenerate;
   std::optional<CheckpointWeights> checkpoint;
   if (!options.has_random_weights) {
@@ -182,7 +194,10 @@ bool generate(const GenerateOptions& options) {
   seconds["first_prefill"] = outcome.prefill_seconds;
   for (uint64_t run = 1; run < options.runs; ++run) outcome = generator.run();
   if (request.keeps_logits) {
-    write_file(options.output, to_npy({"f4", {outcome.steps, std::ssize(outcome.ids), model.head.value().n}, outcome.logits}));
+    write_file(options.output,
+               to_npy({"f4",
+                       {outcome.steps, std::ssize(outcome.ids), model.head.value().n},
+                       outcome.logits}));
   }
   print_outcome(outcome, program, seconds, options.format);
   return true;
@@ -193,22 +208,30 @@ bool generate(const GenerateOptions& options) {
 
 int main(int argc, char** argv) {
   using namespace pyhip_aot::tools;
-  CommandLine line("generate", "Continues prompts with a Hugging Face model, on the kernels of one package.");
+  CommandLine line("generate",
+                   "Continues prompts with a Hugging Face model, on the kernels of one package.");
   auto flags = line.add("", pyhip_aot::inference::generate, "");
   auto& own = flags.own;
-  flags.add("MODEL_FOLDER", own.folder, "With config.json and .safetensors files").required().package();
-  flags.add("--ids", own.prompts, "A prompt's tokens, as 1,2,3 or @FILE; once for each prompt").required();
+  flags.add("MODEL_FOLDER", own.folder, "With config.json and .safetensors files")
+      .required()
+      .package();
+  flags.add("--ids", own.prompts, "A prompt's tokens, as 1,2,3 or @FILE; once for each prompt")
+      .required();
   flags.add("--max-tokens", own.max_tokens, "New tokens for each prompt, at most [256]");
-  flags.add("--temperature", own.temperature, "0 is greedy. This and the next four overrule generation_config.json");
+  flags.add("--temperature", own.temperature,
+            "0 is greedy. This and the next four overrule generation_config.json");
   flags.add("--top-k", own.top_k, "0 keeps all").add("--top-p", own.top_p, "1 keeps all");
-  flags.add("--min-p", own.min_p, "0 keeps all").add("--repetition-penalty", own.repetition_penalty, "1 is none");
+  flags.add("--min-p", own.min_p, "0 keeps all")
+      .add("--repetition-penalty", own.repetition_penalty, "1 is none");
   flags.add("--seed", own.seed, "Of the draws [0]");
   flags.add("--device", own.device, "hip:N, cuda:N or sim:gfx942 [the first GPU]").format();
   flags.add("--dtype", own.dtype, "bf16 or fp16 [fp16 for a model of that type, else bf16]");
   flags.add("--chunk", own.chunk, "Prompt tokens in one step, at most [4096]");
   flags.add("--like", own.like, "Read config.json as one of this model_type");
-  flags.add("--ignore", own.ignored, "A key of the model's files that changes nothing").with_commas();
-  flags.add("--logits", own.output, "Write them here, as f32 [steps, prompts, vocabulary]").writes(kNpyFile);
+  flags.add("--ignore", own.ignored, "A key of the model's files that changes nothing")
+      .with_commas();
+  flags.add("--logits", own.output, "Write them here, as f32 [steps, prompts, vocabulary]")
+      .writes(kNpyFile);
   flags.add("--ignore-eos", own.ignores_stops, "Go on past a token that ends the text");
   flags.add("--random-weights", own.has_random_weights, "For timing: read no checkpoint");
   flags.add("--runs", own.runs, "For timing: generate this often, and report the last [1]");

@@ -25,6 +25,7 @@ struct GenerationConfig {
 };
 
 // From generation_config.json, if the folder has one, and `config`, which is config.json.
-GenerationConfig read_generation_config(const tools::fs::path& folder, const tools::ConfigJson& config);
+GenerationConfig read_generation_config(const tools::fs::path& folder,
+                                        const tools::ConfigJson& config);
 
 }  // namespace pyhip_aot::inference

@@ -19,7 +19,8 @@ constexpr int64_t kBurst = 8;
 std::vector<int64_t> final_lengths(const Request& request) {
   std::vector<int64_t> lengths;
   lengths.reserve(request.prompts.size());
-  for (const Tokens& prompt : request.prompts) lengths.push_back(std::ssize(prompt) + request.max_tokens - 1);
+  for (const Tokens& prompt : request.prompts)
+    lengths.push_back(std::ssize(prompt) + request.max_tokens - 1);
   return lengths;
 }
 
@@ -134,10 +135,12 @@ bool Generator::take_ids(const int32_t* ids, Outcome& outcome) const {
 
 // Each step reads the ids that the last one drew, so only its positions come from the host.
 void Generator::decode(Outcome& outcome) {
-  const int64_t burst = request_.keeps_logits || is_simulator(program_.device().name()) ? 1 : kBurst;
+  const int64_t burst =
+      request_.keeps_logits || is_simulator(program_.device().name()) ? 1 : kBurst;
   const Block& block = decode_->inputs;
   const int64_t batch = std::ssize(request_.prompts);
-  const DeviceMemory pinned = bench_.allocate_pinned(burst * (block.bytes + (batch * sizeof(int32_t))));
+  const DeviceMemory pinned =
+      bench_.allocate_pinned(burst * (block.bytes + (batch * sizeof(int32_t))));
   auto* const ids = reinterpret_cast<int32_t*>(pinned.get() + (burst * block.bytes));
   const std::function<void()> replay = bench_.capture([&] { program_.launch(*decode_); });
   for (bool goes_on = true; goes_on;) {
@@ -148,7 +151,8 @@ void Generator::decode(Outcome& outcome) {
       describe_draw(outcome.steps + i, {block, host});
       bench_.start_copy(block.device, host, block.bytes);
       replay();
-      bench_.start_copy(ids + (i * batch), program_.memory().address("ids"), batch * sizeof(int32_t));
+      bench_.start_copy(ids + (i * batch), program_.memory().address("ids"),
+                        batch * sizeof(int32_t));
     }
     bench_.synchronize();
     for (int64_t i = 0; i < steps && goes_on; ++i) goes_on = take_ids(ids + (i * batch), outcome);

@@ -28,11 +28,13 @@ std::vector<Task> tasks_of(const Program& program) {
   std::vector<Task> tasks;
   for (const Weight* weight : program.weights()) {
     const auto* experts = std::get_if<ExpertMatrices>(&weight->source);
-    const int64_t shares = experts == nullptr ? 1 : experts->count + (experts->shared.empty() ? 0 : 1);
+    const int64_t shares =
+        experts == nullptr ? 1 : experts->count + (experts->shared.empty() ? 0 : 1);
     for (int64_t share = 0; share < shares; ++share) tasks.push_back({weight, share, shares});
   }
   // The head is large, and would be left for one lane at the end.
-  std::ranges::stable_partition(tasks, [](const Task& task) { return task.weight->name == "head"; });
+  std::ranges::stable_partition(tasks,
+                                [](const Task& task) { return task.weight->name == "head"; });
   return tasks;
 }
 
@@ -75,8 +77,9 @@ void show_progress(std::vector<std::future<void>>& lanes, const std::atomic<int6
   const std::chrono::milliseconds pause(is_terminal ? 200 : 3000);
   for (const std::future<void>& lane : lanes) {
     while (lane.wait_for(pause) != std::future_status::ready) {
-      const std::string line = sprint("loading weights: {:.2f} of {:.2f} GB",
-                                      static_cast<double>(done) / 1e9, static_cast<double>(total) / 1e9);
+      const std::string line =
+          sprint("loading weights: {:.2f} of {:.2f} GB", static_cast<double>(done) / 1e9,
+                 static_cast<double>(total) / 1e9);
       std::fputs((line + (is_terminal ? "\r" : "\n")).c_str(), stderr);
     }
   }
@@ -135,7 +138,8 @@ void WeightWriter::fill_with(const std::string& operand, std::span<const std::by
 
 void WeightWriter::require_full() const {
   for (const auto& [operand, place] : places_) {
-    if (place.next != place.end) throw std::logic_error("weights do not fill their operand " + operand);
+    if (place.next != place.end)
+      throw std::logic_error("weights do not fill their operand " + operand);
   }
 }
 
@@ -150,7 +154,8 @@ void load_weights(const Program& program, const WeightSource& source, int64_t po
     const WeightWriter::Lane lane = {*bench, {staging.get(), kStagingBytes}, bytes_done};
     for (size_t i = next++; i < tasks.size(); i = next++) {
       try {
-        WeightWriter out(lane, program.memory(), tasks[i].weight->name, tasks[i].share, tasks[i].shares);
+        WeightWriter out(lane, program.memory(), tasks[i].weight->name, tasks[i].share,
+                         tasks[i].shares);
         run_task(tasks[i], source, positions, out);
       } catch (...) {
         faults[i] = std::current_exception();

@@ -9,7 +9,8 @@ namespace {
 float byte_value(uint8_t code, const std::string& dtype) {
   if (dtype == "u8") return code;
   if (dtype == "i8") return static_cast<int8_t>(code);
-  const float magnitude = (dtype == "e4m3fn" ? runtime::kE4m3 : runtime::kE4m3Fnuz).decode(code & 0x7F);
+  const float magnitude =
+      (dtype == "e4m3fn" ? runtime::kE4m3 : runtime::kE4m3Fnuz).decode(code & 0x7F);
   return code < 0x80 ? magnitude : -magnitude;
 }
 
@@ -43,7 +44,8 @@ std::vector<float> decoded(std::span<const std::byte> bytes, const std::string& 
 
 Bytes encoded(std::span<const float> values, const std::string& dtype) {
   if (dtype == "f32") return converted<float>(values, std::identity());
-  if (dtype == "i32") return converted<int32_t>(values, [](float value) { return std::lround(value); });
+  if (dtype == "i32")
+    return converted<int32_t>(values, [](float value) { return std::lround(value); });
   return converted<uint16_t>(values, [&, is_bf16 = dtype == "bf16"](float value) {
     const std::optional<uint16_t> half = runtime::to_half(value, is_bf16);
     if (!half) tools::refuse("it holds {}, which is no finite {}", value, dtype);

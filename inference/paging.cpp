@@ -17,7 +17,8 @@ int64_t pages_for(int64_t tokens) { return (tokens + kPageSize - 1) / kPageSize;
 
 Paging::Paging(const Model& model, const std::vector<int64_t>& lengths)
     : longest_(std::ranges::max(lengths)), context_(pages_for(longest_) * kPageSize) {
-  for (const int64_t length : lengths) first_pages_.push_back(first_pages_.back() + pages_for(length));
+  for (const int64_t length : lengths)
+    first_pages_.push_back(first_pages_.back() + pages_for(length));
   // The importer has rows for tables of these sizes.
   const std::vector<int64_t> contexts = contexts_of(model);
   const auto roomy = std::ranges::lower_bound(contexts, longest_);

@@ -19,7 +19,8 @@ int64_t aligned(int64_t bytes) { return (bytes + 255) / 256 * 256; }
 
 int64_t extent(const pyhip_aot_layout& layout, int rank) {
   int64_t elements = 1;
-  for (int axis = 0; axis < rank; ++axis) elements += (layout.shape[axis] - 1) * layout.strides[axis];
+  for (int axis = 0; axis < rank; ++axis)
+    elements += (layout.shape[axis] - 1) * layout.strides[axis];
   return elements;
 }
 
@@ -34,7 +35,9 @@ std::string text_of(const Call& call, std::string_view target) {
   return text;
 }
 
-std::string gigabytes(int64_t bytes) { return sprint("{:.2f} GB", static_cast<double>(bytes) / 1e9); }
+std::string gigabytes(int64_t bytes) {
+  return sprint("{:.2f} GB", static_cast<double>(bytes) / 1e9);
+}
 
 }  // namespace
 
@@ -62,7 +65,8 @@ const Program::Step& Program::add(std::vector<Call> calls) {
     try {
       step.problems.push_back(plan(call, step.inputs));
     } catch (const Exception& error) {
-      const bool lacks_it = error.status() == PYHIP_AOT_MISSING_OP || error.status() == PYHIP_AOT_NO_KERNEL;
+      const bool lacks_it =
+          error.status() == PYHIP_AOT_MISSING_OP || error.status() == PYHIP_AOT_NO_KERNEL;
       refuse("{}: {}{}", title(), error.what(),
              lacks_it ? "\n`pyhip-aot build MODEL` makes a package for a model" : "");
     }
@@ -87,7 +91,8 @@ Problem Program::plan(const Call& call, Block& inputs) {
     Buffer& buffer =
         block.buffers.try_emplace(operand.name, Buffer{operand.kind, layout.dtype}).first->second;
     const int64_t size = element_bytes(layout.dtype);
-    buffer.bytes = std::max(buffer.bytes, size * (operand.offset + extent(layout, tensors[index].rank)));
+    buffer.bytes =
+        std::max(buffer.bytes, size * (operand.offset + extent(layout, tensors[index].rank)));
     alignment = std::gcd(alignment, size * operand.offset);
   }
   if (alignment < kUsualAlignment) op.set(problem, "alignment", alignment);
@@ -97,7 +102,8 @@ Problem Program::plan(const Call& call, Block& inputs) {
 
 int64_t Program::bytes_of(Operand::Kind kind) const {
   int64_t bytes = 0;
-  for (const auto& [name, buffer] : shared_.buffers) bytes += buffer.kind == kind ? buffer.bytes : 0;
+  for (const auto& [name, buffer] : shared_.buffers)
+    bytes += buffer.kind == kind ? buffer.bytes : 0;
   return bytes;
 }
 
@@ -108,10 +114,11 @@ void Program::allocate() {
   if (const auto free = static_cast<int64_t>(bench_.free_bytes()); bytes > free) {
     const int64_t weights = bytes_of(Operand::Kind::kWeight);
     const int64_t cache = bytes_of(Operand::Kind::kCache);
-    refuse("{} has {} of free memory, and this needs {}: {} of weights, {} of cache and {} for a "
-           "step's tokens",
-           device_.name(), gigabytes(free), gigabytes(bytes), gigabytes(weights), gigabytes(cache),
-           gigabytes(bytes - weights - cache));
+    refuse(
+        "{} has {} of free memory, and this needs {}: {} of weights, {} of cache and {} for a "
+        "step's tokens",
+        device_.name(), gigabytes(free), gigabytes(bytes), gigabytes(weights), gigabytes(cache),
+        gigabytes(bytes - weights - cache));
   }
   allocation_ = bench_.allocate(bytes);
   shared_.device = allocation_.get();
@@ -130,7 +137,8 @@ void Program::bind(Step& step) {
     for (const auto& [tensor, operand] : call.tensors) {
       const int index = pyhip_aot_tensor_index(op.handle(), tensor.c_str());
       const Block& block = operand.kind == Operand::Kind::kInput ? step.inputs : shared_;
-      pointers[index] = block.address(operand.name) + (operand.offset * element_bytes(layouts[index].dtype));
+      pointers[index] =
+          block.address(operand.name) + (operand.offset * element_bytes(layouts[index].dtype));
     }
     step.sequence.add(op, call.op.c_str(), step.problems[i], std::move(pointers));
   }
@@ -150,7 +158,8 @@ std::vector<const Weight*> Program::weights() const {
 }
 
 void Program::write(const std::string& name, std::span<const std::byte> bytes) const {
-  if (std::ssize(bytes) > shared_.buffers.at(name).bytes) throw std::logic_error(name + " is too small");
+  if (std::ssize(bytes) > shared_.buffers.at(name).bytes)
+    throw std::logic_error(name + " is too small");
   bench_.copy(shared_.address(name), bytes.data(), bytes.size());
 }
 

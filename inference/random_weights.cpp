@@ -20,7 +20,8 @@ class OperandFiller {
 
   void normal(const std::string& operand, float deviation, float mean = 0) {
     if (!out_.takes(operand)) return;
-    out_.fill_with(operand, encoded(normal_numbers(random_.bits(), count(operand), deviation, mean), out_.dtype(operand)));
+    out_.fill_with(operand, encoded(normal_numbers(random_.bits(), count(operand), deviation, mean),
+                                    out_.dtype(operand)));
   }
 
   // Each from `least` to `most`, with any of the bits of `signs` set besides.
@@ -93,7 +94,8 @@ void RandomWeights::write(const HeadRows& rows, WeightWriter& out) const {
 }
 
 void RandomWeights::write(const Vector& vector, WeightWriter& out) const {
-  OperandFiller(out, seed_of(vector.tensor)).normal("", 0.1F * (1 + vector.typical), vector.typical);
+  OperandFiller(out, seed_of(vector.tensor))
+      .normal("", 0.1F * (1 + vector.typical), vector.typical);
 }
 
 }  // namespace pyhip_aot::inference

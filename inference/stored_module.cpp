@@ -54,7 +54,8 @@ class ModuleReader {
     leave_in_file(take({"weight"}, {{n_, k_}}, split(is_int8 ? "i8" : "e4m3fn e4m3fnuz", " ")));
     module_.block_rows = has_blocks ? 128 : 1;
     module_.block_columns = has_blocks ? 128 : k_;
-    std::vector<Shape> shapes = {{blocks_of(n_, module_.block_rows), blocks_of(k_, module_.block_columns)}};
+    std::vector<Shape> shapes = {
+        {blocks_of(n_, module_.block_rows), blocks_of(k_, module_.block_columns)}};
     if (!has_blocks) shapes.push_back({1});
     module_.scales = take({"weight_scale", "weight_scale_inv"}, shapes).reals();
     if (!has_blocks) module_.scales.resize(n_, float{module_.scales[0]});
@@ -86,11 +87,13 @@ class ModuleReader {
     };
     const Bytes codes = words(
         is_by_rows ? "weight_packed" : "qweight",
-        scheme.name == "awq" ? oriented(blocks_of(n_, 8), k_) : oriented(n_, blocks_of(k_, 8)), true);
+        scheme.name == "awq" ? oriented(blocks_of(n_, 8), k_) : oriented(n_, blocks_of(k_, 8)),
+        true);
     const Bytes zeros = words(is_by_rows ? "weight_zero_point" : "qzeros",
                               oriented(blocks_of(n_, 8), groups), scheme.has_zeros);
     const Bytes g_idx = words(is_by_rows ? "weight_g_idx" : "g_idx", {k_}, scheme.is_reordered);
-    const StoredTensor& scales = take({is_by_rows ? "weight_scale" : "scales"}, {oriented(n_, groups)});
+    const StoredTensor& scales =
+        take({is_by_rows ? "weight_scale" : "scales"}, {oriented(n_, groups)});
     const Bytes scale_bytes = scales.read();
     convert({.layout = scheme.name.c_str(),
              .bits = 4,
@@ -170,8 +173,9 @@ std::vector<float> unquantised(const StoredModule& module, const Matrix& matrix,
                           (column / module.block_columns);
     const auto nibble = [&] { return static_cast<int>(codes[at / 2]) >> (at % 2 * 4) & 15; };
     const float code = module.dtype != "u8" ? codes[at]
-                       : weights == kInt4 ? static_cast<float>(nibble() - static_cast<int>(module.zeros[block]))
-                                          : e2m1_value(nibble());
+                       : weights == kInt4
+                           ? static_cast<float>(nibble() - static_cast<int>(module.zeros[block]))
+                           : e2m1_value(nibble());
     values[(row * k) + (module.order.empty() ? column : module.order[column])] =
         code * scales[block] * module.alpha;
   }

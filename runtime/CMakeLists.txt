@@ -1,8 +1,8 @@
-find_program(PYHIP_AOT_FLATC flatc REQUIRED)
-find_path(PYHIP_AOT_FLATBUFFERS_INCLUDE flatbuffers/flatbuffers.h REQUIRED)
-find_path(PYHIP_AOT_XXHASH_INCLUDE xxhash.h REQUIRED)
-find_path(PYHIP_AOT_ZSTD_INCLUDE zstd.h REQUIRED)
-find_library(PYHIP_AOT_ZSTD zstd REQUIRED)
+pyhip_aot_require(program PYHIP_AOT_FLATC flatc flatbuffers-compiler)
+pyhip_aot_require(path PYHIP_AOT_FLATBUFFERS_INCLUDE flatbuffers/flatbuffers.h libflatbuffers-dev)
+pyhip_aot_require(path PYHIP_AOT_XXHASH_INCLUDE xxhash.h libxxhash-dev)
+pyhip_aot_require(path PYHIP_AOT_ZSTD_INCLUDE zstd.h libzstd-dev)
+pyhip_aot_require(library PYHIP_AOT_ZSTD zstd libzstd-dev)
 
 add_library(pyhip_aot_headers INTERFACE)
 add_library(pyhip_aot::headers ALIAS pyhip_aot_headers)

@@ -23,6 +23,12 @@ const runtime::Op& op_of(const pyhip_aot_op* op) {
   return *static_cast<const runtime::Op*>(required(op, "op"));
 }
 
+const pyhip_aot::format::Tensor* tensor_of(const pyhip_aot_op* op, size_t index) {
+  if (op == nullptr) return nullptr;
+  const auto& tensors = *op_of(op).type().signature().tensors();
+  return index < tensors.size() ? tensors.Get(index) : nullptr;
+}
+
 // Fields that the caller's release does not have keep their defaults.
 pyhip_aot_device_options with_defaults(const pyhip_aot_device_options* given) {
   pyhip_aot_device_options options = PYHIP_AOT_DEVICE_OPTIONS_INIT;
@@ -72,6 +78,21 @@ pyhip_aot_status pyhip_aot_open_layers(const pyhip_aot_package* const* layers, s
     }
     *package = new pyhip_aot_package{std::move(all)};
   });
+}
+
+const char* pyhip_aot_package_target(const pyhip_aot_package* package, size_t index) {
+  if (package == nullptr) return nullptr;
+  std::vector<std::string_view> targets;
+  guarded(nullptr, [&] {
+    for (const auto& layer : package->layers) {
+      for (const auto* entry : layer->entries()) {
+        const std::string_view target = runtime::view(entry->target());
+        if (std::ranges::find(targets, target) == targets.end()) targets.push_back(target);
+      }
+    }
+  });
+  // NOLINTNEXTLINE(*-stringview-data-usage): the package's strings end with a zero
+  return index < targets.size() ? targets[index].data() : nullptr;
 }
 
 void pyhip_aot_close(pyhip_aot_package* package) { delete package; }
@@ -145,11 +166,38 @@ int pyhip_aot_describe_field(const pyhip_aot_op* op, size_t index, pyhip_aot_fie
 }
 
 int pyhip_aot_describe_tensor(const pyhip_aot_op* op, size_t index, pyhip_aot_tensor_info* info) {
-  if (op == nullptr || info == nullptr) return 0;
-  const runtime::ProblemType& type = op_of(op).type();
-  if (index >= type.signature().tensors()->size()) return 0;
-  *info = runtime::describe_tensor(type, *type.signature().tensors()->Get(index));
+  const auto* tensor = tensor_of(op, index);
+  if (tensor == nullptr || info == nullptr) return 0;
+  *info = runtime::describe_tensor(op_of(op).type(), *tensor);
   return 1;
+}
+
+int pyhip_aot_describe_choice(const pyhip_aot_op* op, size_t field, size_t index,
+                              pyhip_aot_choice_info* info) {
+  if (op == nullptr || info == nullptr || field >= op_of(op).type().field_count()) return 0;
+  const runtime::ProblemType& type = op_of(op).type();
+  const auto& choices = *type.field(field).choices();
+  if (index >= choices.size()) return 0;
+  const auto write = [&] {
+    *info = {};
+    runtime::spell(choices.Get(index), type.signature()).copy(info->text, sizeof(info->text) - 1);
+  };
+  return guarded(nullptr, write) == PYHIP_AOT_OK ? 1 : 0;
+}
+
+const char* pyhip_aot_op_summary(const pyhip_aot_op* op) {
+  return op != nullptr ? op_of(op).type().signature().summary()->c_str() : nullptr;
+}
+
+const char* pyhip_aot_tensor_summary(const pyhip_aot_op* op, size_t tensor) {
+  const auto* described = tensor_of(op, tensor);
+  return described != nullptr ? described->summary()->c_str() : nullptr;
+}
+
+const char* pyhip_aot_extent_text(const pyhip_aot_op* op, size_t tensor, size_t axis) {
+  const auto* described = tensor_of(op, tensor);
+  if (described == nullptr || axis >= described->shape_text()->size()) return nullptr;
+  return described->shape_text()->Get(axis)->c_str();
 }
 
 pyhip_aot_status pyhip_aot_tensor_layouts(const pyhip_aot_op* op, const pyhip_aot_problem* problem,

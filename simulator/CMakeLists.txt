@@ -1,4 +1,5 @@
 set(Boost_USE_STATIC_LIBS ON)
+pyhip_aot_require(library PYHIP_AOT_BOOST_CONTEXT libboost_context.a libboost-context-dev)
 find_package(Boost 1.71 REQUIRED COMPONENTS context)
 
 # The simulator's own tests link these objects.

@@ -70,7 +70,7 @@ function(can_run_tests result python)
 endfunction()
 find_program(PYHIP_AOT_TEST_PYTHON python3 VALIDATOR can_run_tests)
 file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */test_*.py)
-list(FILTER python_tests EXCLUDE REGEX "^hopper/")  # these need an H100 and PyTorch
+list(FILTER python_tests EXCLUDE REGEX "^(hopper|wheel)/")  # these need PyTorch, and the first an H100
 foreach(file IN LISTS python_tests)
   string(REGEX REPLACE "/test_(.*)\\.py" ".\\1" name "${file}")
   add_test(NAME ${name} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
@@ -78,6 +78,12 @@ foreach(file IN LISTS python_tests)
   # pytest exits with 5 from a file that is skipped whole.
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "PYHIP_AOT_BUILD=${PROJECT_BINARY_DIR}" SKIP_RETURN_CODE 5)
 endforeach()
+foreach(part IN ITEMS install torch vllm)
+  add_test(NAME wheel.${part} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/wheel/run" ${part})
+  set_tests_properties(wheel.${part} PROPERTIES ENVIRONMENT "PYHIP_AOT_BUILD=${PROJECT_BINARY_DIR}" SKIP_RETURN_CODE 5 COST 100)
+endforeach()
+set_tests_properties(wheel.install PROPERTIES FIXTURES_SETUP wheel)
+set_tests_properties(wheel.torch wheel.vllm PROPERTIES FIXTURES_REQUIRED wheel)
 # The longest start first, so that no core idles at the end.
 set_tests_properties(docs.pages kernels.counters kernels.layer_ops kernels.left_out_targets kernels.moe kernels.stock_kernels
                      kernels.wgmma_gemm models.judge own_kernels.own_kernels packaging.install PROPERTIES COST 100)

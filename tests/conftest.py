@@ -78,6 +78,13 @@ def nvcc(nvcc_path):
     return nvcc_path or pytest.skip("there is no nvcc")
 
 
+@pytest.fixture(scope="session")
+def transformers_python():
+    return os.environ.get("PYHIP_AOT_TEST_TRANSFORMERS") or pytest.skip(
+        "set PYHIP_AOT_TEST_TRANSFORMERS to a Python that has PyTorch and transformers"
+    )
+
+
 def pytest_collection_modifyitems(config, items):
     if not IS_QUICK:
         return

@@ -1,7 +1,8 @@
 """The stock targets, each with what it inherits."""
 
-import tomllib
 from pathlib import Path
+
+import tomllib
 
 FILE = Path(__file__).resolve().parent.parent / "templates/prelude/targets.toml"
 

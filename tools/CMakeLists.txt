@@ -1,16 +1,20 @@
 # All are headers or static, so that the tool can be copied to a machine without them.
-find_path(PYHIP_AOT_CLI11_INCLUDE CLI/CLI.hpp REQUIRED)
-find_path(PYHIP_AOT_FMT_INCLUDE fmt/format.h REQUIRED)
-find_path(PYHIP_AOT_JSON_INCLUDE nlohmann/json.hpp REQUIRED)
-find_path(PYHIP_AOT_TOML_INCLUDE toml++/toml.h REQUIRED)
-find_path(PYHIP_AOT_CSV_INCLUDE csv.h REQUIRED)
-find_library(PYHIP_AOT_CSV_LIBRARY libcsv.a REQUIRED)
+pyhip_aot_require(path PYHIP_AOT_CLI11_INCLUDE CLI/CLI.hpp libcli11-dev)
+pyhip_aot_require(path PYHIP_AOT_FMT_INCLUDE fmt/format.h libfmt-dev)
+pyhip_aot_require(path PYHIP_AOT_JSON_INCLUDE nlohmann/json.hpp nlohmann-json3-dev)
+pyhip_aot_require(path PYHIP_AOT_TOML_INCLUDE toml++/toml.h libtomlplusplus-dev)
+pyhip_aot_require(path PYHIP_AOT_CSV_INCLUDE csv.h libcsv-dev)
+pyhip_aot_require(library PYHIP_AOT_CSV_LIBRARY libcsv.a libcsv-dev)
+pyhip_aot_require(library PYHIP_AOT_STATIC_ZSTD libzstd.a libzstd-dev)
 find_package(Threads REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_library(pyhip_aot_tools STATIC ${sources})
 target_link_libraries(pyhip_aot_tools PUBLIC pyhip_aot pyhip_aot_internals Threads::Threads
   "${PYHIP_AOT_CSV_LIBRARY}")
+# This comes before the shared zstd that the runtime brings, which is then dropped.
+target_link_options(pyhip_aot_tools INTERFACE
+  "LINKER:--whole-archive,${PYHIP_AOT_STATIC_ZSTD},--no-whole-archive,--as-needed")
 target_include_directories(pyhip_aot_tools SYSTEM PUBLIC
   "${PYHIP_AOT_CLI11_INCLUDE}" "${PYHIP_AOT_FMT_INCLUDE}" "${PYHIP_AOT_JSON_INCLUDE}"
   "${PYHIP_AOT_TOML_INCLUDE}" "${PYHIP_AOT_CSV_INCLUDE}")

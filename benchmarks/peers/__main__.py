@@ -15,7 +15,6 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 -m benchmarks.peers", description=__doc__)
     add = parser.add_argument
     add("--package", type=Path, default=Path("build/kernels.pkg"))
-    add("--library", type=Path, default=Path("build/lib/libpyhip_aot.so"))
     add("--decoder", type=Path, default=Path("build/bin/decoder"))
     add("--generate", type=Path, default=Path("build/bin/generate"))
     add("--out", type=Path, default=Path("build/peers"), help="the folder for the results")

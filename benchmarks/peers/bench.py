@@ -18,7 +18,6 @@ Problem = tuple[int | str, ...]
 
 class Settings(NamedTuple):
     package: Path
-    library: Path
     decoder: Path
     generate: Path
     simulate: str | None
@@ -44,7 +43,7 @@ class Bench:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.on_gpu = settings.simulate is None
-        self.package = Package(settings.library, settings.package, simulate=settings.simulate)
+        self.package = Package(settings.package, simulate=settings.simulate)
         self.device = self.package.device
         if self.on_gpu:
             torch.cuda.set_stream(torch.cuda.Stream())  # the default stream cannot be captured

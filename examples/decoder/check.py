@@ -197,7 +197,9 @@ class DeepSeek(Llama):
     def mlp(self, h: Tensor) -> Tensor:
         config = self.config
         scores = torch.sigmoid(linear(h, self.saved.bf16("router", -1, self.hidden)))
-        ranks = (scores + self.saved.raw("route_offsets", torch.float32)).view(config["n_group"], -1)
+        ranks = (scores + self.saved.raw("route_offsets", torch.float32)).view(
+            config["n_group"], -1
+        )
         dropped = ranks.topk(2).values.sum(1).argsort(descending=True)[config["topk_group"] :]
         chosen = (
             ranks.index_fill(0, dropped, -math.inf)

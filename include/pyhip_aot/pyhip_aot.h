@@ -68,6 +68,9 @@ PYHIP_AOT_API pyhip_aot_status pyhip_aot_open_layers(const pyhip_aot_package* co
                                                      size_t count, pyhip_aot_package** package,
                                                      pyhip_aot_error* error);
 
+/* The package's target number `index`, or NULL past the last. The package owns the string. */
+PYHIP_AOT_API const char* pyhip_aot_package_target(const pyhip_aot_package* package, size_t index);
+
 /* Devices opened from the package stay usable. NULL is allowed. */
 PYHIP_AOT_API void pyhip_aot_close(pyhip_aot_package* package);
 
@@ -207,6 +210,19 @@ PYHIP_AOT_API int pyhip_aot_describe_field(const pyhip_aot_op* op, size_t index,
                                            pyhip_aot_field_info* info);
 PYHIP_AOT_API int pyhip_aot_describe_tensor(const pyhip_aot_op* op, size_t index,
                                             pyhip_aot_tensor_info* info);
+
+typedef struct pyhip_aot_choice_info {
+  char text[128];
+} pyhip_aot_choice_info;
+
+/* An option's values, the default first. Gives 0, and writes nothing, past the last. */
+PYHIP_AOT_API int pyhip_aot_describe_choice(const pyhip_aot_op* op, size_t field, size_t index,
+                                            pyhip_aot_choice_info* info);
+
+/* The manifest's words for the op, a tensor and one of its extents; NULL past the last. */
+PYHIP_AOT_API const char* pyhip_aot_op_summary(const pyhip_aot_op* op);
+PYHIP_AOT_API const char* pyhip_aot_tensor_summary(const pyhip_aot_op* op, size_t tensor);
+PYHIP_AOT_API const char* pyhip_aot_extent_text(const pyhip_aot_op* op, size_t tensor, size_t axis);
 
 typedef struct pyhip_aot_layout {
   const char* dtype; /* "bf16", "fp16", "f32", "e4m3fn", "e4m3fnuz", "u8", "i8", "i32" or "i64" */

@@ -26,7 +26,8 @@ class Sequence {
   }
 
   // The same for any op. `name` is kept for calls(), and `tensors` are in the op's order.
-  void add(const Op& op, const char* name, const Problem& problem, std::vector<const void*> tensors) {
+  void add(const Op& op, const char* name, const Problem& problem,
+           std::vector<const void*> tensors) {
     op.preload(problem);
     calls_.push_back({name, op.select(problem), std::move(tensors)});
     workspace_bytes_ = std::max(workspace_bytes_, calls_.back().selection.workspace_bytes);

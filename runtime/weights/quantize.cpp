@@ -12,7 +12,6 @@
 namespace pyhip_aot::runtime {
 namespace {
 
-
 uint8_t encode_fp8(float value, bool is_fnuz) {
   if (std::isnan(value)) return is_fnuz ? 0x80 : 0x7F;
   const uint32_t code = (is_fnuz ? kE4m3Fnuz : kE4m3).encode(std::abs(value));

@@ -2,10 +2,10 @@
 
 import json
 import re
-import tomllib
 
 import jsonschema
 import pytest
+import tomllib
 
 # It has a table of each kind. A line with KEYS(name) is where the schema's definition of that name
 # stands, and the schema's own top is KEYS().

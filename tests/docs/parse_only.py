@@ -4,14 +4,17 @@ import argparse
 import importlib.machinery
 import runpy
 import sys
+from pathlib import Path
 from unittest.mock import MagicMock
+
+OURS = ("pyhip_aot._core", "pyhip_aot.eager")
 
 
 class StandIns:
-    """Takes the place of the libraries that only a GPU machine has."""
+    """Takes the place of the libraries that only a GPU machine has, and of our extension."""
 
     def find_spec(self, name, path, target=None):
-        if name.split(".")[0] in ("torch", "transformers", "triton"):
+        if name in OURS or name.split(".")[0] in ("torch", "transformers", "triton"):
             return importlib.machinery.ModuleSpec(name, self, is_package=True)
         return None
 
@@ -33,7 +36,7 @@ def parse_and_end(parser, *words):
 parse = argparse.ArgumentParser.parse_known_args
 argparse.ArgumentParser.parse_known_args = parse_and_end
 sys.meta_path.insert(0, StandIns())
-sys.path.insert(0, "")
+sys.path[:0] = ["", str(Path(__file__).resolve().parents[2] / "python")]
 is_module = sys.argv[1] == "-m"
 del sys.argv[: 1 + is_module]
 (runpy.run_module if is_module else runpy.run_path)(sys.argv[0], run_name="__main__")

@@ -7,7 +7,7 @@ import shutil
 import sys
 
 import pytest
-from pages import BLOCK, PAGES, commands_of
+from pages import BLOCK, PAGES, ROOT, commands_of
 from scenes import SCENES, Stage
 
 COMMANDS = {page: commands for page in PAGES if (commands := commands_of(page))}
@@ -45,9 +45,14 @@ EXCUSED = [
         rf"{sys.executable} tests/docs/parse_only.py \1 | grep ^parsed",
     ),
     (
-        r"python3 (examples/text.py .*)",
-        "it needs transformers and a real checkpoint",
-        rf"{sys.executable} tests/docs/parse_only.py \1 | grep ^parsed",
+        r"python -m pyhip_aot (generate .*)",
+        "it needs the wheel, transformers and a real checkpoint",
+        rf"{sys.executable} -B tests/docs/parse_only.py -m pyhip_aot \1 | grep ^parsed",
+    ),
+    (
+        r"pip (?:install|wheel) \..*?(?:cmake\.define\.(\w+)=.*)?",
+        "it builds the project again; tests/wheel builds a wheel from this build",
+        rf"grep -q 'set(\1' {ROOT}/CMakeLists.txt {ROOT}/python/CMakeLists.txt",
     ),
     (
         r"(pyhip-aot tune( --budget \w+| gemm .*)?)",

@@ -27,14 +27,23 @@ def decoder(build_dir):
     return run
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("target", ["gfx942", "gfx950", "sm_90a"])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_layer_agrees_with_plain_pytorch(
-    decoder, config_of, sim_pkg, torch_python, root, tmp_path, family, target
+    decoder, config_of, sim_pkg, transformers_python, root, tmp_path, family, target
 ):
     config = config_of(family)
     decoder(config, sim_pkg, "--device", f"sim:{target}", *GROWING_PAST_A_PAGE, "--save", tmp_path)
-    check = [*torch_python, root / "examples/decoder/check.py", config, tmp_path, "--batch", "3"]
+    check = [
+        transformers_python,
+        "-B",
+        root / "examples/decoder/check.py",
+        config,
+        tmp_path,
+        "--batch",
+        "3",
+    ]
     check += ["--fnuz"] * (target == "gfx942")
     result = subprocess.run(check, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr

@@ -22,7 +22,7 @@ VLLM_BATCHES = [[(1, 1328), (5, 18), (129, 463)], [(1, 523), (1, 37), (1, 2011)]
 
 @functools.cache
 def package():
-    return Package(BUILD / "lib" / "libpyhip_aot.so", BUILD / "kernels.pkg")
+    return Package(BUILD / "kernels.pkg")
 
 
 def integers(values):

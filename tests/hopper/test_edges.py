@@ -47,7 +47,7 @@ MXFP4_SHAPES = [
 
 @functools.cache
 def package(max_cus: int) -> Package:
-    return Package(BUILD / "lib" / "libpyhip_aot.so", BUILD / "kernels.pkg", max_cus)
+    return Package(BUILD / "kernels.pkg", max_cus)
 
 
 def select(op: str, tensors: list[torch.Tensor], max_cus: int = 0) -> Kernel:

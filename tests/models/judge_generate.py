@@ -78,7 +78,9 @@ def quantise_activations(model, is_int8):
         return (through_eight_bits(inputs[0], is_int8), *inputs[1:])
 
     for name, module in model.named_modules():
-        if ".layers." in name and (isinstance(module, torch.nn.Linear) or name.endswith(".experts")):
+        if ".layers." in name and (
+            isinstance(module, torch.nn.Linear) or name.endswith(".experts")
+        ):
             module.register_forward_pre_hook(hook)
 
 

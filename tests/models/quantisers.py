@@ -38,7 +38,9 @@ class CompressedTensors:
         how, state = self.scheme.weights, {"weight": weight}
         if how.strategy == "block":
             padded = torch.nn.functional.pad(weight, (0, 0, 0, -len(weight) % 128))
-            groups = padded.unflatten(1, (-1, 128)).unflatten(0, (-1, 128)).transpose(1, 2).flatten(2)
+            groups = (
+                padded.unflatten(1, (-1, 128)).unflatten(0, (-1, 128)).transpose(1, 2).flatten(2)
+            )
         elif how.strategy == "tensor":
             groups = weight.view(1, -1)
         else:

@@ -56,7 +56,12 @@ GEMMA3 = model(
     query_pre_attn_scalar=20,
     rope_scaling={"rope_type": "linear", "factor": 4.0},
 )
-SMALL_LATENTS = {"kv_lora_rank": 32, "qk_nope_head_dim": 24, "qk_rope_head_dim": 8, "v_head_dim": 16}
+SMALL_LATENTS = {
+    "kv_lora_rank": 32,
+    "qk_nope_head_dim": 24,
+    "qk_rope_head_dim": 8,
+    "v_head_dim": 16,
+}
 LONGROPE = {"rope_type": "longrope", "short_factor": [1.5] * 8, "long_factor": [*range(1, 9)]}
 
 # name: (configuration, how it is saved)

@@ -32,9 +32,15 @@ RUNS = [f"{case}@{device}" for i, case in enumerate(CASES) for device in devices
 @pytest.fixture(scope="module")
 def judged(request, tmp_path_factory, build_dir, sim_pkg, kernels_pkg, transformers_python):
     formats = os.environ.get("PYHIP_AOT_TEST_FORMATS")
-    chosen = [item.callspec.params["run"] for item in request.session.items if item.path == request.path]
+    chosen = [
+        item.callspec.params["run"] for item in request.session.items if item.path == request.path
+    ]
     runs = [run for run in chosen if formats or "format" not in CASES[run.split("@")[0]][1]]
-    words = [build_dir / "bin/generate", kernels_pkg if GPU else sim_pkg, tmp_path_factory.mktemp("models")]
+    words = [
+        build_dir / "bin/generate",
+        kernels_pkg if GPU else sim_pkg,
+        tmp_path_factory.mktemp("models"),
+    ]
     done = subprocess.run(
         [transformers_python, "-B", HERE / "judge_generate.py", *words, *runs],
         stdout=subprocess.PIPE,

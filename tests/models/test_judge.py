@@ -166,7 +166,16 @@ def rows_in(db):
 @pytest.mark.parametrize("case", CASES)
 def test_the_rows_are_the_layers_that_transformers_builds(tool, observed, tmp_path, case):
     file, events = observed[case]
-    words = ["db", "import", file, "dtype=bf16", "--target=gfx942", "--for=servers", "--db", tmp_path]
+    words = [
+        "db",
+        "import",
+        file,
+        "dtype=bf16",
+        "--target=gfx942",
+        "--for=servers",
+        "--db",
+        tmp_path,
+    ]
     if "does not recognize this architecture" in events:
         assert CASES[case]["model_type"] in tool.error(*words, status=2)
         return

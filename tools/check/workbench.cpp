@@ -33,7 +33,9 @@ class HostWorkbench final : public Workbench {
   void fill(std::byte* device, uint8_t value, size_t bytes) override {
     std::memset(device, value, bytes);
   }
-  void start_copy(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
+  void start_copy(void* to, const void* from, size_t bytes) override {
+    std::memcpy(to, from, bytes);
+  }
   void synchronize() override {}
   size_t cache_clearing_bytes() const override { return 0; }
 
@@ -105,15 +107,18 @@ class GpuWorkbench final : public Workbench {
   }
 
   DeviceMemory allocate_pinned(size_t bytes) override {
-    return std::static_pointer_cast<std::byte>(
-        create(GpuApi::Function<void**, size_t, unsigned>(api_.library, api_.name("hipHostMalloc", "cuMemHostAlloc")),
-               {api_.library, api_.name("hipHostFree", "cuMemFreeHost")}, std::max<size_t>(bytes, 1), 0U));
+    return std::static_pointer_cast<std::byte>(create(
+        GpuApi::Function<void**, size_t, unsigned>(api_.library,
+                                                   api_.name("hipHostMalloc", "cuMemHostAlloc")),
+        {api_.library, api_.name("hipHostFree", "cuMemFreeHost")}, std::max<size_t>(bytes, 1), 0U));
   }
 
   size_t free_bytes() const override {
     size_t free = 0;
     size_t total = 0;
-    call(GpuApi::Function<size_t*, size_t*>(api_.library, api_.name("hipMemGetInfo", "cuMemGetInfo_v2")), &free, &total);
+    call(GpuApi::Function<size_t*, size_t*>(api_.library,
+                                            api_.name("hipMemGetInfo", "cuMemGetInfo_v2")),
+         &free, &total);
     return free;
   }
 
@@ -140,7 +145,8 @@ class GpuWorkbench final : public Workbench {
 
   std::function<void()> capture(const std::function<void()>& enqueue) override {
     const Handle graph = record(enqueue);
-    return [this, replayable = create(api_.instantiate, api_.destroy_replayable, graph.get(), uint64_t{0})] {
+    return [this, replayable =
+                      create(api_.instantiate, api_.destroy_replayable, graph.get(), uint64_t{0})] {
       call(api_.replay, replayable.get(), stream());
     };
   }

@@ -102,7 +102,8 @@ class CommandLine {
     Own& own;
   };
 
-  // `name` may lead with a group, as "db query" does, and is empty for a program's only command. The handler says whether its checks passed.
+  // `name` may lead with a group, as "db query" does, and is empty for a program's only command.
+  // The handler says whether its checks passed.
   template <class Own>
   Command<Own> add(const std::string& name, bool (*handler)(const Own&), const std::string& help) {
     const auto own = std::make_shared<Own>();

@@ -19,7 +19,8 @@ void add_model_flags(Flags& flags, ShapeOptions& options) {
   flags.add("--tp", options.tp, "For a config.json: the tensor-parallel degree [1]");
   flags.add("--ep", options.ep, "For a config.json: the expert-parallel degree [1]");
   flags.add("--like", options.like, "For a config.json: read it as one of this model_type");
-  flags.add("--for", options.caller, "For a config.json: the calls of servers, or of generate [both]");
+  flags.add("--for", options.caller,
+            "For a config.json: the calls of servers, or of generate [both]");
   flags
       .add("--tokens", options.tokens,
            sprint("For a config.json: token counts [{}]", kDefaultTokens))

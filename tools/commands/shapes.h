@@ -16,7 +16,8 @@ struct ShapeOptions : Options {
   bool checks_named_ops_alone = false;  // --op leaves out the rest of a model
 };
 
-void add_model_flags(Flags& flags, ShapeOptions& options);  // --tp, --ep, --like, --for and --tokens
+void add_model_flags(Flags& flags,
+                     ShapeOptions& options);  // --tp, --ep, --like, --for and --tokens
 
 Hints hints_from(const ShapeOptions& options);
 std::vector<ShapeFile> read_shape_files(const ShapeOptions& options);

@@ -102,7 +102,7 @@ void DemandList::add(const Wanted& wanted, const std::string& target, bool keeps
 
 // Returns why the op cannot serve the problem, or nothing.
 std::string DemandList::fill(const Wanted& wanted, const runtime::ProblemType& type,
-const std::string& fp8, runtime::Problem& problem) {
+                             const std::string& fp8, runtime::Problem& problem) {
   Fields fields;
   for (const auto& [name, value] : wanted.fields) {
     if (value != kTargetFp8 || !fp8.empty()) fields[name] = value == kTargetFp8 ? fp8 : value;

@@ -52,7 +52,8 @@ class DemandList {
   const Target* described(const std::string& target) const;
   void add(const Wanted& wanted, const std::string& file);
   void add(const Wanted& wanted, const std::string& target, bool keeps_cus);
-  std::string fill(const Wanted& wanted, const runtime::ProblemType& type, const std::string& fp8, runtime::Problem& problem);
+  std::string fill(const Wanted& wanted, const runtime::ProblemType& type, const std::string& fp8,
+                   runtime::Problem& problem);
   void note(bool is_served, const std::string& reason, const Wanted& wanted);
 
   Hints hints_;

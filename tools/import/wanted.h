@@ -35,7 +35,7 @@ struct Hints {
   int ep = 1;
   std::vector<int64_t> tokens;
   std::string like = {};                   // the family of a model
-  std::string caller = {};  // "servers" or "generate"; empty for both
+  std::string caller = {};                 // "servers" or "generate"; empty for both
   std::vector<std::string> only_ops = {};  // of a model's calls; if empty, all
 };
 

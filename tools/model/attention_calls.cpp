@@ -80,7 +80,8 @@ void add_paged(CallList& list, const Attention& attention, const OwnHeads& own,
                          {"seq_lens", input("seq_lens")},
                          {"o", activation("attended")}});
   if (sizes.contains("varlen")) call.tensors["cu_seqlens_q"] = input("first_rows");
-  if (attention.sinks) list.give_weight(call, "sinks", "sinks", Vector{list.path(*attention.sinks), 3});
+  if (attention.sinks)
+    list.give_weight(call, "sinks", "sinks", Vector{list.path(*attention.sinks), 3});
   call.details["scale"] = spelt(attention.score_scale);
   if (const int64_t d = attention.head_size; own.value_size != d) {
     set_sizes(call.fields, {{"dv", own.value_size}});
@@ -104,7 +105,8 @@ Sizes cache_write_sizes(const Step& step, int64_t heads) {
 }
 
 Sizes decode_sizes(const Step& step, int64_t heads) {
-  return with(paged(step, heads), {{"batch", step.tokens}, {"max_pages", step.context / kPageSize}});
+  return with(paged(step, heads),
+              {{"batch", step.tokens}, {"max_pages", step.context / kPageSize}});
 }
 
 Sizes prompt_sizes(const Step& step, int64_t heads, bool is_causal) {
@@ -133,7 +135,8 @@ void add_cached_attention(CallList& list, const Attention& attention, const OwnH
              with(prompt_sizes(step, own.heads, attention.is_causal), shape));
   }
   if (list.is_run() || !attention.is_causal) return;
-  // A server such as vLLM makes one ragged call for any step, under a table for its longest sequence.
+  // A server such as vLLM makes one ragged call for any step, under a table for its longest
+  // sequence.
   for (const int64_t context : contexts_of(list.model()))
     add_paged(list, attention, own, with(ragged(step, own.heads, context), shape));
 }

@@ -9,7 +9,9 @@ namespace {
 constexpr const char* kBaseFamily = "base";
 
 TomlRecord family_record(const TomlValue& entry) {
-  return {entry, {"like", "also", "generates", "inert", "keys", "traits", "let", "modules", "products", "norms", "gaps"}};
+  return {entry,
+          {"like", "also", "generates", "inert", "keys", "traits", "let", "modules", "products",
+           "norms", "gaps"}};
 }
 
 Expression family_expression(const TomlValue& value) {

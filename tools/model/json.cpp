@@ -46,11 +46,13 @@ std::string word_at(const ConfigJson& object, ConfigKeys keys) {
   return value.is_string() ? lower(value.get<std::string>()) : "";
 }
 
-std::vector<std::string> unknown_keys(const ConfigJson& object, const std::vector<std::string>& globs) {
+std::vector<std::string> unknown_keys(const ConfigJson& object,
+                                      const std::vector<std::string>& globs) {
   std::vector<std::string> unknown;
   for (const auto& item : object.items()) {
     const ConfigJson& value = item.value();
-    const std::string setting = sprint("{}={}", item.key(), value.is_string() ? value.get<std::string>() : value.dump());
+    const std::string setting =
+        sprint("{}={}", item.key(), value.is_string() ? value.get<std::string>() : value.dump());
     const auto matches = [&](const std::string& glob) {
       const bool has_value = glob.find('=') != std::string::npos;
       return fnmatch(glob.c_str(), (has_value ? setting : item.key()).c_str(), 0) == 0;

@@ -20,6 +20,7 @@ const ConfigJson& first_of(const ConfigJson& object, ConfigKeys keys);
 std::string word_at(const ConfigJson& object, ConfigKeys keys);
 
 // The keys that are not null and that no glob matches, alone or as key=value.
-std::vector<std::string> unknown_keys(const ConfigJson& object, const std::vector<std::string>& globs);
+std::vector<std::string> unknown_keys(const ConfigJson& object,
+                                      const std::vector<std::string>& globs);
 
 }  // namespace pyhip_aot::tools

@@ -115,9 +115,9 @@ class LatentCalls {
                        false,
                        own_group(a_.kv_up.scheme, kLatent)};
     const CallList::Sizes each_head = {{"batch", heads_}, {"m", list_.step().tokens}};
-    Call& keys = list_.add("absorbed keys", "gemm",
-                           with(each_head, {{"n", kLatent}, {"k", a_.nope_size}}),
-                           {{"a", projected(queries_at_).at()}, {"c", activation("absorbed")}});
+    Call& keys =
+        list_.add("absorbed keys", "gemm", with(each_head, {{"n", kLatent}, {"k", a_.nope_size}}),
+                  {{"a", projected(queries_at_).at()}, {"c", activation("absorbed")}});
     set_sizes(keys.details, {{"stride_a", key_size_},
                              {"lda", width_},
                              {"stride_c", kCacheRow},
@@ -140,7 +140,8 @@ class LatentCalls {
                                {"lda", heads_ * kLatent},
                                {"stride_c", a_.value_size},
                                {"ldc", heads_ * a_.value_size}});
-    list_.give_weight(values, "b", "v_up", HeadRows{up, heads_, a_.nope_size, a_.value_size, false});
+    list_.give_weight(values, "b", "v_up",
+                      HeadRows{up, heads_, a_.nope_size, a_.value_size, false});
   }
 
   // Other latents become ordinary heads, with the position channels first and zeros last.

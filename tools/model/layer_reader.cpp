@@ -15,7 +15,7 @@ class LayerReader {
         quantisation_(quantisation),
         values_(values),
         model_(model),
- prefix_(sprint("{}.{}.", model.layers_module, model.layers.size())) {}
+        prefix_(sprint("{}.{}.", model.layers_module, model.layers.size())) {}
 
   Layer read() {
     Layer layer = {};
@@ -122,11 +122,12 @@ class LayerReader {
             .q_rank = q_rank,
             .kv_rank = values_.positive("kv_rank"),
             .nope_size = nope_size,
- .rope_size = rope_size,
+            .rope_size = rope_size,
             .value_size = values_.positive("value_size"),
             .rotary_style = values_.word("rotary_style"),
             .rotation = angles,
-            .score_scale = model_.rotations[angles].latent_score_gain / std::sqrt(nope_size + rope_size),
+            .score_scale =
+                model_.rotations[angles].latent_score_gain / std::sqrt(nope_size + rope_size),
             .has_bias = values_.flag("input_bias"),
             .norms = family_.modules.at("latent_norms"),
             .q_down = modules("q_down")[0],
@@ -168,7 +169,9 @@ class LayerReader {
             .groups = values_.positive("groups"),
             .groups_a_token = values_.positive("groups_a_token"),
             .routed_scale = values_.real("routed_scale"),
-            .interleaved = values_.flag("interleaves_experts") ? family_.modules.at("interleaved_experts") : std::vector<std::string>()};
+            .interleaved = values_.flag("interleaves_experts")
+                               ? family_.modules.at("interleaved_experts")
+                               : std::vector<std::string>()};
   }
 
   Cut cut_of(const FamilyPart& part) {

@@ -135,7 +135,8 @@ double LayerValues::real(const std::string& key) {
   const ConfigJson* given = find(described);
   if (given == nullptr || given->is_null()) return described.fallback.real();
   const std::optional<double> number = number_in(*given);
-  if (!number || *number < 0) refuse("{} is {}, which is not a positive number", key, given->dump());
+  if (!number || *number < 0)
+    refuse("{} is {}, which is not a positive number", key, given->dump());
   return *number;
 }
 

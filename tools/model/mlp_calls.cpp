@@ -41,7 +41,8 @@ void add_routing(CallList& list, const Experts& experts, bool has_shared_slot) {
   call.tensors["logits"] = activation("route_logits");
   if (list.is_run()) call.fields["dtype"] = "f32";
   if (has_shared_slot) {
-    set_sizes(call.details, {{"ld_ids", experts.per_token + 1}, {"ld_weight", experts.per_token + 1}});
+    set_sizes(call.details,
+              {{"ld_ids", experts.per_token + 1}, {"ld_weight", experts.per_token + 1}});
     list.give_weight(call, "topk_ids", "route_ids", Pattern{{static_cast<float>(experts.count)}});
     list.give_weight(call, "topk_weight", "route_weights", Pattern{{1}});
   }
@@ -129,7 +130,9 @@ void give_experts(const CallList& list, Call& call, const Experts& experts, cons
       matrices.interleaved = list.path(experts.interleaved.at(is_up ? 0 : 1));
     const std::string name = is_up ? "w1" : "w2";
     list.give_weight(call, name, name, std::move(matrices));
-    const auto give = [&](const char* part) { call.tensors[name + part] = list.weight(name + part); };
+    const auto give = [&](const char* part) {
+      call.tensors[name + part] = list.weight(name + part);
+    };
     if (scheme.weights != Scheme::Weights::kPlain) give("_scale");
     if (scheme.weights == Scheme::Weights::kNvfp4) give("_alpha");
     if (scheme.has_zeros) give("_zero");
@@ -173,9 +176,10 @@ void add_moe(CallList& list, const Experts& experts, const Mlp* shared) {
   call.obstacle = obstacle_to_moe(experts, step.dtype);
   call.difference = difference.empty() ? difference_in_moe(scheme) : difference;
   const int64_t m = ((step.tokens * experts.per_token) + experts.count - 1) / experts.count;
-  call.products = {product_call(each.up.back(), step.dtype, m, (each.is_gated ? 2 : 1) * width,
-                                experts.input_size, each.has_bias),
-                   product_call(each.down, step.dtype, m, experts.input_size, width, each.has_bias)};
+  call.products = {
+      product_call(each.up.back(), step.dtype, m, (each.is_gated ? 2 : 1) * width,
+                   experts.input_size, each.has_bias),
+      product_call(each.down, step.dtype, m, experts.input_size, width, each.has_bias)};
 }
 
 // No op only adds, so a norm whose result goes unused puts the experts' update in the stream.
@@ -201,8 +205,9 @@ void add_mlp(CallList& list, const Mlp& mlp, std::string_view width_key) {
   if (!difference.empty()) list.last().difference = difference;
 
   if (mlp.is_gated || mlp.activation == "relu2") {
-    Call& call = list.add("activation", "act_mul", {{"tokens", list.step().tokens}, {"inter", width}},
-                          {{"x", activation("gate_up")}, {"y", activation("activated")}});
+    Call& call =
+        list.add("activation", "act_mul", {{"tokens", list.step().tokens}, {"inter", width}},
+                 {{"x", activation("gate_up")}, {"y", activation("activated")}});
     call.fields["activation"] = mlp.activation;
     if (!mlp.is_gated) call.fields["gated"] = "0";
   } else if (!ends_the_product) {

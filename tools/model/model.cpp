@@ -24,7 +24,8 @@ Quantisation find_quantisation(const ConfigJson& whole, const fs::path& file) {
 
 std::vector<std::string> keys_read_by(const Family& family) {
   std::vector<std::string> read;
-  for (const auto& [name, key] : family.keys) read.insert(read.end(), key.from.begin(), key.from.end());
+  for (const auto& [name, key] : family.keys)
+    read.insert(read.end(), key.from.begin(), key.from.end());
   return read;
 }
 
@@ -121,7 +122,8 @@ Model read_model(const ConfigJson& whole, const fs::path& file, const ModelOptio
     const ConfigJson& outer_tie = first_of(whole, {"tie_word_embeddings"});
     const bool is_tied = outer_tie.is_boolean() ? outer_tie == true : values.flag("ties_embedding");
     if (is_tied && head.scheme == Scheme()) head.name = model.embedding;
-    model.head = {head, vocabulary, values.positive("head_input"), values.flag("head_bias"), Cut::kRows};
+    model.head = {head, vocabulary, values.positive("head_input"), values.flag("head_bias"),
+                  Cut::kRows};
   }
   model.generates = family.generates;
   std::vector<std::string> known = keys_read_by(family);

@@ -171,8 +171,8 @@ struct Model {
   bool has_fp8_cache;
   std::vector<std::string> towers;   // for images or sound: "vision tower (27 layers)"
   std::vector<std::string> guesses;  // keys that took the defaults of a family that it is only like
-  bool generates;  // the family is described well enough to be run
-  std::set<std::string> obstacles;         // to running it, other than its calls'
+  bool generates;                    // the family is described well enough to be run
+  std::set<std::string> obstacles;   // to running it, other than its calls'
   std::vector<std::string> unknown_keys;  // which might change what it computes
 };
 

@@ -65,15 +65,16 @@ void add_one_product(CallList& list, const std::vector<ModuleRows>& parts, int64
     if (!contains(names, part.module.name)) names.push_back(part.module.name);
     n += part.own;
   }
-  Call call =
-      product_call({join(names, " + "), scheme}, list.step().dtype, list.rows(), n, k, use.has_bias);
+  Call call = product_call({join(names, " + "), scheme}, list.step().dtype, list.rows(), n, k,
+                           use.has_bias);
   if (use.is_f32 && list.is_run()) call.fields["out_dtype"] = "f32";
   if (!use.activation.empty()) call.fields["activation"] = use.activation;
   if (use.output.stride != 0) set_sizes(call.details, {{"ldc", use.output.stride}});
   prepare_input(list, call, scheme, k, use);
 
-  list.give_weight(call, "b", use.name,
-                   Matrix{stored_parts(list, parts), k, stored, use.has_bias, own_group(scheme, k)});
+  list.give_weight(
+      call, "b", use.name,
+      Matrix{stored_parts(list, parts), k, stored, use.has_bias, own_group(scheme, k)});
   call.tensors["c"] = use.output.at();
   if (use.has_bias) call.tensors["bias"] = list.weight(use.name + "_bias");
   if (call.op != "gemm") call.tensors["b_scale"] = list.weight(use.name + "_scale");
@@ -131,7 +132,8 @@ Call product_call(const Module& module, const std::string& dtype, int64_t m, int
   set_sizes(call.fields, {{"m", m}, {"n", n}, {"k", k}});
   if (has_bias) call.fields["bias"] = "1";
   if (dtype != "bf16")
-    call.fields[scheme.weights == kPlain || scheme.weights == kInt4 ? "dtype" : "out_dtype"] = dtype;
+    call.fields[scheme.weights == kPlain || scheme.weights == kInt4 ? "dtype" : "out_dtype"] =
+        dtype;
   if (scheme.weights == kNvfp4) call.op = "gemm_nvfp4";
   if (scheme.weights == kMxfp4) call.op = "gemm_mxfp4";
   if (scheme.weights == kInt4) {

@@ -18,7 +18,8 @@ Scheme block_scheme(const ConfigJson& block) {
   return unserved_scheme(sprint("{}-block FP8", block.dump()));
 }
 
-Scheme int4_scheme(const std::string& layout, const ConfigJson& group_size, bool is_reordered, bool has_zeros) {
+Scheme int4_scheme(const std::string& layout, const ConfigJson& group_size, bool is_reordered,
+                   bool has_zeros) {
   const int64_t group = group_size.is_number_integer() ? group_size.get<int64_t>() : 0;
   if (!(group_size.is_null() || group == -1 ||
         (group > 0 && group <= INT32_MAX && group % 32 == 0)))
@@ -27,7 +28,8 @@ Scheme int4_scheme(const std::string& layout, const ConfigJson& group_size, bool
           .quantises_input = false,
           .group = std::max<int64_t>(group, 0),
           .is_reordered = is_reordered && group > 0,
- .has_zeros = has_zeros, .name = layout};
+          .has_zeros = has_zeros,
+          .name = layout};
 }
 
 // AWQ and GPTQ. What a file leaves out is as transformers has it.
@@ -85,8 +87,10 @@ Scheme described_scheme(const ConfigJson& group) {
   if (!contains(std::array{"fp4", "fp8", "int4", "int8"}, element)) return unserved_scheme(element);
   if (element == "int4" && input.is_null()) {
     const std::string order = word_at(weights, {"actorder"});
-    const bool is_reordered = order == "group" || order == "dynamic" || first_of(weights, {"actorder"}) == true;
-    return int4_scheme("pack-quantized", group_size, is_reordered, first_of(weights, {"symmetric"}) == false);
+    const bool is_reordered =
+        order == "group" || order == "dynamic" || first_of(weights, {"actorder"}) == true;
+    return int4_scheme("pack-quantized", group_size, is_reordered,
+                       first_of(weights, {"symmetric"}) == false);
   }
   if (is_weights_only && element != "fp4") return unserved_scheme("weight-only " + upper(element));
   if (!input.is_null() && (element_of(input) != element || element == "int4"))

@@ -141,10 +141,11 @@ Rotation read_rotation(const ConfigJson& parameters, int64_t channels,
                        const RotationDefaults& defaults) {
   Rotation rotation = RotationReader(parameters, channels, defaults).read();
   const std::vector<std::string> unknown = unknown_keys(
-      parameters, split("type rope_type rope_theta partial_rotary_factor factor attention_factor "
-                        "original_max_position_embeddings low_freq_factor high_freq_factor "
-                        "beta_fast beta_slow truncate mscale mscale_all_dim short_factor long_factor",
-                        " "));
+      parameters,
+      split("type rope_type rope_theta partial_rotary_factor factor attention_factor "
+            "original_max_position_embeddings low_freq_factor high_freq_factor "
+            "beta_fast beta_slow truncate mscale mscale_all_dim short_factor long_factor",
+            " "));
   if (!unknown.empty()) refuse("{} of the rope_scaling is not known", join(unknown));
   return rotation;
 }

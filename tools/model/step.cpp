@@ -61,10 +61,10 @@ void add_embedding(CallList& list) {
   const Model& model = list.model();
   const Step& step = list.step();
   const int64_t vocabulary = own_vocabulary(list);
-  Call& call = list.add("embedding", "embedding",
-                        {{"tokens", step.tokens}, {"vocab", vocabulary}, {"hidden", model.hidden}},
-                        {{"ids", step.is_prompt ? input("tokens") : activation("ids")},
-                         {"y", activation("stream")}});
+  Call& call = list.add(
+      "embedding", "embedding",
+      {{"tokens", step.tokens}, {"vocab", vocabulary}, {"hidden", model.hidden}},
+      {{"ids", step.is_prompt ? input("tokens") : activation("ids")}, {"y", activation("stream")}});
   call.details["scale"] = spelt(model.embedding_scale);
   list.give_weight(call, "table", "embedding",
                    Matrix{{{model.embedding, vocabulary}}, model.hidden, {}});
@@ -106,7 +106,8 @@ void add_drawing(CallList& list) {
     call.details["penalty"] = spelt(step.repetition_penalty);
     logits = activation("penalised");
   }
-  Call& call = list.add("sample", "sample", sizes, {{"logits", logits}, {"ids", activation("ids")}});
+  Call& call =
+      list.add("sample", "sample", sizes, {{"logits", logits}, {"ids", activation("ids")}});
   call.fields["dtype"] = "f32";
   for (const char* name : {"temperature", "top_p", "min_p", "top_k", "seeds"})
     call.tensors.emplace(name, input(name));

@@ -27,10 +27,10 @@ struct Step {
   int64_t tp = 1;
   int64_t ep = 1;
   Caller caller = Caller::kServers;
-  int64_t first_sequence = 0;      // of the batch, in a step of prompts
-  double repetition_penalty = 1;   // 1 for none
-  bool joins_own_terms = true;     // a checkpoint's joined modules agree in desc_act's order and
-                                   // in NVFP4's global scale
+  int64_t first_sequence = 0;     // of the batch, in a step of prompts
+  double repetition_penalty = 1;  // 1 for none
+  bool joins_own_terms = true;    // a checkpoint's joined modules agree in desc_act's order and
+                                  // in NVFP4's global scale
 };
 
 struct Call {

@@ -13,6 +13,8 @@ from typing import Any
 
 import torch
 
+import pyhip_aot
+
 from .. import EXAMPLES
 from ..bench import Bench, Suite, Unavailable
 from ..contest import reporting
@@ -24,7 +26,9 @@ INT4 = {"quant_method": "gptq", "bits": 4, "group_size": 128, "sym": True}
 RUNS = 3  # of which the last is timed
 
 
-def _time_ours(bench: Bench, result: Result, config: dict[str, Any], ids: torch.Tensor, new: int) -> None:
+def _time_ours(
+    bench: Bench, result: Result, config: dict[str, Any], ids: torch.Tensor, new: int
+) -> None:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "config.json").write_text(json.dumps(config))
         words = [bench.settings.generate.resolve(), folder, bench.settings.package]
@@ -41,8 +45,16 @@ def _time_ours(bench: Bench, result: Result, config: dict[str, Any], ids: torch.
         result.first_result_ms[OURS] = 1e3 * (seconds["setup"] + seconds["first_prefill"])
 
 
-def _time_peer(bench: Bench, result: Result, config: dict[str, Any], ids: torch.Tensor, new: int) -> None:
-    """Its weights are always bf16. With a static cache it compiles its decode step by itself."""
+def _time_transformers(
+    bench: Bench,
+    result: Result,
+    config: dict[str, Any],
+    ids: torch.Tensor,
+    new: int,
+    name: str = PEER,
+) -> None:
+    """Its weights are always bf16. With a static cache it compiles its decode step by itself,
+    unless it is on our kernels."""
     bench.require_gpu()
     if importlib.util.find_spec("transformers") is None:
         raise Unavailable("it is not installed")
@@ -54,6 +66,13 @@ def _time_peer(bench: Bench, result: Result, config: dict[str, Any], ids: torch.
             transformers.AutoConfig.for_model(**plain), dtype=torch.bfloat16
         ).eval()
     on_device = ids.to(bench.device)
+    torch.cuda.synchronize()
+    begun = time.perf_counter()
+    if name == OURS:
+        pyhip_aot.transformers.accelerate(
+            model, pyhip_aot.torch.load(bench.settings.package), quiet=True
+        )
+    setup = time.perf_counter() - begun
 
     def seconds_for(tokens: int) -> float:
         torch.cuda.synchronize()
@@ -64,18 +83,20 @@ def _time_peer(bench: Bench, result: Result, config: dict[str, Any], ids: torch.
             max_new_tokens=tokens,
             do_sample=False,
             eos_token_id=None,
-            cache_implementation="static" if new > 1 else None,
+            cache_implementation="static" if new > 1 and name == PEER else None,
         )
         torch.cuda.synchronize()
         return time.perf_counter() - start
 
     first, *_, whole = (seconds_for(new) for _ in range(RUNS))
-    result.microseconds[PEER] = 1e6 * ((whole - seconds_for(1)) / (new - 1) if new > 1 else whole)
-    result.first_result_ms[PEER] = 1e3 * (first - whole)
-    result.checked.append(PEER)
+    result.microseconds[name] = 1e6 * ((whole - seconds_for(1)) / (new - 1) if new > 1 else whole)
+    result.first_result_ms[name] = 1e3 * (setup + first - whole)
+    result.checked.append(name)
 
 
-def whole_model(bench: Bench, model: str, weights: str, batch: int, prompt: int, new: int) -> Result:
+def whole_model(
+    bench: Bench, model: str, weights: str, batch: int, prompt: int, new: int
+) -> Result:
     """A decode step is timed, or with one new token the prompt."""
     folder = MODELS if bench.on_gpu else EXAMPLES / "decoder/configs"
     config = json.loads((folder / f"{model}.json").read_text())
@@ -88,7 +109,17 @@ def whole_model(bench: Bench, model: str, weights: str, batch: int, prompt: int,
     with reporting(result, OURS):
         _time_ours(bench, result, config, ids, new)
     with reporting(result, PEER):
-        _time_peer(bench, result, config, ids, new)
+        _time_transformers(bench, result, config, ids, new)
+    return result
+
+
+def accelerated(bench: Bench, model: str, batch: int, prompt: int, new: int) -> Result:
+    """Ours goes first, and so pays for whatever the two would share in starting."""
+    config = json.loads((MODELS / f"{model}.json").read_text())
+    ids, result = torch.randint(1000, (batch, prompt)), Result()
+    for name in (OURS, PEER):
+        with reporting(result, name):
+            _time_transformers(bench, result, config, ids, new, name)
     return result
 
 
@@ -109,5 +140,13 @@ SUITES = {
         + [("llama_3_8b", "bf16", 1, 4096, 1)],
         [("llama", "bf16", 2, 3, 2)],
         seconds=600,
-    )
+    ),
+    "accelerate": Suite(
+        "pyhip_aot.transformers",
+        "model, batch, prompt, new tokens",
+        accelerated,
+        [("llama_3_8b", 1, 128, 129)],
+        [],
+        seconds=600,
+    ),
 }

@@ -41,7 +41,8 @@ template <class Format, bool has_registers>
 class TermBatch {
   using Term = typename Format::Term;
   static constexpr i32 row_pairs = warp_rows / 2;
-  using OwnEnd = Share<in_reading_order(warp_rows, 2)>;  // of a row's batch
+  static constexpr i32 ends = 2;
+  using OwnEnd = Share<in_reading_order(warp_rows, ends)>;  // of a row's batch
 
  public:
   static constexpr i32 spans = wave_size;
@@ -96,7 +97,7 @@ class TermBatch {
     PYHIP_UNROLL
     for (i32 i = 0; i < 2 * together; ++i)
       fetched_[i / 2][i % 2] =
-          Format::fetch(own, shuffle(row_, first_pair + i / 2 + i % 2 * row_pairs));
+          Format::fetch(own, shuffle(row_, ends * (first_pair + i / 2 + i % 2 * row_pairs)));
   }
 
   Shared& shared_;

@@ -14,6 +14,7 @@ PEERS = {
     "rms_norm": "copy",
     "layer_norm": "copy",
     "softmax": "copy",
+    "eager": "PyTorch",
     "embedding": "PyTorch",
     "sample": "PyTorch",
     "to_fp8": "copy",
@@ -27,10 +28,13 @@ PEERS = {
 
 
 @pytest.fixture
-def peers(torch_python, root, build_dir, sim_pkg, tmp_path):
+def peers(is_quick, root, build_dir, sim_pkg, tmp_path):
+    if is_quick:
+        pytest.skip("the benchmarks' checks take minutes")
+
     def run(*words, status):
-        command = [*torch_python, "-m", "benchmarks.peers", "--simulate", "gfx950"]
-        command += ["--package", sim_pkg, "--library", build_dir / "lib/libpyhip_aot.so"]
+        command = [sys.executable, "-B", "-m", "benchmarks.peers", "--simulate", "gfx950"]
+        command += ["--package", sim_pkg]
         command += ["--decoder", build_dir / "bin/decoder", "--out", tmp_path]
         command += ["--generate", build_dir / "bin/generate", *words]
         done = subprocess.run(command, cwd=root, capture_output=True, text=True)
@@ -44,6 +48,7 @@ def peers(torch_python, root, build_dir, sim_pkg, tmp_path):
 def test_every_suite_agrees_with_its_reference_and_yields_no_time(peers, tmp_path):
     suites = peers(status=0)
     assert {*PEERS, "small", "mxfp4", "fp8_row", "fp8_block", "qsa_attention"} <= set(suites)
+    assert suites.pop("accelerate") == []  # which only times
     for name, results in suites.items():
         assert results, name
         for result in results:

@@ -1,0 +1,56 @@
+from collections.abc import Callable, Mapping, Sequence
+from os import PathLike
+from typing import Any, TypeAlias
+
+version: str
+
+_Sizes: TypeAlias = tuple[int, ...]
+# Address, DLPack's type code and bits, shape, strides, and DLPack's device type and number.
+_Array: TypeAlias = tuple[int, tuple[int, int], _Sizes, _Sizes, tuple[int, int]]
+
+class Package:
+    targets: list[str]
+
+class Selection:
+    config: str
+    match: int
+    workspace_bytes: int
+    def launch(self, addresses: Sequence[int], workspace: int, stream: int, /) -> None: ...
+
+class Op:
+    def summary(self) -> str: ...
+    def fields(self) -> list[tuple[str, int, str, tuple[str, ...]]]: ...
+    def tensors(self) -> list[tuple[str, str, str, int, bool, bool, list[tuple[str, int]]]]: ...
+    def layouts(
+        self, fields: Mapping[str, object], /
+    ) -> list[tuple[str, bool, _Sizes, _Sizes]]: ...
+    def select(self, fields: Mapping[str, object], /) -> Selection: ...
+
+class Device:
+    target: str
+    def op_names(self) -> list[str]: ...
+    def op(self, name: str, /) -> Op: ...
+
+class TensorLibrary:
+    def __init__(self, tensor_type: type, /) -> None: ...
+    def is_wrapper(self, value: object, /) -> bool: ...
+    def form_of(self, values: tuple[Any, ...], keywords: dict[str, Any], /) -> bytes | None: ...
+
+class Launch:
+    def __init__(
+        self,
+        library: TensorLibrary,
+        selection: Selection | None,
+        prepare: Callable[[list[Any]], None] | None,
+        allocators: Sequence[Callable[[], Any]],
+        order: Sequence[int],
+        returned: Sequence[int],
+        listeners: list[Callable[[str], None]],
+        line: str,
+    ) -> None: ...
+    def run(self, values: tuple[Any, ...], keywords: dict[str, Any], /) -> Any: ...
+
+def open_layers(paths: Sequence[str | PathLike[str]], /) -> Package: ...
+def open_device(package: Package, name: str, max_cus: int, /) -> Device: ...
+def describe_array(array: object, /) -> _Array: ...
+def describe_writable_array(array: object, /) -> _Array: ...
