@@ -71,6 +71,8 @@ def device_entries(plan_file: Path, read: set[str]) -> Iterator[Entry]:
 def main() -> None:
     build, output = (Path(word).resolve() for word in sys.argv[1:])
     entries = list(host_entries(build))
+    if (build / "wheel/build").exists():
+        entries += host_entries(build / "wheel/build")
     read: set[str] = set()
     for target in DEVICE_TARGETS:
         for plan_file in build.glob(f"*.build/{target}/plan.json"):

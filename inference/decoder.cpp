@@ -46,7 +46,10 @@ class LayerRun {
         program_(device, *bench_),
         paging_(model, std::vector<int64_t>(options.batch,
                                             options.context + options.batch + options.steps)) {
-    Step kind = {.dtype = activation_dtype(model), .tp = options.tp, .caller = Caller::kGenerate};
+    Step kind = {.dtype = activation_dtype(model),
+                 .tp = options.tp,
+                 .caller = Caller::kGenerate,
+                 .keeps_products = true};
     std::vector<Call> calls = calls_of(model, paging_.sized(kind, segments(0)));
     std::erase_if(calls, [](const Call& call) { return call.layer < 0; });
     const auto start = std::chrono::steady_clock::now();

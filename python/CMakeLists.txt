@@ -2,6 +2,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(pyhip_aot_wheel LANGUAGES C CXX)
 include(../build_rules/Require.cmake)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 set(PYHIP_AOT_BUILT "" CACHE PATH "A finished build folder of the project, to use in place of a new one")
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module Development.SABIModule)
@@ -14,6 +15,7 @@ if(PYHIP_AOT_BUILT)
 else()
   set(built "${CMAKE_CURRENT_BINARY_DIR}/project")
   set(runtime pyhip_aot)
+  set(PYHIP_AOT_TARGETS "gfx942,gfx950,sm_90a" CACHE STRING "")  # all of them would pass 25 MB
   set(PYHIP_AOT_STOCK ON CACHE BOOL "")
   set(PYHIP_AOT_INSTALL ON CACHE BOOL "")
   set(PYHIP_AOT_PYTHON "${Python_EXECUTABLE}" CACHE FILEPATH "")

@@ -3,6 +3,7 @@
 A package holds them as programs, so they are found out by trying sizes.
 """
 
+import itertools
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -67,7 +68,7 @@ class Axes:
         """The value of `dim` that makes the axis that long, or None if its default does."""
 
         def extent(given: Mapping[str, int]) -> int:
-            fields = {**self._options, **known, **given}
+            fields = dict(itertools.chain(self._options.items(), known.items(), given.items()))
             return self._manifest.layouts(fields)[tensor].shape[axis.number]
 
         if self._manifest.fields[dim].default and extent({}) == size:

@@ -22,7 +22,7 @@ def _int4(weight: Tensor, group: int) -> dict[str, Tensor]:
     return {"weight": codes[:, 0::2] | codes[:, 1::2] << 4, "scale": scale, "zero": zero.byte()}
 
 
-class Linear(torch.nn.Module):
+class Linear(torch.nn.Module):  # type: ignore[misc]
     """torch.nn.Linear for inference, quantised.
 
     int8 and fp8 are W8A8, with a scale for each output feature and each token. int4, mxfp4 and

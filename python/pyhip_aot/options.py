@@ -75,9 +75,8 @@ class OptionFinder:
 
         options = self._manifest.of_kind(Kind.OPTION)
         changes = [(option.name, value) for option in options for value in option.choices[1:]]
-        bases = [
-            (base, outline(base)) for base in ({}, *({name: value} for name, value in changes))
-        ]
+        singles: list[Options] = [{}, *({name: value} for name, value in changes)]
+        bases = [(base, outline(base)) for base in singles]
         visible: dict[str, list[str]] = {}
         for name, value in changes:
             if any(

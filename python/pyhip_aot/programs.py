@@ -16,10 +16,11 @@ def environment() -> dict[str, str]:
     """With this Python's Jinja2 and Ninja, and after the system's ROCm one that pip installed."""
     rocm = [runtime.parent for runtime in hip_runtimes_from_pip()[:1]]
     variables = {"PYHIP_AOT_PYTHON": sys.executable, **os.environ}
-    for name, folders in {
-        "PATH": [sysconfig.get_path("scripts"), *(folder / "llvm/bin" for folder in rocm)],
-        "LD_LIBRARY_PATH": list(rocm),
-    }.items():
+    more = {
+        "PATH": [Path(sysconfig.get_path("scripts")), *(folder / "llvm/bin" for folder in rocm)],
+        "LD_LIBRARY_PATH": rocm,
+    }
+    for name, folders in more.items():
         if parts := [str(part) for part in (variables.get(name), *folders) if part]:
             variables[name] = os.pathsep.join(parts)
     return variables

@@ -57,7 +57,7 @@ COUNTERPARTS: dict[Any, Callable[..., None]] = {
 }
 
 
-class _Watcher(TorchFunctionMode):
+class _Watcher(TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, ops: Ops, note: Callable[[str], None]) -> None:
         super().__init__()
         self._ops, self._note = ops, note

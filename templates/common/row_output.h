@@ -79,7 +79,7 @@ PYHIP_DEVICE void store_quantised(const typename Config::Arguments& p,
         unit = rounded(unit, others...);
         const f32 of_block = largest_in_block(column, unit);
         largest = turn == own_turn ? of_block : largest;
-        own_column = turn++ == own_turn ? column & -block_values : own_column;
+        own_column = turn++ == own_turn ? column / block_values * block_values : own_column;
       };
       team.template for_each<true>(measure, first, parts...);
       const auto own = ByteGroup::fitting(p, bit_cast<u32>(largest));

@@ -139,9 +139,8 @@ def test_a_module_is_compiled_once_and_again_when_it_changes(ops, simulate, tmp_
         kernels = pyhip_aot.module(source, simulate)
         kernels.axpy(2, 64, y, x, 0.5, 100, -3 << 40)
         assert torch.equal(y, 1 + int(f"{sign}1") * (x / 2 - 3))
-        compiled.append(
-            max(o.stat().st_mtime_ns for o in (tmp_path / "cache").rglob("launch_own.*.log"))
-        )
+        (code,) = (tmp_path / "cache").rglob("launch_own.o" if simulate else "launch_own.cubin")
+        compiled.append(code.stat().st_mtime_ns)
     assert compiled[0] == compiled[1] < compiled[2]
     with pytest.raises(TypeError, match="argument 4 is i32, not float"):
         kernels.axpy(2, 64, y, x, 0.5, 100.0, 0)

@@ -63,7 +63,8 @@ def test_generate_draws_what_the_plain_model_finds_likeliest(ops, cache):
     exact = copy.deepcopy(model).float()
     pyhip_aot.transformers.accelerate(model)
     settings = {"max_new_tokens": 10, "eos_token_id": None, "cache_implementation": cache}
-    tokens = model.generate(ids, attention_mask=mask, **settings)
+    with torch.device("cpu"):  # as the default
+        tokens = model.generate(ids, attention_mask=mask, **settings)
     whole = torch.nn.functional.pad(mask, (0, 10), value=1)
     logits = exact(
         tokens, attention_mask=whole, position_ids=(whole.cumsum(1) - 1).clamp(min=0)
@@ -77,8 +78,14 @@ def test_decode_steps_are_replayed(gpu, ops, monkeypatch):
     monkeypatch.setattr(
         model.lm_head, "forward", lambda x, own=model.lm_head.forward: calls.append(x) or own(x)
     )
-    model.generate(ids, attention_mask=mask, max_new_tokens=20, eos_token_id=None)
-    assert len(calls) == 3
+    settings = {"attention_mask": mask, "max_new_tokens": 20, "eos_token_id": None}
+    with torch.device("cpu"):  # as the default
+        replayed = model.generate(ids, **settings)
+        assert len(calls) == 3
+        stepped = model.generate(
+            ids, **settings, cache_implementation="static", disable_compile=True
+        )
+    assert torch.equal(replayed, stepped)
 
 
 def test_what_no_op_does_is_left_alone_with_the_reason(ops):

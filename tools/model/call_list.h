@@ -78,6 +78,6 @@ void add_mlp(CallList& list, const Mlp& mlp, std::string_view width_key);
 void add_experts(CallList& list, const Experts& experts, const std::optional<Mlp>& shared);
 
 // Folds calls into their neighbours, where an op has an option for it.
-std::vector<Call> fused(std::vector<Call> calls);
+std::vector<Call> fused(std::vector<Call> calls, bool into_products);
 
 }  // namespace pyhip_aot::tools

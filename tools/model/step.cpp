@@ -159,7 +159,8 @@ std::vector<Call> calls_of(const Model& model, const Step& step) {
       add_joined(list, {{head->module, rows, rows}}, head->k, {.has_bias = head->has_bias});
     }
   }
-  return list.is_run() ? fused(list.take()) : list.take();
+  if (!list.is_run()) return list.take();
+  return fused(list.take(), !step.is_prompt && !step.keeps_products);
 }
 
 }  // namespace pyhip_aot::tools

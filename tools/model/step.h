@@ -31,6 +31,7 @@ struct Step {
   double repetition_penalty = 1;  // 1 for none
   bool joins_own_terms = true;    // a checkpoint's joined modules agree in desc_act's order and
                                   // in NVFP4's global scale
+  bool keeps_products = false;    // each is written as it is, for a check to read
 };
 
 struct Call {

@@ -136,6 +136,7 @@ def _attention(
     )
     if fits and is_decode and queries == 1 and s_aux is None and not torch.compiler.is_compiling():
         return _decode(ops, query, key, value, mask, scale=scale, softcap=softcap), None
+    form: Causal | None
     if mask is None:
         # As for SDPA, several causal queries with no mask are the first keys.
         form = Causal(min(queries, keys) if causal and queries > 1 else keys)

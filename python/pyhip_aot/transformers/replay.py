@@ -128,6 +128,7 @@ def _prepare_cache(
         and not (
             settings.return_dict_in_generate or settings.is_assistant or settings.disable_compile
         )
+        and torch.get_default_device().type == "cpu"  # transformers' static path fails otherwise
         and length - prompt >= FEWEST_STEPS
         and _is_replayable(StaticCache(model.config.get_text_config(decoder=True), length))
         and _cache_bytes(model, batch * settings.num_return_sequences * length)

@@ -24,7 +24,7 @@ class Step(NamedTuple):
     page_table: Tensor
 
 
-class StepBuilder(backend.AttentionMetadataBuilder):
+class StepBuilder(backend.AttentionMetadataBuilder):  # type: ignore[misc]
     # The kernels share out their work on the device, so one graph serves any mix of sequences.
     _cudagraph_support = backend.AttentionCGSupport.ALWAYS
 
@@ -49,7 +49,7 @@ class StepBuilder(backend.AttentionMetadataBuilder):
         )
 
 
-class Attention(backend.AttentionImpl):
+class Attention(backend.AttentionImpl):  # type: ignore[misc]
     def __init__(
         self,
         num_heads: int,
@@ -127,7 +127,7 @@ class Attention(backend.AttentionImpl):
         return output
 
 
-class Backend(backend.AttentionBackend):
+class Backend(backend.AttentionBackend):  # type: ignore[misc]
     supported_kv_cache_dtypes = ["auto", "fp8", "fp8_e4m3"]
     forward_includes_kv_cache_update = False
 

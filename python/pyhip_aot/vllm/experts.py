@@ -16,7 +16,7 @@ ACTIVATIONS = ("silu", "gelu", "gelu_tanh", "relu2")
 logger = init_logger(f"vllm.{__name__}")
 
 
-class ExpertsMethod(UnquantizedFusedMoEMethod):
+class ExpertsMethod(UnquantizedFusedMoEMethod):  # type: ignore[misc]
     is_monolithic = False
     supports_expert_substitution = False
     maybe_roundup_sizes = FusedMoEMethodBase.maybe_roundup_sizes
@@ -62,7 +62,7 @@ def _obstacles(layer: Any) -> list[str]:
     return [obstacle for obstacle, is_there in found.items() if is_there]
 
 
-class RoutedExperts(routed_experts.RoutedExperts):
+class RoutedExperts(routed_experts.RoutedExperts):  # type: ignore[misc]
     def _get_quant_method(self, prefix: str, quant_config: Any, moe_config: Any) -> Any:
         if obstacles := _obstacles(self):
             logger.info_once("pyhip_aot leaves the experts alone: %s", "; ".join(obstacles))

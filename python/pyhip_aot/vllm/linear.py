@@ -17,11 +17,11 @@ class _Product:
         return ops.gemm(x, layer.weight, bias)
 
 
-class LinearMethod(_Product, linear.UnquantizedLinearMethod):
+class LinearMethod(_Product, linear.UnquantizedLinearMethod):  # type: ignore[misc]
     pass
 
 
-class HeadMethod(_Product, embedding.UnquantizedEmbeddingMethod):
+class HeadMethod(_Product, embedding.UnquantizedEmbeddingMethod):  # type: ignore[misc]
     pass
 
 
