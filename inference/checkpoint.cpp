@@ -17,7 +17,7 @@ using namespace tools;
 struct TensorFile {
   explicit TensorFile(const fs::path& path)
       : name(shown(path)), descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
-    if (descriptor < 0) refuse("cannot read {}: {}", name, std::strerror(errno));
+    if (descriptor < 0) refuse("cannot read {}: {}", name, std::generic_category().message(errno));
   }
   TensorFile(const TensorFile&) = delete;
   TensorFile& operator=(const TensorFile&) = delete;
@@ -26,7 +26,7 @@ struct TensorFile {
   void read(int64_t offset, std::span<std::byte> into) const {
     while (!into.empty()) {
       const ssize_t count = pread(descriptor, into.data(), into.size(), offset);
-      if (count < 0) refuse("cannot read {}: {}", name, std::strerror(errno));
+      if (count < 0) refuse("cannot read {}: {}", name, std::generic_category().message(errno));
       if (count == 0) refuse("{} is truncated; download it again", name);
       into = into.subspan(count);
       offset += count;

@@ -22,8 +22,8 @@ struct StoredTensor {
   std::string dtype;  // by the ops' name, where they have it
   Shape shape;
   std::shared_ptr<const TensorFile> file;
-  int64_t offset;
-  int64_t bytes;
+  int64_t offset = 0;
+  int64_t bytes = 0;
   mutable std::atomic<bool> is_used = false;
 
   int64_t count() const { return bytes / element_bytes(dtype); }

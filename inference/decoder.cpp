@@ -159,7 +159,7 @@ class LayerRun {
   Paging paging_;
   const Program::Step* step_;
   std::function<void()> replay_;
-  std::chrono::duration<double, std::milli> setup_;
+  std::chrono::duration<double, std::milli> setup_ = {};
   uint64_t next_seed_ = options_.seed << 32;
 };
 

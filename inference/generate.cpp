@@ -120,7 +120,7 @@ Request read_request(const Model& model, const ConfigJson& config, const Generat
                      .keeps_logits = !options.output.empty()};
   int64_t longest = 0;
   for (const std::string& prompt : options.prompts) {
-    request.prompts.push_back(read_prompt(prompt, model.head.value().n));
+    request.prompts.push_back(read_prompt(prompt, model.vocabulary()));
     longest = std::max(longest, std::ssize(request.prompts.back()));
   }
   const int64_t context = model.context > 0 ? model.context : int64_t{kMostTokens};
@@ -194,10 +194,9 @@ bool generate(const GenerateOptions& options) {
   seconds["first_prefill"] = outcome.prefill_seconds;
   for (uint64_t run = 1; run < options.runs; ++run) outcome = generator.run();
   if (request.keeps_logits) {
-    write_file(options.output,
-               to_npy({"f4",
-                       {outcome.steps, std::ssize(outcome.ids), model.head.value().n},
-                       outcome.logits}));
+    write_file(options.output, to_npy({"f4",
+                                       {outcome.steps, std::ssize(outcome.ids), model.vocabulary()},
+                                       outcome.logits}));
   }
   print_outcome(outcome, program, seconds, options.format);
   return true;

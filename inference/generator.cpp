@@ -50,7 +50,7 @@ Generator::Generator(const Model& model, Step kind, const Request& request, Prog
     : request_(request),
       program_(program),
       bench_(bench),
-      vocabulary_(model.head.value().n),
+      vocabulary_(model.vocabulary()),
       paging_(model, final_lengths(request)) {
   kind.repetition_penalty = request.sampling.repetition_penalty;
   kind.is_prompt = false;

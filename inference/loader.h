@@ -37,8 +37,8 @@ class WeightWriter {
 
  private:
   struct Place {
-    std::byte* next;
-    std::byte* end;
+    std::byte* next = nullptr;
+    std::byte* end = nullptr;
     std::string dtype;
   };
 

@@ -6,6 +6,7 @@ int main(int argc, char** argv) {
   CommandLine line("pyhip-aot",
                    "Builds GPU kernels ahead of time, and inspects, tests and tunes them.");
   add_inspect_commands(line);
+  add_isa_command(line);
   add_select_command(line);
   add_subset_command(line);
   add_merge_command(line);

@@ -5,12 +5,11 @@ import functools
 from pathlib import Path
 
 import pytest
+from disassembly import read_kernel
 from family import fits
 from layer_ops import Op
 from problems import Config
 from simulated import Device
-
-from benchmarks.isa import read_kernel
 
 
 @pytest.fixture(scope="session")

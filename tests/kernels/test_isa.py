@@ -3,11 +3,10 @@
 import re
 
 import pytest
+from disassembly import MATRIX
 from family import TENSORS
 from problems import ROOT, table_rows
 from targets import AMD_TARGETS, for_kin
-
-from benchmarks.isa import MATRIX
 
 DENSE = for_kin(
     {

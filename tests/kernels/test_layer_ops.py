@@ -3,12 +3,11 @@
 import re
 
 import pytest
+from disassembly import MATRIX
 from layer_ops import ATTENTION_OPS, SMALL_OPS
 from problems import table_rows
 from targets import AMD_TARGETS
 from test_isa import DENSE, FP8, assert_loads
-
-from benchmarks.isa import MATRIX
 
 # attention meets every target's atom and LDS. The others meet both sizes of wave.
 CASES = [

@@ -3,11 +3,10 @@
 import re
 
 import pytest
+from disassembly import MATRIX
 from problems import table_rows
 from targets import AMD_TARGETS
 from test_isa import DENSE, FP8, SCALED_FP4, assert_loads
-
-from benchmarks.isa import MATRIX
 
 PRODUCTS = {
     *(f"grouped_{kind}" for kind in ("dense", "outer", "blocks", "mxfp4", "unquantised")),

@@ -6,6 +6,7 @@
 namespace pyhip_aot::tools {
 
 void add_inspect_commands(CommandLine& line);
+void add_isa_command(CommandLine& line);
 void add_select_command(CommandLine& line);
 void add_subset_command(CommandLine& line);
 void add_merge_command(CommandLine& line);

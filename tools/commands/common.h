@@ -17,6 +17,18 @@ using PackagePointer = std::shared_ptr<const runtime::Package>;
 std::vector<runtime::Section> chosen_sections(const PackagePointer& package,
                                               const Options& options);
 
+// Calls visit(kernel, code) for each kernel. Neighbours mostly share a frame.
+template <class Visit>
+void for_each_kernel(const runtime::Section& section, Visit visit) {
+  runtime::Buffer plain;
+  std::optional<uint32_t> unpacked;
+  for (const format::Kernel* kernel : *section.index().kernels()) {
+    const format::Image& image = *section.index().images()->Get(kernel->image());
+    if (unpacked != image.frame()) plain = section.unpack_frame(unpacked.emplace(image.frame()));
+    visit(*kernel, text_of(plain.bytes()).substr(image.offset(), image.bytes()));
+  }
+}
+
 // With the controls that the options set.
 std::unique_ptr<runtime::Device> open_device(const PackagePointer& package,
                                              const std::string& device, const Options& options);

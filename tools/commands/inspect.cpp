@@ -99,18 +99,6 @@ Listing describe_paths(const std::vector<Section>& sections) {
   return listing;
 }
 
-// Calls visit(kernel, code) for each kernel. Neighbours mostly share a frame.
-template <class Visit>
-void for_each_kernel(const Section& section, Visit visit) {
-  runtime::Buffer plain;
-  std::optional<uint32_t> unpacked;
-  for (const format::Kernel* kernel : *section.index().kernels()) {
-    const format::Image& image = *section.index().images()->Get(kernel->image());
-    if (unpacked != image.frame()) plain = section.unpack_frame(unpacked.emplace(image.frame()));
-    visit(*kernel, text_of(plain.bytes()).substr(image.offset(), image.bytes()));
-  }
-}
-
 // Names in a package become file names.
 std::string safe_file_name(std::string_view name) {
   if (name.empty() || name.starts_with('.') || name.find('/') != name.npos) {

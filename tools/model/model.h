@@ -158,22 +158,24 @@ struct Model {
   std::string family;
   std::string dtype;  // as the file spells it; empty if it does not say
   std::string norm;   // "rms", "gemma" (which scales by 1 + weight) or "layer"
-  double eps;
-  int64_t hidden;
-  int64_t context;  // the longest sequence; 0 if it is not known
+  double eps = 0;
+  int64_t hidden = 0;
+  int64_t context = 0;  // the longest sequence; 0 if it is not known
   std::string embedding;
-  double embedding_scale;
+  double embedding_scale = 1;
   std::string layers_module;
   std::vector<Layer> layers;
   std::vector<Rotation> rotations;
   std::optional<std::string> final_norm;
   std::optional<OtherProduct> head;  // its module is the embedding's if they are tied
-  bool has_fp8_cache;
+  bool has_fp8_cache = false;
   std::vector<std::string> towers;   // for images or sound: "vision tower (27 layers)"
   std::vector<std::string> guesses;  // keys that took the defaults of a family that it is only like
-  bool generates;                    // the family is described well enough to be run
+  bool generates = false;            // the family is described well enough to be run
   std::set<std::string> obstacles;   // to running it, other than its calls'
   std::vector<std::string> unknown_keys;  // which might change what it computes
+
+  int64_t vocabulary() const { return head ? head->n : 0; }
 };
 
 struct ModelOptions {

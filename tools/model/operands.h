@@ -16,7 +16,7 @@ struct Operand {
     kWeight
   };
 
-  Kind kind;
+  Kind kind = Kind::kActivation;
   std::string name;
   int64_t offset = 0;  // in elements
 };

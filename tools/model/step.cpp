@@ -54,7 +54,7 @@ void add_layer(CallList& list, const Layer& layer, bool is_first) {
 
 // Servers pad the vocabulary to share it out.
 int64_t own_vocabulary(const CallList& list) {
-  return (list.model().head->n + list.step().tp - 1) / list.step().tp;
+  return (list.model().vocabulary() + list.step().tp - 1) / list.step().tp;
 }
 
 void add_embedding(CallList& list) {
@@ -71,10 +71,10 @@ void add_embedding(CallList& list) {
 }
 
 // Of prompts, only each one's last token goes on to the head.
-void add_last_states(CallList& list) {
+void add_last_states(CallList& list, const std::string& final_norm) {
   const Model& model = list.model();
   const Step& step = list.step();
-  add_norm_before(list, "final_norm", *model.final_norm, step.is_prompt ? "states" : "last_states");
+  add_norm_before(list, "final_norm", final_norm, step.is_prompt ? "states" : "last_states");
   if (!step.is_prompt) return;
   list.add("last tokens", "embedding",
            {{"tokens", step.sequences}, {"vocab", step.tokens}, {"hidden", model.hidden}},
@@ -83,8 +83,7 @@ void add_last_states(CallList& list) {
             {"y", activation("last_states", step.first_sequence * model.hidden)}});
 }
 
-void add_drawing(CallList& list) {
-  const OtherProduct& head = *list.model().head;
+void add_drawing(CallList& list, const OtherProduct& head) {
   const Step& step = list.step();
   const bool is_tied = head.module.name == list.model().embedding;
   list.start_head();
@@ -139,8 +138,7 @@ Step plain_step(const std::string& dtype, int64_t tokens, bool is_prompt, int64_
 
 std::vector<Call> calls_of(const Model& model, const Step& step) {
   CallList list(model, step);
-  const bool makes_tokens = list.is_run() && model.head && model.final_norm;
-  if (makes_tokens) add_embedding(list);
+  if (list.is_run() && model.head && model.final_norm) add_embedding(list);
   for (const std::string& tower : model.towers) {
     if (!list.is_run()) list.add_gap("tower", sprint("no rows are made for the {}", tower));
   }
@@ -149,9 +147,9 @@ std::vector<Call> calls_of(const Model& model, const Step& step) {
     add_layer(list, model.layers[number], number == 0);
   }
   list.start_layer(-1);
-  if (makes_tokens) {
-    add_last_states(list);
-    add_drawing(list);
+  if (list.is_run() && model.head && model.final_norm) {
+    add_last_states(list, *model.final_norm);
+    add_drawing(list, *model.head);
   } else if (!list.is_run()) {
     if (model.final_norm) add_norm_before(list, "final_norm", *model.final_norm, "states");
     if (const std::optional<OtherProduct>& head = model.head) {

@@ -13,9 +13,8 @@ std::unique_ptr<format::Capacity> describe_capacity(const Target& target) {
       target.fact("shared_reserved"));
 }
 
-std::optional<int64_t> occupancy_of(const format::Kernel& kernel, const format::Index& index) {
-  const format::Capacity* cu = index.provenance()->capacity();
-  if (cu == nullptr) return std::nullopt;
+int64_t blocks_that_fit(const format::Capacity& cu, uint64_t threads, uint64_t registers,
+                        uint64_t shared_bytes) {
   constexpr uint64_t kSimds = 4;
   constexpr uint64_t kMostBlocks = 32;
   const auto granules = [](uint64_t amount, uint64_t granule) {
@@ -26,11 +25,17 @@ std::optional<int64_t> occupancy_of(const format::Kernel& kernel, const format::
     return whole / std::max<uint64_t>(granule, 1) / granules(amount, granule);
   };
   const uint64_t simd_waves = std::min<uint64_t>(
-      cu->simd_waves(), fitting(cu->simd_registers(), kernel.registers(), cu->register_granule()));
-  const uint64_t shared_bytes = uint64_t{kernel.static_shared_bytes()} +
-                                kernel.dynamic_shared_bytes() + cu->shared_reserved();
-  return std::min({kMostBlocks, kSimds * simd_waves / granules(kernel.threads(), cu->wave_size()),
-                   fitting(cu->shared_bytes(), shared_bytes, cu->shared_granule())});
+      cu.simd_waves(), fitting(cu.simd_registers(), registers, cu.register_granule()));
+  return static_cast<int64_t>(std::min(
+      {kMostBlocks, kSimds * simd_waves / granules(threads, cu.wave_size()),
+       fitting(cu.shared_bytes(), shared_bytes + cu.shared_reserved(), cu.shared_granule())}));
+}
+
+std::optional<int64_t> occupancy_of(const format::Kernel& kernel, const format::Index& index) {
+  const format::Capacity* cu = index.provenance()->capacity();
+  if (cu == nullptr) return std::nullopt;
+  return blocks_that_fit(*cu, kernel.threads(), kernel.registers(),
+                         uint64_t{kernel.static_shared_bytes()} + kernel.dynamic_shared_bytes());
 }
 
 }  // namespace pyhip_aot::tools

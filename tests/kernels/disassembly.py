@@ -1,30 +1,13 @@
-"""Reads AMD kernels' machine code. As a program, counts the instructions of the main loops that
-table rows use:  python3 -m benchmarks.isa [--package PKG]
-"""
+"""Reads AMD kernels' machine code."""
 
-import argparse
-import json
 import re
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 MATRIX = re.compile(r"v_(mfma|wmma)")
-# An instruction counts as the first of these that it matches.
-CLASSES = {
-    "matrix": MATRIX.pattern,
-    "global loads": "(buffer|global|flat)_load",
-    "LDS reads": "ds_read",
-    "LDS writes": "ds_write",
-    "other vector": "v_|ds_",
-    "waits": "s_waitcnt|s_nop",
-    "barriers": "s_barrier",
-    "scalar": "",
-}
 
 
 @dataclass
@@ -89,47 +72,3 @@ def read_kernel(bundle: Path) -> Kernel:
     lines = re.findall(r"^\t(.*?)\s*// ([0-9A-F]+):", listing, re.MULTILINE)
     notes = output_of(find_llvm("readelf"), "--notes", elf)
     return Kernel(bundle.stem, notes, {int(address, 16): text for text, address in lines})
-
-
-def count_classes(loop: list[str]) -> list[int]:
-    kinds = [
-        next(name for name, start in CLASSES.items() if re.match(start, text)) for text in loop
-    ]
-    return [kinds.count(name) for name in CLASSES]
-
-
-def print_table(tool: Path, package: Path, target: str, folder: Path) -> None:
-    def listed(*words: str) -> Any:
-        return json.loads(
-            output_of(tool, "list", package, "--target", target, "--format", "json", *words)
-        )
-
-    in_rows = {
-        name for config in listed("--configs") if config["rows"] for name in config["kernels"]
-    }
-    print(f"\n| {target} | registers | occupancy |", " | ".join(CLASSES), "|")
-    print("|---" * (3 + len(CLASSES)) + "|")
-    for entry in listed():
-        name, op = entry["kernel"], entry["op"]
-        if op.startswith("gemm") and name in in_rows and "fp16" not in name:
-            loop = read_kernel(folder / target / op / f"{name}.hsaco").main_loop()
-            cells = [f"`{name}`", entry["registers"], entry["occupancy"], *count_classes(loop)]
-            if loop:
-                print("|", " | ".join(map(str, cells)), "|")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tool", type=Path, default=Path("build/bin/pyhip-aot"))
-    parser.add_argument("--package", type=Path, default=Path("build/kernels.pkg"))
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        for target in ("gfx942", "gfx950"):
-            output_of(
-                arguments.tool, "extract", arguments.package, "--target", target, "-o", folder
-            )
-            print_table(arguments.tool, arguments.package, target, Path(folder))
-
-
-if __name__ == "__main__":
-    main()
