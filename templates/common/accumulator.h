@@ -25,6 +25,11 @@ class Accumulator {
     return moved(Atom::b_place(lane_id(), cell), first_column(atom), slice * Atom::depth_cells);
   }
 
+  // Where one of its runs of an atom's sums starts. They all lie in one row.
+  static PYHIP_DEVICE Place run_place(i32 i, i32 j, i32 run) {
+    return moved(Atom::run_place(lane_id(), run), first_row(i), first_column(j));
+  }
+
   // From the lane's cells of one atom, cell_at(0) and so on, wherever they come from.
   template <class CellAt>
   static PYHIP_DEVICE Operand operand(const CellAt& cell_at) {
@@ -52,6 +57,12 @@ class Accumulator {
 
   PYHIP_DEVICE void multiply(i32 i, i32 j, const Operand& a, const Operand& b) {
     Atom::multiply(results_[i][j], a, b);
+  }
+
+  // For products that are scaled on their way into the sums.
+  PYHIP_DEVICE void add_scaled(i32 i, i32 j, const typename Atom::Result& product, f32 factor) {
+    PYHIP_UNROLL
+    for (i32 e = 0; e < Run::size * Atom::runs; ++e) results_[i][j][e] += product[e] * factor;
   }
 
   // A whole slice. It asks a(i) and b(j) once for each operand, those of b as late as it can.
@@ -148,9 +159,6 @@ class Accumulator {
  private:
   static PYHIP_DEVICE Run run_of(const typename Atom::Result& sums, i32 run) {
     return {{sums[4 * run], sums[4 * run + 1], sums[4 * run + 2], sums[4 * run + 3]}};
-  }
-  static PYHIP_DEVICE Place run_place(i32 i, i32 j, i32 run) {
-    return moved(Atom::run_place(lane_id(), run), first_row(i), first_column(j));
   }
   static PYHIP_DEVICE u32 wave() { return static_cast<u32>(thread_id()) / wave_size; }
   static PYHIP_DEVICE u32 first_row(i32 atom) {

@@ -8,11 +8,12 @@ namespace pyhip_aot::device::mxfp4 {
 
 using PackedMatrix = Fp4Matrix<block_values>;
 
-template <u32 rows, u32 width, u32 threads>
+template <u32 rows, u32 width, u32 threads,
+          class ScaleTile = SharedTile<u8, rows, width / block_values, threads>>
 struct PackedTile {
   static constexpr u32 columns = width / block_values;
   using Codes = SharedTile<Chunk, rows, columns, threads>;
-  using Scales = SharedTile<u8, rows, columns, threads>;
+  using Scales = ScaleTile;
 
   Codes codes;
   Scales scales;
@@ -26,6 +27,44 @@ using PackedLoader =
     CodesAndScalesLoader<PackedMatrix, PackedTile<rows, width, threads>,
                          PlainLoader<u8, rows, width / 2, threads, Reader>,
                          PlainLoader<u8, rows, width / block_values, threads, Reader, u8>>;
+
+// Copies eight scales a row by the word, and leaves them in their stored order. k must be whole
+// steps, since a word's bytes cannot be masked.
+template <i32 rows, i32 threads, bool is_shuffled>
+class ScaleWordLoader {
+  static constexpr u32 band_rows = is_shuffled ? shuffled_scale_tile.rows : 1;
+  using Words = PlainLoader<u8, rows / band_rows, 8 * band_rows, threads, AlignedReader, u32>;
+
+ public:
+  static constexpr i32 copies = Words::copies;
+
+  struct Tile {
+    typename Words::Tile words;
+
+    PYHIP_DEVICE u8 read(Place place) const {
+      const Matrix<const u8> scales{
+          reinterpret_cast<const u8*>(words.slots), 8, rows, 8,
+          is_shuffled ? StoredOrder::shuffled_scales : StoredOrder::strided};
+      return load_shared<u8>(scales.data + scales.offset<u32>(place));
+    }
+  };
+
+  PYHIP_DEVICE explicit ScaleWordLoader(const Matrix<const u8>& band)
+      : words_({band.data, band.stride * band_rows, cdiv<i32>(band.rows, band_rows),
+                band.columns * i32{band_rows}}) {}
+
+  PYHIP_DEVICE void copy(Tile& tile) { words_.copy(tile.words); }
+
+ private:
+  Words words_;
+};
+
+// As PackedLoader, for steps of 256.
+template <i32 rows, i32 threads, bool is_shuffled,
+          class Scales = ScaleWordLoader<rows, threads, is_shuffled>>
+using WordLoader =
+    CodesAndScalesLoader<PackedMatrix, PackedTile<rows, 256, threads, typename Scales::Tile>,
+                         PlainLoader<u8, rows, 128, threads, AlignedReader>, Scales>;
 
 // Loads bf16 and quantises it on the way, four lanes to a block.
 template <i32 rows, i32 width, i32 threads, template <class, i32> class Reader>

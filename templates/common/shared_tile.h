@@ -31,6 +31,17 @@ struct SlotFor<u8> {
   }
 };
 
+// Four bytes that move as one.
+template <>
+struct SlotFor<u32> {
+  using Type = u32;
+
+  template <u32 columns>
+  static PYHIP_DEVICE u32 swizzle(u32 /*row*/) {
+    return 0;
+  }
+};
+
 // One scale a row.
 template <>
 struct SlotFor<f32> {

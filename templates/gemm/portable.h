@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/block_gemm.h"
+#include "common/ping_pong.h"
 #include "common/transposing_loader.h"
 
 namespace pyhip_aot::device::gemm {
@@ -46,6 +47,8 @@ struct Dense {
 
 template <class Config>
 using Tiled = TiledGemm<Config, Dense>;
+template <class Config>
+using PingPongGemm = TiledGemm<Config, Dense, PingPong>;
 template <class Config>
 using General = GeneralGemm<Config, Dense>;
 

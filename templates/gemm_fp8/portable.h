@@ -3,6 +3,7 @@
 
 #include "common/block_gemm.h"
 #include "common/fp8_operands.h"
+#include "common/ping_pong.h"
 
 namespace pyhip_aot::device::gemm_fp8 {
 
@@ -47,6 +48,8 @@ struct Fp8 {
 
 template <class Config>
 using Tiled = TiledGemm<Config, Fp8>;
+template <class Config>
+using PingPongGemm = TiledGemm<Config, Fp8, PingPong>;
 template <class Config>
 using General = GeneralGemm<Config, Fp8>;
 

@@ -3,6 +3,7 @@
 
 #include "common/block_gemm.h"
 #include "common/fp8_operands.h"
+#include "common/ping_pong.h"
 #include "gemm/sum_splits.h"
 
 namespace pyhip_aot::device::gemm_int8 {
@@ -64,6 +65,8 @@ struct IntegerSums {
 
 template <class Config>
 using Tiled = TiledGemm<Config, Int8>;
+template <class Config>
+using PingPongGemm = TiledGemm<Config, Int8, PingPong>;
 template <class Config>
 using General = GeneralGemm<Config, Int8>;
 template <class Config>

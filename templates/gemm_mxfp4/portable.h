@@ -4,6 +4,7 @@
 
 #include "common/block_gemm.h"
 #include "common/mxfp4_operands.h"
+#include "common/ping_pong.h"
 
 namespace pyhip_aot::device::gemm_mxfp4 {
 
@@ -57,8 +58,19 @@ struct Mxfp4 {
   }
 };
 
+template <class Config, bool is_aligned>
+struct ScalesByWord : Mxfp4<Config, is_aligned> {
+  static_assert(Config::block_k == 256);
+  using LoaderA =
+      mxfp4::WordLoader<Config::block_m, Config::threads, Config::a_scales == symbol("shuffled")>;
+  using LoaderB =
+      mxfp4::WordLoader<Config::block_n, Config::threads, Config::b_scales == symbol("shuffled")>;
+};
+
 template <class Config>
 using Tiled = TiledGemm<Config, Mxfp4>;
+template <class Config>
+using PingPongGemm = TiledGemm<Config, ScalesByWord, PingPong>;
 template <class Config>
 using General = GeneralGemm<Config, Mxfp4>;
 

@@ -109,6 +109,8 @@ class Config:
         """A depth that leaves no split empty, and ends inside a step if there are several."""
         step = self._parameter("bk")
         whole = self.splits * step
+        if self.label.startswith("gemm_mxfp4.ping_pong"):
+            return -(-k // step) * step  # it takes no other
         return k if self.splits == 1 else -(-k // whole) * whole - (32 if step > 32 else 0)
 
     def _parameter(self, short_name):

@@ -29,9 +29,9 @@ def uses(open_device, every_config):
         device = open_device(target)
         for config in every_config(target, op):
             sizes = {"m": 8, "n": 16, "k": config.k_near(160)}
-            taken = [
-                kind for kind in kinds(op, target) if fits(device, op, config, **sizes, **kind)
-            ]
+            own = {"scale_layout": "shuffled"} if ".shuffled." in config.label else {}
+            choices = [kind | own for kind in kinds(op, target)]
+            taken = [kind for kind in choices if fits(device, op, config, **sizes, **kind)]
             assert taken, config.label
             for kind in taken:
                 yield device, config, kind
@@ -53,7 +53,8 @@ def test_ragged_tiles_with_a_bias_and_f32_output_are_exact(uses, target, op):
 @every_op
 def test_shuffled_weights_and_scales_whose_padding_is_nan(uses, target, op):
     for device, config, kind in uses(target, op):
-        if kind.get("b_layout") != "kn" and kind.get("dtype") != "fp16":
+        takes_any_scales = ".plain.plain." not in config.label
+        if kind.get("b_layout") != "kn" and kind.get("dtype") != "fp16" and takes_any_scales:
             m, n = (35, 48) if config.splits > 1 else (35, 272)
             product = Product(op, m, n, config.k_near(352), **kind | SHUFFLES[op])
             product.assert_exact(device, config.label)

@@ -84,7 +84,8 @@ def test_main_loops_keep_wide_loads_in_flight(kernels, target):
             continue
         loop = kernel.main_loop()
         scales = {"buffer_load_ubyte"} if "fp4" in kernel.name else set()
-        scales |= {"buffer_load_dword"} if "_blocks_" in kernel.name else set()
+        if re.search("_blocks_|fp4_ping_pong", kernel.name):
+            scales = {"buffer_load_dword"}
         copies = "_ac1" in kernel.name
         assert_loads(kernel, loop, {"buffer_load_dwordx4"} | scales, to_lds=copies)
         is_changed_on_the_way = re.search("fp4|_kn_|_km_", kernel.name)

@@ -108,3 +108,11 @@ def test_two_groups_a_barrier_apart_take_turns(examine):
 
 def test_a_file_with_no_cdna_code_is_refused(tool, sim_pkg):
     assert "no such code for a CDNA target" in tool.error("isa", sim_pkg)
+
+
+def test_the_compiler_keeps_the_ping_pong_schedule(tool, kernels_pkg):
+    report = tool.json("isa", kernels_pkg, "--target", "gfx950", "--kernel", "ping_pong")
+    assert len(report["kernels"]) >= 4
+    for kernel in report["kernels"]:
+        has_scales_in_loop = "_blocks_" in kernel["kernel"] or "fp4" in kernel["kernel"]
+        assert kernel["matrix_percent"] >= (65 if has_scales_in_loop else 80), kernel["kernel"]

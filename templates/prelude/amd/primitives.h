@@ -57,6 +57,12 @@ PYHIP_DEVICE void wave_barrier() {
 // The compiler moves no instruction across this point.
 PYHIP_DEVICE void keep_order() { __builtin_amdgcn_sched_barrier(0); }
 
+// Of a SIMD's waves, the one with the highest level, 0 to 3, issues first.
+template <i32 level>
+PYHIP_DEVICE void set_priority() {
+  __builtin_amdgcn_s_setprio(level);
+}
+
 // The value is computed by this point, and nothing that uses it moves above.
 template <class T>
 PYHIP_DEVICE void pin(T& value) {

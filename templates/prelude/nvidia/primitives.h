@@ -28,6 +28,9 @@ PYHIP_DEVICE void global_barrier() { __syncthreads(); }
 PYHIP_DEVICE void wave_barrier() { __syncwarp(); }
 PYHIP_DEVICE void keep_order() {}
 
+template <i32 level>
+PYHIP_DEVICE void set_priority() {}
+
 template <class Arguments>
 PYHIP_DEVICE const Arguments& read_anew(const Arguments& arguments) {
   return arguments;  // NOLINT(bugprone-return-const-ref-from-parameter)

@@ -58,6 +58,9 @@ inline u32 shared_address(const void* pointer) {
 
 inline void keep_order() {}
 
+template <i32 level>
+void set_priority() {}
+
 template <class Arguments>
 const Arguments& read_anew(const Arguments& arguments) {
   return arguments;  // NOLINT(bugprone-return-const-ref-from-parameter)
