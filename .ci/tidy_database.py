@@ -28,6 +28,7 @@ def host_entries(build: Path) -> Iterator[Entry]:
         seen.add(source)
         # clang cannot use GCC's precompiled headers or parameters, and warns of its stable_sort.
         command = re.sub(r" -Winvalid-pch -include \S+| --param=\S+", "", entry["command"])
+        command = command.replace("=nanobind-backend", "=nanobind_backend")  # no subtraction
         yield {
             "directory": entry["directory"],
             "file": str(source),

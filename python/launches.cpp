@@ -90,6 +90,7 @@ class TensorLibrary {
  private:
   template <class... Parts>
   static void append(std::string& form, const Parts&... parts) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer stands for the object's identity
     (form.append(reinterpret_cast<const char*>(&parts), sizeof(parts)), ...);
   }
 

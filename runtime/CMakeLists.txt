@@ -57,7 +57,8 @@ target_compile_options(pyhip_aot_objects PRIVATE -ffunction-sections -fdata-sect
 
 # These run once for a package or a device, so their size matters more than their speed.
 set_source_files_properties(describe.cpp device.cpp drivers/driver.cpp drivers/library.cpp
-  package/package.cpp package/storage.cpp select/miss_log.cpp select/miss_reporter.cpp
+  package/index_faults.cpp package/package.cpp package/section.cpp
+  package/storage.cpp select/miss_log.cpp select/miss_reporter.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 add_library(pyhip_aot STATIC $<TARGET_OBJECTS:pyhip_aot_objects>)

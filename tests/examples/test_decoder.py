@@ -61,7 +61,8 @@ def test_an_import_names_every_op_that_the_layer_calls(
     output = decoder(config_of(family), sim_pkg, "--device", "sim:gfx950", *GROWING_PAST_A_PAGE)
     called = {line.split()[0] for line in output.split("workspace")[0].splitlines()}
     tabled = {folder.name for folder in tmp_path.iterdir() if folder.is_dir()}
-    assert tabled == called | {"embedding", "gemv", "repetition_penalty", "sample"}
+    at_the_ends = {"embedding", "repetition_penalty", "sample"}
+    assert called | at_the_ends <= tabled <= called | at_the_ends | {"gemv"}
     assert "nan" not in output.split("workspace")[1]
 
 

@@ -1,5 +1,6 @@
 """Reads AMD kernels' machine code."""
 
+import functools
 import re
 import shutil
 import subprocess
@@ -13,8 +14,12 @@ MATRIX = re.compile(r"v_(mfma|wmma)")
 @dataclass
 class Kernel:
     name: str
-    notes: str
+    elf: Path
     code: dict[int, str]  # by address
+
+    @functools.cached_property
+    def notes(self) -> str:
+        return output_of(find_llvm("readelf"), "--notes", self.elf)
 
     def main_loop(self) -> list[str]:
         """All that the backward branches around matrix instructions span."""
@@ -52,6 +57,7 @@ class Kernel:
                     yield start, address
 
 
+@functools.cache
 def find_llvm(tool: str) -> str:
     names = [f"llvm-{tool}-{version}" for version in (23, 22, 21, 20)] + [f"llvm-{tool}"]
     program = next((path for name in names if (path := shutil.which(name))), None)
@@ -70,5 +76,4 @@ def read_kernel(bundle: Path) -> Kernel:
     elf.write_bytes(contents[contents.index(b"\x7fELF") :])
     listing = output_of(find_llvm("objdump"), "-d", elf)
     lines = re.findall(r"^\t(.*?)\s*// ([0-9A-F]+):", listing, re.MULTILINE)
-    notes = output_of(find_llvm("readelf"), "--notes", elf)
-    return Kernel(bundle.stem, notes, {int(address, 16): text for text, address in lines})
+    return Kernel(bundle.stem, elf, {int(address, 16): text for text, address in lines})

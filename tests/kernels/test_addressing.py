@@ -40,9 +40,11 @@ def test_rows_past_2_and_4_gib_inside_one_tile(open_device, target, op):
 def test_tiles_past_2_and_4_gib(open_device, stock, target, op):
     device = open_device(target)
     for config in one_of_each_variant(stock(target, op)):
-        gemm = Gemm.random(op, "bf16", 530, 530, config.k_near(32))
+        # That variant's tall tiles must lie within 2 GiB too.
+        rows, stride = (1042, 2**22) if "fp4.ping_pong" in config.label else (530, 2**23)
+        gemm = Gemm.random(op, "bf16", rows, rows, config.k_near(32))
         for name, tensor in gemm.tensors.items():
-            gemm.lay_out(name, (2**23 - 16) // tensor.itemsize)
+            gemm.lay_out(name, (stride - 16) // tensor.itemsize)
         gemm.run(device, config.label)
         gemm.assert_exact(config.label)
 

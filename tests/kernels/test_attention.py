@@ -247,7 +247,7 @@ def test_pages_before_the_window_may_be_gone(open_op, target, layout):
 
 
 def test_one_selection_serves_a_growing_sequence_with_the_same_bits_each_time(open_op):
-    op, paged = open_op("gfx1201", "paged_attention"), Paged([300], 160)
+    op, paged = open_op("gfx942", "paged_attention"), Paged([300], 160)
     configs = set()
     for length in (1, 65, 300):
         paged.lengths[0] = length

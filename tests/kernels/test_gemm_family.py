@@ -162,7 +162,10 @@ def test_every_batch_invariant_configuration_gives_a_row_the_same_bits(uses, tar
         } | kind
         if fits(device, op, config, batch_invariant=1, **options):
             product = Product(op, exact=False, batch_invariant=1, **options)
-            results.setdefault(str(kind), set()).add(product.run(device, config.label).tobytes())
+            in_any_layout = str(kind | {"scale_layout": None})
+            results.setdefault(in_any_layout, set()).add(
+                product.run(device, config.label).tobytes()
+            )
         else:
             others[config.variant] = config.label
     assert all(len(found) == 1 for found in results.values())

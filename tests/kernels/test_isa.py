@@ -101,6 +101,7 @@ def test_no_stock_row_falls_to_a_general_kernel(target, op):
     assert "general" not in {row["variant"] for row in table_rows(op, target)}
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("target", ["gfx942", "gfx950"])
 def test_no_wide_buffer_store_has_a_scalar_offset(machine_code, target):
     hazard = re.compile(r"buffer_store_dwordx[34] .*s\[\d+:\d+\], s\d+")

@@ -10,7 +10,7 @@ from family import Product, fp8_of, loaded, stored
 from simulated import Error
 
 every_dtype = pytest.mark.parametrize("dtype", ["bf16", "fp16", "f32"])
-both_wave_sizes = pytest.mark.parametrize("target", ["gfx942", "gfx1201"])
+both_wave_sizes = pytest.mark.parametrize("target", ["gfx942", "gfx1201", "sm_90a"])
 F32 = np.float32
 
 

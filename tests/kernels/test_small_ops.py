@@ -96,7 +96,7 @@ def test_act_mul_at_the_extremes(open_op, activation):
     gate = np.array([-1e4, -8, -1, 0, 0.5, 9, 1e4, np.nan])[:, None].repeat(8, 1)
     up = np.array([-100, -7, -1, 0, 2, 8, 100, np.nan])[None].repeat(8, 0)
     x, y = stored(np.hstack([gate, up])), np.zeros((8, 8), np.uint16)
-    open_op("gfx1201", "act_mul").run({"x": x, "y": y}, tokens=8, inter=8, activation=activation)
+    open_op("gfx942", "act_mul").run({"x": x, "y": y}, tokens=8, inter=8, activation=activation)
     gate = real(stored(gate))
     limited = np.minimum(gate, 7)
     with np.errstate(over="ignore"):

@@ -94,7 +94,7 @@ def test_the_best_blocks_win_and_ties_go_to_the_lower(open_op, blocks, kinds):
 
 
 def test_nan_scores_still_give_a_well_formed_row(open_op):
-    op, request = open_op("gfx1201", "qsa_indexer"), Request(1, 40)
+    op, request = open_op("sm_90a", "qsa_indexer"), Request(1, 40)
     row = request.index(op, 0, 1, cached=2400)[0][0]
     blocks = row[:2048:4] // 4
     assert len(set(blocks)) == 512

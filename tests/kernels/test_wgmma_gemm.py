@@ -10,8 +10,11 @@ every_gemm = pytest.mark.parametrize("op", TENSORS)
 
 
 @pytest.fixture
-def uses(open_device, every_config):
-    """Yields the device, each wgmma configuration that takes a bias, and each kind it fits."""
+def uses(open_device, every_config, is_quick):
+    """Yields the device, each wgmma configuration that takes a bias, and each kind it fits.
+
+    A quick run takes every third.
+    """
 
     def of(op, **fields):
         device, found = open_device("sm_90a"), 0
@@ -20,7 +23,8 @@ def uses(open_device, every_config):
                 options = {"bias": 1} | fields | kind
                 if fits(device, op, config, **options):
                     found += 1
-                    yield device, config.label, options
+                    if found % 3 == 1 or not is_quick:
+                        yield device, config.label, options
         assert found
 
     return of

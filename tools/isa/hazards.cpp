@@ -66,6 +66,7 @@ class Scan {
       }
     }
     std::vector<std::string> sentences;
+    sentences.reserve(found_.size());
     for (auto& [at, sentence] : found_) sentences.push_back(std::move(sentence));
     return sentences;
   }
