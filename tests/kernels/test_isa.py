@@ -45,14 +45,10 @@ def assert_loads(kernel, loop, instructions, to_lds):
 def kernels(machine_code):
     def of(target):
         listed = machine_code(target, [*TENSORS, "quantize"])
-        for part in (
-            "gemm_tiled",
-            "gemm_general",
-            "mxfp4_direct",
-            "mxfp4_tiled",
-            "fp8_tiled",
-            "nvfp4_tiled",
-        ):
+        parts = ["gemm_tiled", "gemm_general", "mxfp4_tiled", "fp8_tiled", "nvfp4_tiled"]
+        if target in ("gfx942", "gfx950"):  # elsewhere the plan may find no use for these
+            parts += ["mxfp4_direct", "gemm_ping_pong"]
+        for part in parts:
             assert any(part in kernel.name for kernel in listed), (target, part)
         return listed
 
