@@ -1,10 +1,10 @@
 // `generate`: continues prompts with a Hugging Face checkpoint and the kernels of one package.
-#include <chrono>
 #include <cmath>
 
 #include "inference/checkpoint_weights.h"
 #include "inference/generator.h"
 #include "inference/random_weights.h"
+#include "inference/stopwatch.h"
 #include "tools/check/npy.h"
 #include "tools/commands/command_line.h"
 #include "tools/support/text.h"
@@ -36,17 +36,6 @@ struct GenerateOptions : Options {
   std::vector<std::string> ignored;
   bool ignores_stops = false;
   bool has_random_weights = false;
-};
-
-class Stopwatch {
- public:
-  double lap() {
-    const auto now = std::chrono::steady_clock::now();
-    return std::chrono::duration<double>(now - std::exchange(last_, now)).count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
 };
 
 void require_known(std::vector<std::string> keys, const char* file,

@@ -1,10 +1,11 @@
 #include "inference/generator.h"
 
 #include <algorithm>
-#include <chrono>
 #include <numeric>
 
 #include "tools/support/text.h"
+
+#include "inference/stopwatch.h"
 
 namespace pyhip_aot::inference {
 
@@ -160,18 +161,13 @@ void Generator::decode(Outcome& outcome) {
 }
 
 Outcome Generator::run() {
-  using Clock = std::chrono::steady_clock;
-  const auto seconds_since = [](Clock::time_point start) {
-    return std::chrono::duration<double>(Clock::now() - start).count();
-  };
   Outcome outcome = {std::vector<Tokens>(request_.prompts.size())};
-  Clock::time_point start = Clock::now();
+  Stopwatch watch;
   prefill();
   const Bytes first_ids = program_.read("ids");
-  outcome.prefill_seconds = seconds_since(start);
-  start = Clock::now();
+  outcome.prefill_seconds = watch.lap();
   if (take_ids(reinterpret_cast<const int32_t*>(first_ids.data()), outcome)) decode(outcome);
-  outcome.decode_seconds = seconds_since(start);
+  outcome.decode_seconds = watch.lap();
   return outcome;
 }
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from transformers.integrations.moe import ExpertsInterface
 
 from ..ops import Ops
-from .probes import GATES, LeftAlone, require_16_bits, trial_numbers, which
+from .probes import LeftAlone, require_16_bits, trial_numbers, which_activation
 
 NAME = "pyhip_aot"
 
@@ -50,8 +50,7 @@ def move(module: Any, ops: Ops) -> bool:
         if module.is_concatenated
         else torch.stack([gate, up], -1).flatten(-2)
     )
-    known = {name: function(gate, up) for name, function in GATES.items()}
-    activation = which(lambda: module._apply_gate(both), known, "activation")
+    activation = which_activation(lambda: module._apply_gate(both), gate, up)
 
     def in_our_order(rows: Tensor) -> Tensor:
         return (

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ..ops import Ops
-from .probes import GATES, LeftAlone, require_16_bits, trial_numbers, which
+from .probes import LeftAlone, require_16_bits, trial_numbers, which, which_activation
 
 
 def _replace_forward(module: nn.Module, forward: Any, *settings: Any) -> bool:
@@ -82,6 +82,5 @@ def move_mlp(module: Any, ops: Ops) -> bool:
         "up_proj": lambda _: up,
         "down_proj": lambda h: h,
     }
-    known = {name: function(gate, up) for name, function in GATES.items()}
-    activation = which(lambda: type(module).forward(stand_in, gate), known, "activation")
+    activation = which_activation(lambda: type(module).forward(stand_in, gate), gate, up)
     return _replace_forward(module, _mlp, ops, activation)

@@ -46,6 +46,11 @@ def which(theirs: Callable[[], Tensor], known: Mapping[Name, Tensor], what: str)
     raise LeftAlone(f"no op has its {what}")
 
 
+def which_activation(theirs: Callable[[], Tensor], gate: Tensor, up: Tensor) -> str:
+    known = {name: function(gate, up) for name, function in GATES.items()}
+    return which(theirs, known, "activation")
+
+
 def require_16_bits(weight: Tensor) -> None:
     if type(weight) not in (Tensor, torch.nn.Parameter):
         raise LeftAlone(f"its weights are a {type(weight).__name__}")
