@@ -61,8 +61,8 @@ def test_an_import_names_every_op_that_the_layer_calls(
     output = decoder(config_of(family), sim_pkg, "--device", "sim:gfx950", *GROWING_PAST_A_PAGE)
     called = {line.split()[0] for line in output.split("workspace")[0].splitlines()}
     tabled = {folder.name for folder in tmp_path.iterdir() if folder.is_dir()}
-    at_the_ends = {"embedding", "repetition_penalty", "sample"}
-    assert called | at_the_ends <= tabled <= called | at_the_ends | {"gemv"}
+    fused = set() if family == "deepseek_v3" else {"gemv"}  # which takes no FP8 weights
+    assert tabled == called | fused | {"embedding", "repetition_penalty", "sample"}
     assert "nan" not in output.split("workspace")[1]
 
 
@@ -80,7 +80,7 @@ def test_every_call_is_exact_in_the_models_own_package(decoder, config_of, tool,
         ({"hidden_size": "large"}, [], 1, "which is not a size"),
         ({}, ["--tp", "3"], 1, "--tp does not divide num_attention_heads"),
         ({}, ["--batch", "0"], 2, "--batch takes a whole number from 1"),
-        ({}, ["--fast", "1"], 2, "--fast"),
+        ({}, ["--fast", "1"], 2, "not expected: 1 --fast"),
     ],
 )
 def test_bad_input_is_named(decoder, config_of, sim_pkg, tmp_path, change, words, status, message):
