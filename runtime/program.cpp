@@ -7,13 +7,15 @@
 namespace pyhip_aot::runtime {
 
 // NOLINTNEXTLINE(*-member-init): clearing every register would cost more than running the program.
-Evaluation::Evaluation(const Code& code, std::span<const int64_t> fields, int64_t cus)
+Evaluation::Evaluation(const Code& code, std::span<const int64_t> fields, int64_t cus,
+                       int64_t round)
     : instructions_(code.instructions),
       first_result_(fields.size() + 1 + (code.constant_bytes.size() / sizeof(int64_t))) {
   std::ranges::copy(fields, registers_.begin());
   registers_[fields.size()] = cus;
   std::memcpy(&registers_[fields.size() + 1], code.constant_bytes.data(),
               code.constant_bytes.size());
+  if (code.has_rounds) registers_[fields.size() + 1] = round;
 }
 
 void Evaluation::run_to(uint32_t instructions) {

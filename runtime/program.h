@@ -81,15 +81,20 @@ struct Code {
       : instructions(reinterpret_cast<const format::Instruction*>(program.instructions()->Data()),
                      program.instructions()->size()),
         constant_bytes(constants.Data(), constants.size() * sizeof(int64_t)) {}
+  Code(const format::Variant& variant, const format::Config& config)
+      : Code(*variant.program(), *config.constants()) {
+    has_rounds = variant.rounds() != 0;
+  }
 
   std::span<const format::Instruction> instructions;
   std::span<const uint8_t> constant_bytes;
+  bool has_rounds = false;
 };
 
 // One run of a program, which goes only as far as it is asked to. It lives on the stack.
 class Evaluation {
  public:
-  Evaluation(const Code& code, std::span<const int64_t> fields, int64_t cus);
+  Evaluation(const Code& code, std::span<const int64_t> fields, int64_t cus, int64_t round = 0);
 
   // Runs on until `instructions` of them have run in all.
   void run_to(uint32_t instructions);

@@ -79,6 +79,7 @@ struct Ready {
   void* target;  // the function, or the address to fill; null for a step that is skipped
   uint64_t fill_bytes;
   uint32_t fill_value;
+  uint32_t rounds;  // of the whole plan
   std::array<uint32_t, 3> grid;
   std::array<uint32_t, 3> cluster;
 };
@@ -103,12 +104,12 @@ class Launcher::Preparation {
  public:
   // Loading comes first, so that a kernel that will not load leaves nothing half enqueued.
   Preparation(Launcher& launcher, const format::Config& config, std::span<const int64_t> fields,
-              const Buffers& buffers, const Context& context, void* stream)
+              uint32_t round, const Buffers& buffers, const Context& context, void* stream)
       : launcher_(launcher),
         variant_(*launcher.index_.variants()->Get(config.variant())),
         fields_(fields),
         buffers_(buffers),
-        plan_(Code(*variant_.program(), *config.constants()), fields, launcher.cus_) {
+        plan_(Code(variant_, config), fields, launcher.cus_, round) {
     plan_.run_to(variant_.launch_instructions());
     for (uint32_t i = 0; i < variant_.steps()->size(); ++i) {
       const int32_t kernel = config.kernels()->Get(i);
@@ -122,18 +123,18 @@ class Launcher::Preparation {
     const format::Step& step = *variant_.steps()->Get(step_number);
     const BoundPlan bound(plan_, buffers_);
     std::ranges::fill(words, 0);
-    if (!holds(plan_[step.active()])) return;
-    Ready ready = {};
-    if (const format::Fill* fill = step.fill()) {
-      ready = {bound.address(*fill->pointer()),
-               static_cast<uint64_t>(plan_[fill->bytes()]),
-               fill->value(),
-               {},
-               {}};
-    } else {
+    Ready ready = {
+        .rounds = variant_.rounds() != 0 ? static_cast<uint32_t>(plan_[variant_.rounds()]) : 1};
+    const bool is_active = holds(plan_[step.active()]);
+    if (const format::Fill* fill = step.fill(); is_active && fill != nullptr) {
+      ready.target = bound.address(*fill->pointer());
+      ready.fill_bytes = plan_[fill->bytes()];
+      ready.fill_value = fill->value();
+    } else if (is_active) {
       const format::Dispatch& dispatch = *step.dispatch();
-      ready = {functions_[step_number], 0, 0, bound.extent(*dispatch.grid()),
-               bound.extent(*dispatch.cluster())};
+      ready.target = functions_[step_number];
+      ready.grid = bound.extent(*dispatch.grid());
+      ready.cluster = bound.extent(*dispatch.cluster());
       bound.write_arguments(dispatch, launcher_.driver_,
                             reinterpret_cast<std::byte*>(words.data() + kReadyWords));
     }
@@ -205,21 +206,23 @@ Launcher::Launcher(const Section& section, const ProblemType& type, Driver& driv
 
 void Launcher::launch(uint32_t config, std::span<const int64_t> fields, const Buffers& buffers,
                       void* stream) {
-  in_context(driver_,
-             [&](const Context& context) { issue(config, fields, buffers, context, stream); });
+  in_context(driver_, [&](const Context& context) {
+    for (uint32_t round = 0, rounds = 1; round < rounds; ++round)
+      rounds = issue(config, fields, round, buffers, context, stream);
+  });
 }
 
-void Launcher::issue(uint32_t config, std::span<const int64_t> fields, const Buffers& buffers,
-                     const Context& context, void* stream) {
+uint32_t Launcher::issue(uint32_t config, std::span<const int64_t> fields, uint32_t round,
+                         const Buffers& buffers, const Context& context, void* stream) {
   // NOLINTNEXTLINE(*-member-init): filled as far as key_words
   std::array<int64_t, kKeyHeadWords + PYHIP_AOT_MAX_FIELDS + PYHIP_AOT_MAX_TENSORS> key;
-  uint32_t key_words = 1;  // the first is the step
+  uint32_t key_words = 1;  // the first is the round and the step
   key[key_words++] = static_cast<int64_t>(context.id);
   key[key_words++] = std::bit_cast<int64_t>(buffers.workspace);
   for (const int64_t field : fields) key[key_words++] = field;
   for (uint32_t i = 0; i < tensor_count_; ++i)
     key[key_words++] = std::bit_cast<int64_t>(buffers.tensor(i));
-  const uint64_t launch_hash = hash_words(&key[1], key_words - 1);
+  const uint64_t launch_hash = hash_words(&key[1], key_words - 1) + (uint64_t{round} * kMaxSteps);
 
   // A union, since std::optional would clear the registers' eight kilobytes on every launch.
   union Lazy {
@@ -229,26 +232,28 @@ void Launcher::issue(uint32_t config, std::span<const int64_t> fields, const Buf
   const Preparation* preparation = nullptr;
   const auto prepared = [&]() -> const Preparation& {
     if (preparation == nullptr) {
-      preparation = new (&lazy.value)
-          Preparation(*this, *index_.configs()->Get(config), fields, buffers, context, stream);
+      preparation = new (&lazy.value) Preparation(*this, *index_.configs()->Get(config), fields,
+                                                  round, buffers, context, stream);
     }
     return *preparation;
   };
   std::vector<Region> regions;
   if (checks_memory_) regions = prepared().regions();
 
+  uint32_t rounds = 1;
   for (uint32_t i = first_step_[config]; i < first_step_[config + 1]; ++i) {
     const StepKernel& step = steps_[i];
     // NOLINTNEXTLINE(*-member-init): filled as far as the step needs
     alignas(64) std::array<int64_t, kReadyWords + (kMaxArgumentBytes / 8)> buffer;
     const std::span words(buffer.data(), words_for(step.argument_bytes));
-    key[0] = i;
+    key[0] = int64_t{round} << 32 | i;
     if (!prepared_.find(launch_hash + i, key.data(), words)) {
       prepared().make_ready(step.step, words);
       prepared_.insert(launch_hash + i, key.data(), words);
     }
     Ready ready;  // NOLINT(*-member-init)
     std::memcpy(&ready, words.data(), sizeof(ready));
+    rounds = ready.rounds;
     if (ready.target == nullptr) continue;
     if (step.symbol == nullptr) {
       driver_.fill(ready.target, ready.fill_value, ready.fill_bytes, stream);
@@ -267,6 +272,7 @@ void Launcher::issue(uint32_t config, std::span<const int64_t> fields, const Buf
          .parameter_offsets = step.parameter_offsets},
         stream);
   }
+  return rounds;
 }
 
 void Launcher::preload(uint32_t config) {

@@ -44,8 +44,9 @@ class Launcher {
     std::span<const uint16_t> parameter_offsets;
   };
 
-  void issue(uint32_t config, std::span<const int64_t> fields, const Buffers& buffers,
-             const Context& context, void* stream);
+  // Gives how many rounds the plan has.
+  uint32_t issue(uint32_t config, std::span<const int64_t> fields, uint32_t round,
+                 const Buffers& buffers, const Context& context, void* stream);
 
   const format::Index& index_;
   const ProblemType& type_;

@@ -85,6 +85,8 @@ class IndexChecker {
     return program_is_sound(program) && launch.count <= whole.count && work.count <= whole.count &&
            whole.has(variant.checks()) &&
            whole.has({variant.fits(), variant.workspace_bytes(), variant.doubt_percent()}) &&
+           (variant.rounds() == 0 ||
+            (program.constant_count() > 0 && launch.has({variant.rounds()}))) &&
            all(variant.work(), [&](auto* w) { return work.has(w); }) &&
            all(variant.workspace(),
                [&](auto* s) { return launch.has({s->offset(), s->bytes()}); }) &&

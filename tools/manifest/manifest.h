@@ -173,7 +173,8 @@ struct VariantSpec {
   std::vector<Requirement> requirements;
   std::vector<Requirement> preferences;
   Lets workspace;
-  bool needs_workspace;  // the op cannot be done without, so it may be the last resort
+  bool needs_workspace;              // the op cannot be done without, so it may be the last resort
+  std::optional<Expression> rounds;  // how often the steps run
   std::vector<StepSpec> steps;
   TomlValue flattened;  // with its bases' keys
 };

@@ -105,7 +105,7 @@ Parameter read_parameter(const TomlEntry& entry) {
 VariantSpec read_variant(const TomlEntry& entry) {
   const TomlRecord record(
       entry.value, {"summary", "targets", "parameters", "needs", "let", "requires", "prefers",
-                    "workspace", "needs_workspace", "steps"});
+                    "workspace", "needs_workspace", "rounds", "steps"});
   VariantSpec variant = {.name = entry.name,
                          .summary = record.string("summary"),
                          .targets = record.strings("targets"),
@@ -116,6 +116,7 @@ VariantSpec read_variant(const TomlEntry& entry) {
                          .preferences = requirements(record, "prefers"),
                          .workspace = named_expressions(record, "workspace"),
                          .needs_workspace = record.flag("needs_workspace"),
+                         .rounds = optional_expression(record, "rounds"),
                          .steps = {},
                          .flattened = entry.value};
   for (const TomlEntry& parameter : record.table("parameters")) {

@@ -6,6 +6,14 @@
 #include "tools/support/text.h"
 
 namespace pyhip_aot::tools {
+namespace {
+
+// The one after the last is the round, and plans are judged by their first.
+int64_t input_at(std::span<const int64_t> inputs, int64_t position) {
+  return position < std::ssize(inputs) ? inputs[position] : 0;
+}
+
+}  // namespace
 
 using enum format::Opcode;
 
@@ -142,7 +150,7 @@ void Graph::evaluate(std::span<const int64_t> inputs, std::span<const int64_t> p
         values[node] = d.number;
         break;
       case Kind::kInput:
-        values[node] = inputs[d.number];
+        values[node] = input_at(inputs, d.number);
         break;
       case Kind::kParameter:
         values[node] = parameters[d.number];
@@ -173,7 +181,7 @@ Values Graph::evaluate_for_any(std::span<const int64_t> inputs) const {
   for (Node node = 0; node < nodes_.size(); ++node) {
     const Definition& d = nodes_[node];
     if (d.kind == Kind::kLiteral) values[node] = d.number;
-    if (d.kind == Kind::kInput) values[node] = inputs[d.number];
+    if (d.kind == Kind::kInput) values[node] = input_at(inputs, d.number);
     if (d.kind != Kind::kOperation) continue;
     values[node] = d.opcode == format::Opcode::OrElse
                        ? values[d.a]

@@ -28,6 +28,8 @@ class ProgramWriter {
   // The register of a node, after whatever instructions it still needs.
   uint16_t operator()(Node node);
   std::vector<uint16_t> operator()(const std::vector<Node>& nodes);
+  // A constant that no expression will share.
+  void reserve(Node constant) { constants_.push_back(constant); }
   uint16_t instruction_count() const { return instructions_.size(); }
 
   std::vector<std::unique_ptr<format::CheckT>> checks(const std::vector<Check>& checks);

@@ -177,6 +177,7 @@ std::unique_ptr<format::VariantT> Variant::describe(std::vector<Node>& constants
   return ProgramWriter::write(
       nodes_.graph, nodes_.input_count, constants, [&](ProgramWriter& write) {
         auto variant = std::make_unique<format::VariantT>();
+        if (nodes_.rounds) write.reserve(nodes_.no_round);
         variant->name = spec_.name;
         variant->summary = spec_.summary;
         variant->takes_any_problem = nodes_.takes_any_problem;
@@ -195,6 +196,7 @@ std::unique_ptr<format::VariantT> Variant::describe(std::vector<Node>& constants
           slice.offset = write(nodes.offset);
           slice.bytes = write(nodes.bytes);
         }
+        if (nodes_.rounds) variant->rounds = write(*nodes_.rounds);
         variant->launch_instructions = write.instruction_count();
         variant->workspace_bytes = write(nodes_.workspace_bytes);
         variant->fits = write(nodes_.fits);

@@ -52,7 +52,8 @@ struct StepNodes {
   std::vector<ArgumentNodes> arguments;
 };
 
-// Its inputs are a resolved problem's fields, then the CU count.
+// Its inputs are a resolved problem's fields, then the CU count. The round follows, in the place of
+// the first constant.
 struct VariantGraph {
   Graph graph;
   uint32_t input_count = 0;
@@ -62,6 +63,8 @@ struct VariantGraph {
   Node doubt_percent = 0;  // for those that are broken
   std::vector<SliceNodes> workspace;
   Node workspace_bytes = 0;
+  std::optional<Node> rounds;
+  Node no_round = 0;  // what a runtime that knows no rounds finds in that place
   std::vector<StepNodes> steps;
   std::vector<WorkNodes> work;
   format::Machine machine;

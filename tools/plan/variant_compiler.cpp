@@ -13,6 +13,7 @@ using Varies = Graph::Varies;
 constexpr int64_t kSliceAlignment = 256;
 constexpr int64_t kMaxThreads = 1024;
 constexpr int64_t kMaxGridYZ = 65535;
+constexpr int64_t kMaxRounds = 1 << 20;
 
 // What a general entry's prediction is marked up by for each preference that it breaks. One that no
 // parameter could meet says that the variant is not meant for the problem.
@@ -47,6 +48,7 @@ class VariantCompiler {
     out_.doubt_percent = graph_.literal(0);
     for (const Requirement& rule : spec_.preferences)
       add_preference(scope_.compile(rule.condition));
+    if (spec_.rounds) compile_rounds(*spec_.rounds);
     lay_out_workspace();
     for (const StepSpec& step : spec_.steps) {
       out_.steps.push_back(at_place(step.where, [&] { return compile_step(step); }));
@@ -73,6 +75,7 @@ class VariantCompiler {
       }
     }
     scope.define("cus", graph_.input(fields_.size(), Varies::kWithProblem));
+    if (spec_.rounds) scope.define("round", graph_.operation(Max, round(), graph_.literal(0)));
     for (uint32_t i = 0; i < spec_.parameters.size(); ++i) {
       scope.define(spec_.parameters[i].name, graph_.parameter(i));
       learn_symbols(spec_.parameters[i].search);
@@ -80,6 +83,22 @@ class VariantCompiler {
     for (const Option& option : manifest_.options) learn_symbols(option.choices);
     scope.define(manifest_.lets);
     scope.define(spec_.lets);
+  }
+
+  Node round() { return graph_.input(out_.input_count, Varies::kWithProblem); }
+
+  void compile_rounds(const Expression& expression) {
+    const Node one = graph_.literal(1);
+    const Node rounds = graph_.operation(Max, scope_.compile(expression), one);
+    out_.rounds = rounds;
+    out_.no_round = graph_.literal(-1);
+    require({graph_.within(rounds, 1, kMaxRounds),
+             sprint("it would take {{}} rounds, and the limit is {}", kMaxRounds),
+             {rounds}});
+    require({graph_.implies(graph_.operation(Less, one, rounds),
+                            graph_.operation(Less, out_.no_round, round())),
+             "it takes {} rounds, which this library is too old to run",
+             {rounds}});
   }
 
   void add_preference(Node condition) {
