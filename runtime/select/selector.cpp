@@ -20,15 +20,17 @@ constexpr float kDoubtOfGenerals = 1.25F;
 // How far a row is that differs only in minor options.
 constexpr int32_t kOtherOptions = 2;
 
-// For each group, the one that has its minor options at their defaults.
-std::vector<uint32_t> major_groups_of(const format::Signature& signature) {
+// For each group, the one that has its default for the last minor option that does not; or itself.
+std::vector<uint32_t> plainer_groups_of(const format::Signature& signature) {
   std::vector<uint32_t> groups = {0};
   for (const format::Field* field : *signature.fields()) {
     if (field->kind() != format::FieldKind::Option) continue;
     const uint32_t choices = field->choices()->size();
     std::vector<uint32_t> longer(groups.size() * choices);
-    for (uint32_t i = 0; i < longer.size(); ++i)
-      longer[i] = (groups[i / choices] * choices) + (field->is_minor() ? 0 : i % choices);
+    for (uint32_t i = 0; i < longer.size(); ++i) {
+      const bool resets = field->is_minor() && i % choices != 0;
+      longer[i] = resets ? i - (i % choices) : (groups[i / choices] * choices) + (i % choices);
+    }
     groups = std::move(longer);
   }
   return groups;
@@ -107,8 +109,15 @@ class Selector::Contest {
     for (uint32_t i = 0; i < dims; ++i) key[i] = problem_.fields()[i];
     key[dims] = top_.cus_;
     bool is_cut = gather_rows(group_, std::span(key).first(dims + 1), most, 0);
-    if (const uint32_t major = top_.major_groups_[group_]; major != group_)
-      is_cut |= gather_rows(major, std::span(key).first(dims + 1), most, kOtherOptions);
+    // Of the groups on the way to the plainest, only the first with near rows is taken.
+    const uint32_t own_count = count_;
+    for (uint32_t group = group_; group != top_.plainer_groups_[group];) {
+      group = top_.plainer_groups_[group];
+      const bool is_plainest = group == top_.plainer_groups_[group];
+      if (!is_plainest && group != middle_group_ && middle_group_ != group_) continue;
+      is_cut |= gather_rows(group, std::span(key).first(dims + 1), most, kOtherOptions);
+      if (!is_plainest && count_ > own_count) middle_group_ = group;
+    }
     return is_cut;
   }
 
@@ -199,11 +208,12 @@ class Selector::Contest {
   const Selector& top_;
   const ResolvedProblem& problem_;
   uint32_t group_;
+  uint32_t middle_group_ = group_;
   Explanation* explanation_;
   std::optional<Choice> winner_;
   uint32_t count_ = 0;
   // Where distances tie, the wider search may not find the very rows of the first.
-  std::array<Entry, size_t{2} * kMaxLayers*(Neighbours::kFew + Neighbours::kMany)> entries_;
+  std::array<Entry, size_t{3} * kMaxLayers*(Neighbours::kFew + Neighbours::kMany)> entries_;
 };
 
 Selector::Selector(const Section& section, const Controls& controls, const Selector* lower)
@@ -214,11 +224,11 @@ Selector::Selector(const Section& section, const Controls& controls, const Selec
       cus_(controls.cus),
       type_(section.op(), section.signature(), controls.cus),
       rows_(index_, type_.dim_count() + 1),
-      major_groups_(major_groups_of(section.signature())) {
+      plainer_groups_(plainer_groups_of(section.signature())) {
   plans_.reserve(index_.configs()->size());
   for (const format::Config* config : *index_.configs()) {
     const format::Variant& variant = *index_.variants()->Get(config->variant());
-    plans_.push_back({.code = Code(*variant.program(), *config->constants()),
+    plans_.push_back({.code = Code(variant, *config),
                       .variant = &variant,
                       .work = {reinterpret_cast<const format::Work*>(variant.work()->Data()),
                                variant.work()->size()},

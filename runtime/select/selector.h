@@ -83,7 +83,7 @@ class Selector {
   int64_t cus_;
   ProblemType type_;
   RowTree rows_;
-  std::vector<uint32_t> major_groups_;
+  std::vector<uint32_t> plainer_groups_;
   std::vector<Plan> plans_;
 };
 
