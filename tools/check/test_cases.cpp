@@ -9,7 +9,10 @@ namespace {
 
 using runtime::Problem;
 
+// A case is shrunk until the simulator, or else the reference, takes about a second over it.
 constexpr int64_t kSimulatorFlops = 2'000'000;
+constexpr int64_t kReferenceFlops = 2'000'000'000;
+constexpr int64_t kReferenceBytes = 64 << 20;
 
 // Sets the options that `problem` leaves open to those of one of the index's groups.
 Problem with_options(Problem problem, const runtime::ProblemType& type, uint32_t group) {
@@ -46,10 +49,14 @@ bool shrink_once(const runtime::Op& op, uint32_t config, Problem& problem) {
   return false;
 }
 
-Problem shrunk(const runtime::Op& op, uint32_t config, Problem problem) {
-  const uint16_t flops = op.type().signature().flops();
-  while (runtime::ResolvedProblem(op.type(), problem.values)[flops] > kSimulatorFlops &&
-         shrink_once(op, config, problem)) {
+Problem shrunk(const runtime::Op& op, uint32_t config, Problem problem, bool is_simulated) {
+  const auto is_large = [&] {
+    const runtime::ResolvedProblem resolved(op.type(), problem.values);
+    const int64_t flops = resolved[op.type().signature().flops()];
+    return is_simulated ? flops > kSimulatorFlops
+                        : flops > kReferenceFlops || resolved.bytes() > kReferenceBytes;
+  };
+  while (is_large() && shrink_once(op, config, problem)) {
   }
   return problem;
 }
@@ -94,7 +101,8 @@ std::vector<TableRow> rows_of(const runtime::Op& op) {
   return rows;
 }
 
-std::map<std::string, std::set<uint32_t>> choose_test_cases(const runtime::Op& op, bool shrinks) {
+std::map<std::string, std::set<uint32_t>> choose_test_cases(const runtime::Op& op,
+                                                            bool is_simulated) {
   const format::Index& index = op.section().index();
   const uint32_t groups = index.groups()->size();
   std::map<std::string, std::set<uint32_t>> cases;
@@ -114,13 +122,13 @@ std::map<std::string, std::set<uint32_t>> choose_test_cases(const runtime::Op& o
   std::set<uint32_t> has_row;
   for (const auto& [problem, config] : rows_of(op)) {
     if (!fits(op, config, problem) || !has_row.insert(config).second) continue;
-    cases[problem_text(op, shrinks ? shrunk(op, config, problem) : problem)].insert(config);
+    cases[problem_text(op, shrunk(op, config, problem, is_simulated))].insert(config);
   }
   for (uint32_t config = 0; config < index.configs()->size(); ++config) {
     const auto has_it = [&](const auto& entry) { return entry.second.contains(config); };
     if (std::ranges::any_of(cases, has_it)) continue;
     if (const std::optional<Problem> problem = any_problem_for(op, config)) {
-      cases[problem_text(op, shrinks ? shrunk(op, config, *problem) : *problem)].insert(config);
+      cases[problem_text(op, shrunk(op, config, *problem, is_simulated))].insert(config);
     }
   }
   return cases;

@@ -19,9 +19,10 @@ struct TableRow {
 std::vector<TableRow> rows_of(const runtime::Op& op);
 
 // Problems, as text, with the configurations to run on each. Every configuration gets the
-// manifest's tests that it fits, and the problem of a row that names it; with `shrinks`, that
-// problem is cut down to what a simulator can run.
-std::map<std::string, std::set<uint32_t>> choose_test_cases(const runtime::Op& op, bool shrinks);
+// manifest's tests that it fits, and the problem of a row that names it, cut down to what
+// can be checked quickly.
+std::map<std::string, std::set<uint32_t>> choose_test_cases(const runtime::Op& op,
+                                                            bool is_simulated);
 
 std::string problem_text(const runtime::Op& op, const runtime::Problem& problem);
 
