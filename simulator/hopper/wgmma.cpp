@@ -47,12 +47,13 @@ void WgmmaQueue::read_operand(const sim_abi::Wgmma& form, sim_abi::Operand opera
   const uint32_t start = field(0);
   const uint32_t leading = field(16);
   const uint32_t stride = field(32);
-  const uint32_t line = 256 >> (operand.descriptor >> 62);
-  if (line == 256) fault("the simulator has no unswizzled operands of wgmma");
+  const bool is_swizzled = operand.descriptor >> 62 != 0;
+  const uint32_t line = is_swizzled ? 256 >> (operand.descriptor >> 62) : kChunkBytes;
+  if (!is_swizzled && operand.transposed) fault("the simulator transposes only swizzled operands");
   if (operand.transposed && bytes_of(form.format) == 1) fault("wgmma cannot transpose FP8 or INT8");
   const int values = static_cast<int>(kChunkBytes) / bytes_of(form.format);
   const auto chunk = [&](uint32_t offset) {
-    offset = swizzled(start + offset, line);
+    offset = swizzled(start + offset, is_swizzled ? line : 0);
     lds_.check_range(offset, kChunkBytes, kChunkBytes);
     lds_.read_async(thread_, fences_, offset, kChunkBytes);
     return lds_.base() + offset;
@@ -65,7 +66,8 @@ void WgmmaQueue::read_operand(const sim_abi::Wgmma& form, sim_abi::Operand opera
             chunk(2 * at / line * leading + 2 * at % line + k / 8 * stride + k % 8 * line);
         for (int i = 0; i < values; ++i) visit(row + i, k, bytes, i);
       } else {
-        const std::byte* bytes = chunk(at / 8 * stride + at % 8 * line + k / values * kChunkBytes);
+        const std::byte* bytes = chunk(at / 8 * stride + at % 8 * line +
+                                       k / values * (is_swizzled ? kChunkBytes : leading));
         for (int i = 0; i < values; ++i) visit(row, k + i, bytes, i);
       }
     }

@@ -68,4 +68,13 @@ PYHIP_DEVICE T across_wave(T value, const Join& join) {
   return across_lanes<1, wave_size>(value, join);
 }
 
+// The whole wave takes part.
+PYHIP_DEVICE bool in_any_lane(bool holds) {
+#if defined(PYHIP_AOT_CDNA) && !defined(PYHIP_AOT_SIM)
+  return __builtin_amdgcn_ballot_w64(holds) != 0;
+#else
+  return across_wave(u32{holds}, Largest{}) != 0;
+#endif
+}
+
 }  // namespace pyhip_aot::device

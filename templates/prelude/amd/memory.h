@@ -88,6 +88,12 @@ PYHIP_DEVICE T load_if(bool wanted, const void* base, u32 offset) {
   }
 }
 
+// A word that the kernel never writes, at an address that the whole wave shares. It takes a scalar
+// load, which the count of vector loads in flight leaves out.
+PYHIP_DEVICE i32 load_uniform(const i32* address) {
+  return *(const __attribute__((address_space(4))) i32*)address;
+}
+
 #if defined(PYHIP_AOT_HAS_ASYNC_COPY)
 // load_if() straight to LDS, by the whole wave. Lane l lands max(sizeof(T), 4) * l bytes past
 // `destination`, some time before the barrier_after_copies() that covers it.
@@ -103,12 +109,6 @@ PYHIP_DEVICE void copy_if(bool wanted, const void* base, u32 offset, void* desti
     static_assert(sizeof(T) == 16);
     __builtin_amdgcn_raw_ptr_buffer_load_lds(window_at(base), lds, 16, at, 0, 0, 0);
   }
-}
-
-// A word that the kernel never writes, at an address that the whole wave shares. It takes a scalar
-// load, which the count of copies in flight leaves out.
-PYHIP_DEVICE i32 load_uniform(const i32* address) {
-  return *(const __attribute__((address_space(4))) i32*)address;
 }
 
 // Waits for all but the wave's last `in_flight` copies, then for the block. barrier() would wait

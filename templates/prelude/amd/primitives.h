@@ -57,6 +57,21 @@ PYHIP_DEVICE void wave_barrier() {
 // The compiler moves no instruction across this point.
 PYHIP_DEVICE void keep_order() { __builtin_amdgcn_sched_barrier(0); }
 
+// Spreads what else lies between two keep_order() among the matrix instructions there, in whose
+// shadow it is free. Reads of LDS go first.
+template <i32 products, i32 reads, i32 others_each>
+PYHIP_DEVICE void interleave() {
+  constexpr i32 vector = 0x2, scalar = 0x4, matrix = 0x8, memory = 0x10, read = 0x100,
+                write = 0x200;
+  PYHIP_UNROLL
+  for (i32 i = 0; i < products; ++i) {
+    __builtin_amdgcn_sched_group_barrier(matrix, 1, 0);
+    if (2 * i < reads) __builtin_amdgcn_sched_group_barrier(read, 2, 0);
+    if (2 * i >= reads)
+      __builtin_amdgcn_sched_group_barrier(vector | scalar | memory | write, others_each, 0);
+  }
+}
+
 // Of a SIMD's waves, the one with the highest level, 0 to 3, issues first.
 template <i32 level>
 PYHIP_DEVICE void set_priority() {

@@ -1,6 +1,8 @@
 // The matrix atom on mma.sync. prelude/atoms.h says what an atom is.
 #pragma once
 
+#include "prelude/lanes.h"
+
 #if defined(PYHIP_AOT_SIM)
 #include "prelude/sim/instructions.h"
 #else
@@ -31,6 +33,24 @@ struct MatrixAtom : AtomFragments<Fragment(16, 4, {{{4, 8}, 2}, {{16, 1}, 8}}),
                     b[half][word + 1]);
       }
     }
+  }
+};
+
+// Gives each instruction 16 neighbours of k, in their order, so that its sums are those of wgmma.
+template <class T, i32 atom_size>
+struct AtomInOrder : MatrixAtom<T, atom_size> {
+  using typename MatrixAtom<T, atom_size>::Operand;
+
+  // A row's four lanes transpose their four words.
+  static PYHIP_DEVICE Operand prepare(Operand cells) {
+    PYHIP_UNROLL
+    for (Chunk& cell : cells.items) {
+      trade<1>(cell[0], cell[1]);
+      trade<1>(cell[2], cell[3]);
+      trade<2>(cell[0], cell[2]);
+      trade<2>(cell[1], cell[3]);
+    }
+    return cells;
   }
 };
 

@@ -28,6 +28,9 @@ PYHIP_DEVICE void global_barrier() { __syncthreads(); }
 PYHIP_DEVICE void wave_barrier() { __syncwarp(); }
 PYHIP_DEVICE void keep_order() {}
 
+template <i32 products, i32 reads, i32 others_each>
+PYHIP_DEVICE void interleave() {}
+
 template <i32 level>
 PYHIP_DEVICE void set_priority() {}
 

@@ -61,6 +61,8 @@ T load_if(bool wanted, const void* base, u32 offset) {
   return read_bytes<T>(static_cast<const u8*>(base) + offset);
 }
 
+inline i32 load_uniform(const i32* address) { return load_global<i32>(address); }
+
 #if defined(PYHIP_AOT_HAS_ASYNC_COPY) || defined(PYHIP_AOT_NVIDIA)
 template <class T>
 void copy_if(bool wanted, const void* base, u32 offset, void* destination) {
@@ -68,8 +70,6 @@ void copy_if(bool wanted, const void* base, u32 offset, void* destination) {
   sim_abi::Copy copy{base, offset, wanted, destination};
   collective(sim_abi::Collective::kCopy, sizeof(T), 0, &copy);
 }
-
-inline i32 load_uniform(const i32* address) { return load_global<i32>(address); }
 
 template <i32 in_flight>
 void barrier_after_copies(i32 line = __builtin_LINE()) {

@@ -58,6 +58,9 @@ inline u32 shared_address(const void* pointer) {
 
 inline void keep_order() {}
 
+template <i32 products, i32 reads, i32 others_each>
+void interleave() {}
+
 template <i32 level>
 void set_priority() {}
 

@@ -88,6 +88,12 @@ void wait_for_store_reads() {
 
 inline void publish_shared_writes() { execute({Operation::kPublishWrites}); }
 
+inline void leave_undefined(void* first, i32 bytes) {
+  for (i32 at = 0; at < bytes; at += chunk_bytes)
+    store_shared(static_cast<u8*>(first) + at, Chunk{{~0U, ~0U, ~0U, ~0U}});
+  if (bytes > 0) publish_shared_writes();
+}
+
 inline void bulk_load(void* to, const void* from, i32 bytes, MBarrier& landed) {
   execute(
       {Operation::kLoadRun, landed.address(), shared_address(to), from, static_cast<u32>(bytes)});

@@ -70,6 +70,10 @@ PYHIP_DEVICE void wait_for_store_reads() {
   asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(pending) : "memory");
 }
 
+// Says that these bytes of shared memory will be read unwritten, for results that nobody uses. The
+// simulator makes them NaN.
+PYHIP_DEVICE void leave_undefined(void* /*first*/, i32 /*bytes*/) {}
+
 // Makes this thread's writes to shared memory visible to TMA and wgmma.
 PYHIP_DEVICE void publish_shared_writes() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");

@@ -28,6 +28,13 @@ struct OperandInShared {
             (shared_address(start) & 0x3FFFF) >> 4};
   }
 
+  // With no swizzle: the rows' chunks follow each other, and the next along k are `chunk_stride`
+  // on.
+  static PYHIP_DEVICE OperandInShared stacked_at(const void* start, u32 chunk_stride) {
+    constexpr u64 eight_row_stride = u64{8 * chunk_bytes >> 4} << 32;
+    return {eight_row_stride | (chunk_stride >> 4) << 16 | (shared_address(start) & 0x3FFFF) >> 4};
+  }
+
   PYHIP_DEVICE OperandInShared after(i32 bytes) const {
     return {descriptor + static_cast<u32>(bytes >> 4)};
   }
