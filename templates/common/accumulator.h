@@ -59,12 +59,6 @@ class Accumulator {
     Atom::multiply(results_[i][j], a, b);
   }
 
-  // For products that are scaled on their way into the sums.
-  PYHIP_DEVICE void add_scaled(i32 i, i32 j, const typename Atom::Result& product, f32 factor) {
-    PYHIP_UNROLL
-    for (i32 e = 0; e < Run::size * Atom::runs; ++e) results_[i][j][e] += product[e] * factor;
-  }
-
   // A whole slice. It asks a(i) and b(j) once for each operand, those of b as late as it can.
   template <class OperandOfA, class OperandOfB>
   PYHIP_DEVICE void multiply(const OperandOfA& a, const OperandOfB& b) {
@@ -87,6 +81,8 @@ class Accumulator {
       for (auto& sums : row) pin(sums);
     }
   }
+
+  PYHIP_DEVICE void pin_sums(i32 i, i32 j) { pin(results_[i][j]); }
 
   // Calls visit(place, run) for each of the lane's runs.
   template <class Visit>
@@ -160,7 +156,9 @@ class Accumulator {
   static PYHIP_DEVICE Run run_of(const typename Atom::Result& sums, i32 run) {
     return {{sums[4 * run], sums[4 * run + 1], sums[4 * run + 2], sums[4 * run + 3]}};
   }
-  static PYHIP_DEVICE u32 wave() { return static_cast<u32>(thread_id()) / wave_size; }
+  static PYHIP_DEVICE u32 wave() {
+    return waves_m * waves_n == 1 ? 0 : static_cast<u32>(thread_id()) / wave_size;
+  }
   static PYHIP_DEVICE u32 first_row(i32 atom) {
     return (wave() / waves_n * atoms_m + atom) * Atom::size;
   }

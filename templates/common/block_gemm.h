@@ -13,6 +13,14 @@ struct NoScales {
   PYHIP_DEVICE void apply(Sums& /*sums*/, Place /*corner*/) const {}
 };
 
+template <class Policy>
+struct GemmProblem {
+  typename Policy::LoaderA::Source a;
+  typename Policy::LoaderB::Source b;
+  Output c;
+  typename Policy::Scales scales;
+};
+
 // A policy gives the Atom, LoaderA and LoaderB, and the `usual_output` dtype. Config gives block_m,
 // block_n, block_k, waves_m, waves_n and stages.
 template <class Config, class Policy, bool async_copy, class Schedule = InOrder>
@@ -31,12 +39,7 @@ class BlockGemm {
     typename Pipeline::Shared stages;
   };
 
-  struct Problem {
-    typename LoaderA::Source a;
-    typename LoaderB::Source b;
-    Output c;
-    typename Policy::Scales scales;
-  };
+  using Problem = GemmProblem<Policy>;
 
   // One tile a block. Block (x, y) sums the y-th `k_per_split` of k into the y-th of the matrices
   // that are stacked at c.

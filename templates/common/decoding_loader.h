@@ -30,7 +30,7 @@ class DecodingLoader {
   PYHIP_DEVICE void store(Tile& tile) const {
     PYHIP_UNROLL
     for (i32 round = 0; round < rounds; ++round) {
-      const u32 index = round * threads + thread_id();
+      const u32 index = round * threads + filler<threads>();
       if (units % threads != 0 && index >= units) continue;
       const Chunk codes = fetched_[round];
       PYHIP_UNROLL
@@ -53,7 +53,7 @@ class DecodingLoader {
 
   // The 32 values that belong in the thread's four slots.
   static PYHIP_DEVICE Place unit_of(i32 round) {
-    const Place first = Values::place_of(4 * (round * threads + thread_id()));
+    const Place first = Values::place_of(4 * (round * threads + filler<threads>()));
     return {first.row, first.column / 4};
   }
 

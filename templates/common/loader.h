@@ -4,6 +4,7 @@
 //   fetch()            starts loading the next tile into registers
 //   store(tile)        writes the fetched tile
 //   copy(tile)         optional: starts `copies` copies of the next tile, straight to the tile
+//   advance()          follows each copy()
 //
 // Past the end of k a loader gives zeros and touches no memory, so a pipeline never tests for it.
 #pragma once
@@ -42,11 +43,12 @@ class PlainLoader {
       reader_.template copy<Cell>(Tile::place_of(slot(round)),
                                   &tile.slots[round * threads + wave_id() * wave_size]);
     }
-    reader_.advance();
   }
 
+  PYHIP_DEVICE void advance() { reader_.advance(); }
+
  private:
-  static PYHIP_DEVICE u32 slot(i32 round) { return round * threads + thread_id(); }
+  static PYHIP_DEVICE u32 slot(i32 round) { return round * threads + filler<threads>(); }
 
   Reader<T, width> reader_;
   typename Tile::Slot fetched_[Tile::rounds] = {};
@@ -76,6 +78,11 @@ class CodesAndScalesLoader {
   PYHIP_DEVICE void copy(Tile& tile) {
     codes_.copy(tile.codes);
     scales_.copy(tile.scales);
+  }
+
+  PYHIP_DEVICE void advance() {
+    codes_.advance();
+    scales_.advance();
   }
 
  private:

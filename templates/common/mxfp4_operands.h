@@ -54,6 +54,7 @@ class ScaleWordLoader {
                 band.columns * i32{band_rows}}) {}
 
   PYHIP_DEVICE void copy(Tile& tile) { words_.copy(tile.words); }
+  PYHIP_DEVICE void advance() { words_.advance(); }
 
  private:
   Words words_;
@@ -98,9 +99,9 @@ class QuantisingLoader {
  private:
   static constexpr i32 rounds = cdiv<i32>(4 * rows * Tile::columns, threads);
 
-  static PYHIP_DEVICE u32 quarter() { return static_cast<u32>(thread_id()) % 4; }
+  static PYHIP_DEVICE u32 quarter() { return static_cast<u32>(filler<threads>()) % 4; }
   static PYHIP_DEVICE Place block_of(i32 round) {
-    const u32 index = static_cast<u32>(round * threads + thread_id()) / 4;
+    const u32 index = static_cast<u32>(round * threads + filler<threads>()) / 4;
     return {index / Tile::columns, index % Tile::columns};
   }
 

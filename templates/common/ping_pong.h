@@ -12,6 +12,7 @@ namespace pyhip_aot::device {
 template <class LoaderA, class LoaderB, i32 stages, bool async_copy>
 class RefillingPipeline {
  public:
+  static_assert(stages <= 2);
   using Stage = OperandStage<LoaderA, LoaderB>;
   using Shared = Stage[stages];
 
@@ -25,6 +26,7 @@ class RefillingPipeline {
     }
     PYHIP_UNROLL
     for (i32 stage = 0; stage < stages; ++stage) {
+      if (stage > 0) advance();
       refill_b();
       refill_a();
     }
@@ -32,22 +34,33 @@ class RefillingPipeline {
   }
 
   PYHIP_DEVICE const Stage& stage() const { return shared_[current_]; }
+  PYHIP_DEVICE const Stage& next_stage() const { return shared_[next()]; }
+
+  // Comes between two steps' refills. It has a turn to itself that is otherwise short.
+  PYHIP_DEVICE void advance() {
+    if constexpr (async_copy) {
+      a_.advance();
+      b_.advance();
+    }
+  }
 
   PYHIP_DEVICE void refill_b() { refill(b_, shared_[current_].b); }
 
   // Follows refill_b(), and moves on to the next stage.
   PYHIP_DEVICE void refill_a() {
     refill(a_, shared_[current_].a);
-    if constexpr (stages > 1) current_ = current_ + 1 == stages ? 0 : current_ + 1;
+    current_ = next();
   }
 
   // A barrier that leaves the copies in flight.
   static PYHIP_DEVICE void barrier_for_turn() { meet<stages>(); }
-  // One before which the wave's part of the next stage has landed.
+  // One before which the wave's part of the older tile in flight has landed.
   static PYHIP_DEVICE void barrier_for_next() { meet<stages - 1>(); }
   static PYHIP_DEVICE void finish() { meet<0>(); }
 
  private:
+  PYHIP_DEVICE u32 next() const { return stages == 1 ? 0 : current_ ^ 1; }
+
   template <class Loader>
   static PYHIP_DEVICE void refill(Loader& loader, typename Loader::Tile& tile) {
     keep_order();
@@ -84,122 +97,158 @@ struct PingPong {
 
   template <i32 block_k, class Sums, class Stages>
   static PYHIP_DEVICE void run(Sums& sums, Stages& pipeline, i32 k) {
-    using Step = Quarters<Sums, Stages>;
+    Quarters<Sums, Stages> step(sums);
     const bool is_behind = wave_id() >= 4;
+    step.load_b(pipeline.stage(), 0);
     if (is_behind) Stages::barrier_for_turn();
     PYHIP_NO_UNROLL
     for (i32 left = k; left > 0; left -= block_k) {
-      Step step{sums, pipeline.stage()};
-      step.load_b(0);
-      step.load_a(0);
+      step.load_a(pipeline.stage(), 0);
+      step.load_scales(pipeline.stage(), 0);
       Stages::barrier_for_turn();
       step.multiply(0, 0);
 
-      step.load_b(1);
+      step.load_b(pipeline.stage(), 1);
+      step.load_scales(pipeline.stage(), 1);
+      pipeline.advance();
       Stages::barrier_for_turn();
       step.multiply(0, 1);
 
       // The waves behind have now read all of b, and after the next turn all of a.
-      step.load_a(1);
+      step.load_a(pipeline.stage(), 1);
       pipeline.refill_b();
-      Stages::barrier_for_turn();
-      step.multiply(1, 1);
-
-      pipeline.refill_a();
       Stages::barrier_for_next();
       step.multiply(1, 0);
+
+      step.load_b(pipeline.next_stage(), 0);
+      pipeline.refill_a();
+      Stages::barrier_for_next();
+      step.multiply(1, 1);
     }
     if (!is_behind) Stages::barrier_for_turn();
     pipeline.finish();
+    step.finish();
   }
 
  private:
   // The operands of one step that are in registers: either half of a, and both halves of b.
   template <class Sums, class Stages>
-  struct Quarters {
-    static constexpr i32 slices = Sums::template slices_of<decltype(Stages::Stage::a)>();
+  class Quarters {
+    using Stage = typename Stages::Stage;
+    using Operand = typename Sums::Operand;
+    static constexpr i32 slices = Sums::template slices_of<decltype(Stage::a)>();
     static constexpr i32 rows = Sums::atoms_m / 2, columns = Sums::atoms_n / 2;
     // As FP8's block scales are. A wave's columns must share one.
-    static constexpr bool is_scaled = requires(typename Stages::Stage s) { s.a.scale(0); };
+    static constexpr bool scales_products = requires(Stage s) { s.a.scale(0); };
+    static constexpr bool scales_operands = requires(Operand o) { o.scale; };
 
-    Sums& sums;
-    const typename Stages::Stage& stage;
-    typename Sums::Operand a[slices][rows] = {};
-    typename Sums::Operand b[slices][2 * columns] = {};
-    f32 a_scales[rows] = {};
-    f32 b_scale = 0;
+   public:
+    PYHIP_DEVICE explicit Quarters(Sums& sums) : sums_(sums) {}
 
-    PYHIP_DEVICE void load_a(i32 half) {
+    PYHIP_DEVICE void load_a(const Stage& stage, i32 half) {
       PYHIP_UNROLL
-      for (i32 slice = 0; slice < slices; ++slice) {
-        PYHIP_UNROLL
-        for (i32 i = 0; i < rows; ++i) a[slice][i] = Sums::load_a(stage.a, half * rows + i, slice);
-      }
-      if constexpr (is_scaled) {
-        PYHIP_UNROLL
-        for (i32 i = 0; i < rows; ++i)
-          a_scales[i] = stage.a.scale(Sums::run_place(half * rows + i, 0, 0).row);
+      for (i32 i = 0; i < slices * rows; ++i)
+        a_[i / rows][i % rows] = Sums::load_a(stage.a, half * rows + i % rows, i / rows);
+    }
+
+    PYHIP_DEVICE void load_b(const Stage& stage, i32 half) {
+      PYHIP_UNROLL
+      for (i32 i = 0; i < slices * columns; ++i) {
+        const i32 j = half * columns + i % columns;
+        b_[i / columns][j] = Sums::load_b(stage.b, j, i / columns);
       }
     }
 
-    PYHIP_DEVICE void load_b(i32 half) {
+    // Those of a half of a. They go apart from it, to even out the turns.
+    PYHIP_DEVICE void load_scales(const Stage& stage, i32 half) {
       PYHIP_UNROLL
-      for (i32 slice = 0; slice < slices; ++slice) {
-        PYHIP_UNROLL
-        for (i32 j = half * columns; j < (half + 1) * columns; ++j) {
-          b[slice][j] = Sums::load_b(stage.b, j, slice);
-        }
-      }
-      if constexpr (is_scaled) {
-        if (half == 0) b_scale = stage.b.scale(Sums::run_place(0, 0, 0).column);
-      }
-    }
-
-    // Ends with the barrier that hands the matrix pipe to the SIMD's other wave.
-    PYHIP_DEVICE void multiply(i32 half_a, i32 half_b) {
-      set_priority<1>();
-      if constexpr (is_scaled) {
-        add_scaled(half_a * rows, half_b * columns);
-      } else {
-        add(half_a * rows, half_b * columns);
-      }
-      sums.pin_sums();
-      set_priority<0>();
-      Stages::barrier_for_turn();
-    }
-
-    PYHIP_DEVICE void add(i32 first_row, i32 first_column) {
-      PYHIP_UNROLL
-      for (i32 slice = 0; slice < slices; ++slice) {
-        PYHIP_UNROLL
-        for (i32 atom = 0; atom < rows * columns; ++atom) {
-          const i32 i = atom % rows, j = first_column + atom / rows;
-          sums.multiply(first_row + i, j, a[slice][i], b[slice][j]);
-        }
-      }
-    }
-
-    // An atom's product is scaled while a later one is made.
-    PYHIP_DEVICE void add_scaled(i32 first_row, i32 first_column) {
-      constexpr i32 atoms = rows * columns, lag = 2;
-      typename Sums::Atom::Result products[atoms] = {};
-      PYHIP_UNROLL
-      for (i32 atom = 0; atom < atoms + lag; ++atom) {
-        if (atom < atoms) {
+      for (i32 i = half * rows; i < (half + 1) * rows; ++i) {
+        if constexpr (scales_products) a_factors_[i] = stage.a.scale(Sums::run_place(i, 0, 0).row);
+        if constexpr (scales_operands) {
           PYHIP_UNROLL
-          for (i32 slice = 0; slice < slices; ++slice) {
-            Sums::Atom::multiply(products[atom], a[slice][atom % rows],
-                                 b[slice][first_column + atom / rows]);
-          }
+          for (i32 slice = 0; slice < slices; ++slice)
+            a_scales_[slice][i] = stage.a.scales.read(Sums::a_place(i, slice, 0));
         }
-        keep_order();
-        if (const i32 made = atom - lag; made >= 0) {
-          sums.add_scaled(first_row + made % rows, first_column + made / rows, products[made],
-                          a_scales[made % rows] * b_scale);
-        }
-        keep_order();
+      }
+      if constexpr (scales_products) {
+        if (half == 0) b_factor_ = stage.b.scale(Sums::run_place(0, 0, 0).column);
       }
     }
+
+    // The barrier that hands the matrix pipe to the SIMD's other wave comes before the last
+    // product, since that wave takes a while to wake.
+    PYHIP_DEVICE void multiply(i32 half_a, i32 half_b) {
+      constexpr i32 atoms = rows * columns;
+      set_priority<1>();
+      PYHIP_UNROLL
+      for (i32 turn = 0; turn < atoms * slices; ++turn) {
+        const i32 atom = scales_products ? turn / slices : turn % atoms;
+        const i32 slice = scales_products ? turn % slices : turn / atoms;
+        const i32 i = half_a * rows + atom % rows, j = half_b * columns + atom / rows;
+        if (turn + 1 == atoms * slices) {
+          set_priority<2>();
+          Stages::barrier_for_turn();
+        }
+        Operand a = a_[slice][atom % rows];
+        if constexpr (scales_operands) a.scale = a_scales_[slice][i];
+        if constexpr (scales_products) {
+          if (slice == 0) newest_ = {{}, a_factors_[i] * b_factor_};
+          Sums::Atom::multiply(newest_.product, a, b_[slice][j]);
+          keep_order();
+          if (slice + 1 == slices) add_oldest((2 * half_a + half_b) * atoms + atom - 2);
+          keep_order();
+        } else {
+          sums_.multiply(i, j, a, b_[slice][j]);
+          sums_.pin_sums(i, j);
+        }
+      }
+      set_priority<0>();
+      keep_order();
+    }
+
+    PYHIP_DEVICE void finish() {
+      if constexpr (scales_products) {
+        add_oldest(-2);
+        add_oldest(-1);
+        i32 atom = 0;
+        sums_.update_runs(sums_, [&](Place /*place*/, const Run& /*zeros*/, const Run& /*same*/) {
+          const i32 own = atom++;
+          return scaled_[own / Sums::atoms_n][own % Sums::atoms_n];
+        });
+      }
+    }
+
+   private:
+    struct Unscaled {
+      typename Sums::Atom::Result product;
+      f32 factor;
+    };
+
+    // A product is scaled two atoms after it was made, which may be in the next turn or step.
+    // `number` is its place in a step.
+    PYHIP_DEVICE void add_oldest(i32 number) {
+      constexpr i32 atoms = rows * columns;
+      const i32 quarter = (number + 4 * atoms) / atoms % 4, atom = (number + atoms) % atoms;
+      Run& total = scaled_[quarter / 2 * rows + atom % rows][quarter % 2 * columns + atom / rows];
+      PYHIP_UNROLL
+      for (i32 e = 0; e < Run::size; ++e) {
+        total[e] += oldest_.product[e] * oldest_.factor;
+        pin(total[e]);  // a packed instruction could not run beside the matrix pipe
+      }
+      oldest_ = older_;
+      older_ = newest_;
+    }
+
+    Sums& sums_;
+    Operand a_[slices][rows] = {};
+    Operand b_[slices][2 * columns] = {};
+    u32 a_scales_[slices][2 * rows] = {};
+    f32 a_factors_[2 * rows] = {};
+    f32 b_factor_ = 0;
+    Unscaled newest_ = {};
+    Unscaled older_ = {};
+    Unscaled oldest_ = {};
+    Run scaled_[2 * rows][2 * columns] = {};  // the sums until the end, as single registers
   };
 };
 

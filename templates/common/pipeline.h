@@ -97,7 +97,9 @@ class CopyPipeline {
 
   PYHIP_DEVICE void start_copies() {
     a_.copy(shared_[oldest_].a);
+    a_.advance();
     b_.copy(shared_[oldest_].b);
+    b_.advance();
     keep_order();  // the waits count on each stage's copies staying together
     oldest_ = oldest_ + 1 == stages ? 0 : oldest_ + 1;
   }

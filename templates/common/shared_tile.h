@@ -5,6 +5,12 @@
 
 namespace pyhip_aot::device {
 
+// Among the threads that fill a tile, which are a whole block or one of its waves.
+template <u32 threads>
+PYHIP_DEVICE i32 filler() {
+  return threads == wave_size ? lane_id() : thread_id();
+}
+
 template <class Cell>
 struct SlotFor;
 

@@ -68,7 +68,7 @@ class TransposingLoader {
 
   // Which eight rows, and which four of k.
   static PYHIP_DEVICE Place unit_of(i32 round) {
-    const u32 index = round * threads + thread_id();
+    const u32 index = round * threads + filler<threads>();
     return {index / 16 % (rows / 8), index / (2 * rows) * 16 + index % 16};
   }
 

@@ -3,6 +3,7 @@
 
 #include "common/block_gemm.h"
 #include "common/ping_pong.h"
+#include "common/skinny_gemm.h"
 #include "common/transposing_loader.h"
 
 namespace pyhip_aot::device::gemm {
@@ -19,7 +20,12 @@ struct Dense {
                         ReaderFor<is_aligned>::template Type>,
       PlainLoader<T, rows, Config::block_k, Config::threads, ReaderFor<is_aligned>::template Type>>;
 
+#if defined(PYHIP_AOT_HAS_WGMMA)
+  using Atom =
+      Either<Config::like_wgmma != 0, AtomInOrder<T, Config::atom>, MatrixAtom<T, Config::atom>>;
+#else
   using Atom = MatrixAtom<T, Config::atom>;
+#endif
   using LoaderA = Loader<Config::block_m, turns_a>;
   using LoaderB = Loader<Config::block_n, turns_b>;
   using Scales = NoScales;
@@ -49,6 +55,8 @@ template <class Config>
 using Tiled = TiledGemm<Config, Dense>;
 template <class Config>
 using PingPongGemm = TiledGemm<Config, Dense, PingPong>;
+template <class Config>
+using Skinny = SkinnyGemm<Config, Dense>;
 template <class Config>
 using General = GeneralGemm<Config, Dense>;
 

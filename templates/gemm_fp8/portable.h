@@ -4,6 +4,7 @@
 #include "common/block_gemm.h"
 #include "common/fp8_operands.h"
 #include "common/ping_pong.h"
+#include "common/skinny_gemm.h"
 
 namespace pyhip_aot::device::gemm_fp8 {
 
@@ -50,6 +51,8 @@ template <class Config>
 using Tiled = TiledGemm<Config, Fp8>;
 template <class Config>
 using PingPongGemm = TiledGemm<Config, Fp8, PingPong>;
+template <class Config>
+using Skinny = SkinnyGemm<Config, Fp8>;
 template <class Config>
 using General = GeneralGemm<Config, Fp8>;
 

@@ -3,6 +3,7 @@
 
 #include "common/block_gemm.h"
 #include "common/int4_format.h"
+#include "common/skinny_gemm.h"
 
 namespace pyhip_aot::device::gemm_int4 {
 
@@ -30,6 +31,8 @@ struct Int4 {
 
 template <class Config>
 using Tiled = TiledGemm<Config, Int4>;
+template <class Config>
+using Skinny = SkinnyGemm<Config, Int4>;
 template <class Config>
 using General = GeneralGemm<Config, Int4>;
 

@@ -4,6 +4,7 @@
 #include "common/block_gemm.h"
 #include "common/fp8_operands.h"
 #include "common/ping_pong.h"
+#include "common/skinny_gemm.h"
 #include "gemm/sum_splits.h"
 
 namespace pyhip_aot::device::gemm_int8 {
@@ -67,6 +68,8 @@ template <class Config>
 using Tiled = TiledGemm<Config, Int8>;
 template <class Config>
 using PingPongGemm = TiledGemm<Config, Int8, PingPong>;
+template <class Config>
+using Skinny = SkinnyGemm<Config, Int8>;
 template <class Config>
 using General = GeneralGemm<Config, Int8>;
 template <class Config>

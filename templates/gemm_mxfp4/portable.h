@@ -5,6 +5,7 @@
 #include "common/block_gemm.h"
 #include "common/mxfp4_operands.h"
 #include "common/ping_pong.h"
+#include "common/skinny_gemm.h"
 
 namespace pyhip_aot::device::gemm_mxfp4 {
 
@@ -71,6 +72,8 @@ template <class Config>
 using Tiled = TiledGemm<Config, Mxfp4>;
 template <class Config>
 using PingPongGemm = TiledGemm<Config, ScalesByWord, PingPong>;
+template <class Config>
+using Skinny = SkinnyGemm<Config, Mxfp4>;
 template <class Config>
 using General = GeneralGemm<Config, Mxfp4>;
 

@@ -3,6 +3,7 @@
 
 #include "common/block_gemm.h"
 #include "common/fp4_formats.h"
+#include "common/skinny_gemm.h"
 
 namespace pyhip_aot::device::gemm_nvfp4 {
 
@@ -59,6 +60,8 @@ using AsBf16 = Nvfp4<Config, is_aligned>;
 
 template <class Config>
 using Tiled = TiledGemm<Config, AsBf16>;
+template <class Config>
+using Skinny = SkinnyGemm<Config, AsBf16>;
 template <class Config>
 using General = GeneralGemm<Config, AsBf16>;
 
