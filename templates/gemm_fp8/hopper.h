@@ -2,6 +2,7 @@
 // too if they are of blocks, or else at the end.
 #pragma once
 
+#include "common/hopper/batch_rows.h"
 #include "common/hopper/fp8_main_loop.h"
 #include "common/hopper/persistent_gemm.h"
 #include "common/hopper/swapped_gemm.h"
@@ -13,13 +14,18 @@ struct WgmmaOperands : hopper::PlainOperands<Config, e4m3fn, hopper::fp8_step> {
   using Arguments = typename Config::Arguments;
   template <class Left, class Right>
   using Stage = hopper::Fp8Stage<Left, Right, Config::block_m, Config::block_n>;
-  static constexpr bool is_plain = false, has_helper = true, sums_twice = true;
-  static constexpr bool has_column_blocks = true;
+  static constexpr bool sums_twice = true, has_column_blocks = true;
+  static constexpr i32 helper_warps = 1;
+
+  static PYHIP_DEVICE hopper::BatchRows rows_of_b(const Arguments& p, hopper::TileOfC tile,
+                                                  hopper::Sharers among) {
+    return hopper::BatchRows::of_weights(p.b, {0, tile.column}, among, p.n, p.is_shuffled != 0);
+  }
 
   // Rows past the end have zeros for codes and are not stored, so the last row's scales will do.
   template <class Ring>
   static PYHIP_DEVICE void help(const Arguments& p, Ring& ring, typename Ring::Cursor& at,
-                                hopper::TileOfC tile, hopper::Steps steps) {
+                                hopper::TileOfC tile, hopper::Steps steps, i32 /*helper*/) {
     hopper::copy_fp8_scales<Config::block_m, Config::block_n>(
         ring, at, steps, has_blocks(p), p.scale_stride_k,
         [&](i32 row) { return p.a_scale + min(tile.row + row, p.m - 1) * p.scale_stride_m; },
@@ -32,8 +38,13 @@ struct WgmmaOperands : hopper::PlainOperands<Config, e4m3fn, hopper::fp8_step> {
   static PYHIP_DEVICE void multiply(const Arguments& p, typename Loop::Ring& ring,
                                     typename Loop::Cursor& at, i32 warp, hopper::Steps steps,
                                     hopper::Accumulator<width>& sums, Meanwhile /*meanwhile*/) {
-    constexpr i32 in_turn = is_swapped ? 1 : Config::block_m / hopper::wgmma_rows;
-    hopper::multiply_fp8<is_swapped, in_turn>(ring, at, warp, steps, has_blocks(p), sums);
+    const hopper::Fp8Weights weights{has_blocks(p), p.is_shuffled != 0};
+    if constexpr (is_swapped) {
+      hopper::multiply_swapped_fp8(ring, at, warp, steps, weights, sums);
+    } else {
+      hopper::multiply_fp8<Config::block_m / hopper::wgmma_rows>(ring, at, warp, steps, weights,
+                                                                 sums);
+    }
   }
 
   static PYHIP_DEVICE hopper::Finish finish(const Arguments& p, i32 /*member*/) {

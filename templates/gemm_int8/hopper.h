@@ -8,8 +8,6 @@ namespace pyhip_aot::device::gemm_int8 {
 
 template <class Config>
 struct WgmmaOperands : hopper::PlainOperands<Config, i8> {
-  static constexpr bool is_plain = false;
-
   static PYHIP_DEVICE hopper::Finish finish(const typename Config::Arguments& p, i32 /*member*/) {
     return {output_of(p), p.b_scale, p.scale_stride, 1, p.a_scale};
   }

@@ -11,8 +11,6 @@ inline constexpr i32 streams = 4;
 
 template <class Config>
 struct DownOperands : hopper::PlainOperands<Config, bf16> {
-  static constexpr bool is_plain = false;
-
   static PYHIP_DEVICE hopper::Finish finish(const typename Config::Arguments& p, i32 /*member*/) {
     constexpr i32 dtype = symbol("bf16"), activation = symbol("silu");
     return {.c = {p.low, p.n, p.m, p.n, dtype, activation, nullptr, 0}, .scale = 1.0F / streams};
@@ -34,6 +32,11 @@ struct StreamRows {
   }
 
   template <class Tile>
+  PYHIP_DEVICE i32 expect(Tile& tile) const {
+    return sizeof(tile);
+  }
+
+  template <class Tile>
   PYHIP_DEVICE void load(Tile& tile, i32 column, hopper::MBarrier& landed) const {
     PYHIP_UNROLL
     for (i32 stream = 0; stream < streams; ++stream) {
@@ -49,7 +52,6 @@ struct StreamRows {
 template <class Config>
 struct UpOperands : hopper::PlainOperands<Config, bf16> {
   static_assert(Config::block_k == 64 && Config::cluster_m * Config::cluster_n == 1);
-  static constexpr bool is_plain = false;
 
   static PYHIP_DEVICE StreamRows<Config::block_n / streams> rows_of_b(
       const typename Config::Arguments& p, hopper::TileOfC tile, hopper::Sharers /*among*/) {

@@ -11,7 +11,8 @@ namespace pyhip_aot::device::gr_read {
 template <class Config>
 struct Projection {
   struct GemmConfig : Config {
-    static constexpr i32 dtype = symbol("bf16"), a_order = symbol("mk"), b_order = symbol("nk");
+    static constexpr i32 dtype = symbol("bf16"), a_order = symbol("mk"), b_order = symbol("nk"),
+                         like_wgmma = 0;
   };
   using Gemm =
       BlockGemm<Config, gemm::Dense<GemmConfig, Config::aligned != 0>, Config::async_copy != 0>;

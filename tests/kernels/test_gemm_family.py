@@ -149,7 +149,7 @@ def test_a_batch_with_padded_or_shared_strides(uses, shared):
         assert (c[:, m] == 0xFFFF).all()
 
 
-@pytest.mark.parametrize("target", ["gfx942", "gfx950", "gfx1201"])
+@pytest.mark.parametrize("target", ["gfx942", "gfx950", "gfx1201", "sm_90a"])
 @every_op
 def test_every_batch_invariant_configuration_gives_a_row_the_same_bits(uses, target, op):
     results, others = {}, {}

@@ -67,18 +67,19 @@ def test_the_activation_follows_the_whole_sum_and_a_nan_stays_in_its_row(uses, o
     "problem",
     [
         "gemm m=264 n=520 k=72 batch=2 stride_b=0 stride_bias=520 bias=1 activation=gelu",
+        "gemm m=200 n=528 k=96 b_layout=shuffled dtype=fp16",
         "gemm m=136 n=520 k=200 batch=3 stride_a=0 a_layout=km b_layout=kn dtype=fp16",
         "gemm_fp8 m=260 n=776 k=400 scaling=block a_scale_layout=km bias=1 out_dtype=fp16",
         "gemm_fp8 m=260 n=520 k=128 scaling=row a_format=bf16",
         "gr_read tokens=300 hidden=128 rank=328",
     ],
 )
-def test_a_block_that_takes_many_tiles(tool, sim_pkg, every_config, problem):
+def test_a_block_that_takes_many_tiles(tool, sim_pkg, every_config, is_quick, problem):
     op, *fields = problem.split()
-    variant = "wgmma_any_persistent" if op == "gemm" else "wgmma_persistent"
+    variant = "wgmma_any_persistent" if "b_layout=kn" in fields else "wgmma_persistent"
     configs = [config.label for config in every_config("sm_90a", op) if config.variant == variant]
     assert configs
-    for config in configs:
+    for config in configs[:: 1 + len(configs) // 8 if is_quick else 1]:
         words = ["--device=sim:sm_90a", "--cus=2", "--config", config, op, *fields]
         report = tool.json("test", sim_pkg, *words)
         assert report["passed"] > report["failed"] == 0
@@ -112,10 +113,11 @@ def test_a_batch_of_small_products_with_a_shared_operand(uses, shared):
 @pytest.mark.parametrize(
     ("op", "fields", "variant"),
     [
-        ("gemm", {"bias": 1}, "wgmma_any_persistent"),
+        ("gemm", {"bias": 1, "dtype": "fp16", "activation": "gelu"}, "wgmma_persistent"),
         ("gemm", {"m": 4, "b_layout": "kn"}, "wgmma_any_swapped"),
-        ("gemm", {"b_layout": "shuffled"}, "tiled"),
-        ("gemm", {"batch_invariant": 1}, "tiled"),
+        ("gemm", {"b_layout": "shuffled"}, "wgmma_persistent"),
+        ("gemm", {"batch_invariant": 1}, "wgmma_persistent"),
+        ("gemm_fp8", {"b_layout": "shuffled"}, "wgmma_persistent"),
         ("gemm_fp8", {"scaling": "tensor", "a_format": "bf16"}, "wgmma_persistent"),
         ("gemm_fp8", {"m": 3, "scaling": "block"}, "wgmma_swapped"),
         ("gemm_mxfp4", {"a_format": "unquantised", "bias": 1}, "wgmma_any"),

@@ -65,6 +65,22 @@ class ColumnTerms {
     meet();
   }
 
+  // For all of those threads, with the sums of a tile that is not swapped.
+  PYHIP_DEVICE void apply(Shared& shared, Accumulator<columns>& accumulator) const {
+    using Own = typename Accumulator<columns>::Own;
+    meet();
+    share(shared);
+    PYHIP_UNROLL
+    for (i32 c = 0; c < Own::columns; c += 2) {
+      const auto pair = load_shared<Vector<Term, 2>>(&shared.terms[Own::column(c)]);
+      PYHIP_UNROLL
+      for (i32 r = 0; r < Own::rows; ++r) {
+        accumulator.at(r, c) = pair[0](accumulator.at(r, c));
+        accumulator.at(r, c + 1) = pair[1](accumulator.at(r, c + 1));
+      }
+    }
+  }
+
   // Must come between reading one tile's terms and sharing the next one's.
   static PYHIP_DEVICE void meet() { meet_at(1, threads); }
 
@@ -80,8 +96,9 @@ class ColumnTerms {
 // code. So a loop takes the first few, and rotates them to the end.
 template <i32 count>
 PYHIP_DEVICE void activate_in_turns(i32 activation, f32 (&values)[count]) {
-  constexpr i32 few = count % 16 == 0 ? 16 : 4;
-  if (activation == symbol("none")) return;
+  constexpr i32 few = count % 16 == 0 ? 16 : count > 32 ? count / 4 : 4;
+  if (activation == symbol("none")) [[likely]]
+    return;
   PYHIP_NO_UNROLL
   for (i32 turn = 0; turn < count / few; ++turn) {
     Vector<f32, few> first{};

@@ -44,16 +44,22 @@ PYHIP_DEVICE void copy_fp8_scales(Ring& ring, typename Ring::Cursor& at, Steps s
   }
 }
 
+struct Fp8Weights {
+  bool has_blocks;  // of scales
+  bool is_shuffled = false;
+};
+
 // Overwrites `block` with a step's product for the right operand's rows from `first`.
 template <class Stage, i32 width>
-PYHIP_DEVICE void start_fp8_block(const Stage& stage, i32 warp, i32 first,
-                                  Accumulator<width>& block) {
+PYHIP_DEVICE void start_fp8_block(const Stage& stage, i32 warp, i32 first, bool is_left_shuffled,
+                                  bool is_right_shuffled, Accumulator<width>& block) {
   pin(block);
   wgmma_begin();
   PYHIP_UNROLL
   for (i32 slice = 0; slice < Stage::Left::k_slices; ++slice) {
-    wgmma<e4m3fn>(block, stage.left.operand(warp / warpgroup_warps * wgmma_rows, slice),
-                  stage.right.operand(first, slice), slice > 0);
+    wgmma<e4m3fn>(block,
+                  stage.left.operand(warp / warpgroup_warps * wgmma_rows, slice, is_left_shuffled),
+                  stage.right.operand(first, slice, is_right_shuffled), slice > 0);
   }
   wgmma_commit();
 }
@@ -86,46 +92,77 @@ class Turns {
   bool is_second_;
 };
 
-// With `a` on the left. The widest tile has registers for half of a step's product at a time.
-template <class Stage, i32 width, i32 warpgroups>
-PYHIP_DEVICE void add_fp8_step(const Stage& stage, i32 warp, bool has_blocks,
-                               Turns<warpgroups> turns, bool is_last, Accumulator<width>& total) {
-  constexpr i32 part = width > 192 ? width / 2 : width;
+// A lane's scales in one step, with `a` on the left.
+template <i32 width>
+class StepScales {
+  using Own = typename Accumulator<width>::Own;
   // A tile starts on a multiple of its width, so this many columns share one of b's scales.
-  constexpr i32 span = min(width & -width, 128);
-  using Own = typename Accumulator<part>::Own;
-  const f32* a_scales = &stage.a_scales[warp_rows * warp + Own::row()];
-  const f32 of_a[Own::rows] = {load_shared<f32>(a_scales),
-                               load_shared<f32>(a_scales + Own::down(1))};
-  f32 of_b[width / span];
-  PYHIP_UNROLL
-  for (i32 i = 0; i < width / span; ++i) of_b[i] = weight_scale(stage, has_blocks, i * span);
+  static constexpr i32 span = min(width & -width, 128);
 
-  Accumulator<part> block;  // NOLINT(*-member-init): wgmma overwrites it
-  PYHIP_UNROLL
-  for (i32 first = 0; first < width; first += part) {
-    turns.take();
-    start_fp8_block(stage, warp, first, block);
-    turns.pass(is_last && first + part == width);
-    wgmma_wait<0>();
-    pin(block);
+ public:
+  template <class Stage>
+  PYHIP_DEVICE StepScales(const Stage& stage, i32 warp, bool has_blocks) {
     PYHIP_UNROLL
-    for (i32 i = 0; i < Own::values; ++i) {
-      const i32 column = first + Own::right(Own::column_of(i));
-      total.sums[first / 2 + i] += block.sums[i] * (of_a[Own::row_of(i)] * of_b[column / span]);
+    for (i32 r = 0; r < Own::rows; ++r)
+      of_a_[r] = load_shared<f32>(&stage.a_scales[warp_rows * warp + Own::row(r)]);
+    PYHIP_UNROLL
+    for (i32 i = 0; i < width / span; ++i) of_b_[i] = weight_scale(stage, has_blocks, i * span);
+  }
+
+  // Of the lane's i-th sum.
+  PYHIP_DEVICE f32 operator[](i32 i) const {
+    return of_a_[Own::row_of(i)] * of_b_[Own::right(Own::column_of(i)) / span];
+  }
+
+ private:
+  f32 of_a_[Own::rows] = {};
+  f32 of_b_[width / span] = {};
+};
+
+// For a warpgroup, with `a` on the left: overwrites `total` with the product over `steps`. It waits
+// for each of its batches while the other warpgroup multiplies, so all else goes in their shadow.
+// The widest tile has registers for half of a step's product at a time.
+template <i32 warpgroups, class Ring, i32 width>
+PYHIP_DEVICE void multiply_fp8(Ring& ring, typename Ring::Cursor& at, i32 warp, Steps steps,
+                               Fp8Weights weights, Accumulator<width>& total) {
+  constexpr i32 part = width > 192 ? width / 2 : width;
+  total = {};
+  const Turns < part<width ? warpgroups : 1> turns(warp);  // narrower tiles lose by it
+  StepScales<width> next(ring.wait_until_filled(at), warp, weights.has_blocks);
+  PYHIP_NO_UNROLL
+  for (i32 step = steps.first; step < steps.end; ++step) {
+    const bool is_last = step + 1 == steps.end;
+    const auto now = at;
+    const StepScales<width> scales = next;
+    at.advance();
+    Accumulator<part> block;  // NOLINT(*-member-init): wgmma overwrites it
+    PYHIP_UNROLL
+    for (i32 first = 0; first < width; first += part) {
+      const bool ends_step = first + part == width;
+      if (first == 0) turns.take();
+      start_fp8_block(ring[now], warp, first, false, weights.is_shuffled, block);
+      if (first == 0) turns.pass(is_last);
+      if (ends_step) next = {ring.wait_until_filled(is_last ? now : at), warp, weights.has_blocks};
+      wgmma_wait<0>();
+      pin(block);
+      if (ends_step) ring.release(now);
+      PYHIP_UNROLL
+      for (i32 i = 0; i < part / 2; ++i)
+        total.sums[first / 2 + i] += block.sums[i] * scales[first / 2 + i];
     }
   }
 }
 
 // With `b` on the left.
 template <class Stage, i32 width>
-PYHIP_DEVICE void add_swapped_fp8_step(const Stage& stage, i32 warp, bool has_blocks,
+PYHIP_DEVICE void add_swapped_fp8_step(const Stage& stage, i32 warp, Fp8Weights weights,
                                        Accumulator<width>& total) {
   Accumulator<width> block;  // NOLINT(*-member-init): wgmma overwrites it
-  start_fp8_block(stage, warp, 0, block);
+  start_fp8_block(stage, warp, 0, weights.is_shuffled, false, block);
   using Own = typename Accumulator<width>::Own;
-  const f32 of_b[Own::rows] = {weight_scale(stage, has_blocks, warp_rows * warp),
-                               weight_scale(stage, has_blocks, warp_rows * warp + Own::down(1))};
+  const f32 of_b[Own::rows] = {
+      weight_scale(stage, weights.has_blocks, warp_rows * warp),
+      weight_scale(stage, weights.has_blocks, warp_rows * warp + Own::down(1))};
   wgmma_wait<0>();
   pin(block);
   PYHIP_UNROLL
@@ -139,21 +176,14 @@ PYHIP_DEVICE void add_swapped_fp8_step(const Stage& stage, i32 warp, bool has_bl
   }
 }
 
-// For a warpgroup: overwrites `total` with the product over `steps`. It waits for each of its
-// batches, and counts on another warpgroup or on memory's pace to hide that.
-template <bool is_swapped, i32 warpgroups_in_turn = 1, class Ring, i32 width>
-PYHIP_DEVICE void multiply_fp8(Ring& ring, typename Ring::Cursor& at, i32 warp, Steps steps,
-                               bool has_blocks, Accumulator<width>& total) {
+// As multiply_fp8(). It counts on memory's pace to hide its waits.
+template <class Ring, i32 width>
+PYHIP_DEVICE void multiply_swapped_fp8(Ring& ring, typename Ring::Cursor& at, i32 warp, Steps steps,
+                                       Fp8Weights weights, Accumulator<width>& total) {
   total = {};
-  const Turns<warpgroups_in_turn> turns(warp);
   PYHIP_NO_UNROLL
   for (i32 step = steps.first; step < steps.end; ++step, at.advance()) {
-    const auto& stage = ring.wait_until_filled(at);
-    if constexpr (is_swapped) {
-      add_swapped_fp8_step(stage, warp, has_blocks, total);
-    } else {
-      add_fp8_step(stage, warp, has_blocks, turns, step + 1 == steps.end, total);
-    }
+    add_swapped_fp8_step(ring.wait_until_filled(at), warp, weights, total);
     ring.release(at);
   }
 }

@@ -16,15 +16,23 @@ struct OperandStage {
   Right right;
 };
 
+inline constexpr i32 many_rows = 1 << 30;
+
 // The rows of a matrix that a block multiplies.
 struct OperandRows {
   const TensorMap& map;
   i32 first = 0;
   Sharers among = {};
+  i32 tensor_rows = many_rows;  // if the map's box is cut to them
 
   template <class Tile>
   PYHIP_DEVICE void prefetch(i32 column) const {
     Tile::prefetch(map, {first, column}, among);
+  }
+
+  template <class Tile>
+  PYHIP_DEVICE i32 expect(Tile& tile) const {
+    return tile.expect(tensor_rows);
   }
 
   template <class Tile>
@@ -36,8 +44,8 @@ struct OperandRows {
 // The usual way to multiply one instruction's depth of a stage.
 struct AsStored {
   template <class Stage, class Sums>
-  static PYHIP_DEVICE void multiply(Sums& accumulator, const Stage& stage, i32 row, i32 slice,
-                                    bool add) {
+  PYHIP_DEVICE void multiply(Sums& accumulator, const Stage& stage, i32 row, i32 slice,
+                             bool add) const {
     wgmma<typename Stage::Left::Value>(accumulator, stage.left.operand(row, slice),
                                        stage.right.operand(0, slice), add);
   }
@@ -69,7 +77,7 @@ struct MainLoop {
     for (i32 step = steps.first; step < steps.end; ++step, at.advance()) {
       Stage& stage = ring.wait_until_free(at);
       MBarrier& filled = ring.filled(at);
-      filled.arrive_expecting(sizeof(stage.left) + sizeof(stage.right));
+      filled.arrive_expecting(left.expect(stage.left) + right.expect(stage.right));
       left.load(stage.left, step * depth, filled);
       right.load(stage.right, step * depth, filled);
     }
@@ -80,7 +88,7 @@ struct MainLoop {
   // late.
   template <class Reading = AsStored, class Sums, class Meanwhile>
   static PYHIP_DEVICE void multiply(Ring& ring, Cursor& at, i32 warpgroup, Steps steps,
-                                    Sums& accumulator, Meanwhile meanwhile) {
+                                    Sums& accumulator, Meanwhile meanwhile, Reading reading = {}) {
     Cursor previous = at;
     pin(accumulator);
     for (i32 step = steps.first; step < steps.end; ++step, previous = at, at.advance()) {
@@ -88,8 +96,8 @@ struct MainLoop {
       wgmma_begin();
       PYHIP_UNROLL
       for (i32 slice = 0; slice < Stage::Left::k_slices; ++slice) {
-        Reading::multiply(accumulator, stage, warpgroup * wgmma_rows, slice,
-                          slice > 0 || step > steps.first);
+        reading.multiply(accumulator, stage, warpgroup * wgmma_rows, slice,
+                         slice > 0 || step > steps.first);
       }
       wgmma_commit();
       wgmma_wait<1>();

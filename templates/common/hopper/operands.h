@@ -2,11 +2,11 @@
 //
 //   Tile<rows, sharers>, Stage<Left, Right>    what a step holds in shared memory
 //   rows_of_a(), rows_of_b()                   where TMA finds it
-//   has_helper, help()                         another warp that copies the rest
+//   helper_warps, help()                       more warps, which copy the rest
 //   multiply()                                 a warpgroup's main loop
 //   Sum                                        f32, or i32, which Finish::row_scale() makes real
 //   sums_twice                                 whether that keeps two sets of sums
-//   is_plain, finish()                         whether c has no options, and else what they are
+//   finish()                                   c, and what is done to its sums
 //   has_batch
 //   has_column_blocks                          whether a tile must start on a multiple of its width
 //   row_alignment                              of a tile's first row
@@ -16,7 +16,7 @@
 
 namespace pyhip_aot::device::hopper {
 
-// A product of two row-major matrices with nothing more, for others to extend.
+// A product of two row-major matrices, for an op to extend.
 template <class Config, class T, i32 depth = Config::block_k>
 struct PlainOperands {
   using Arguments = typename Config::Arguments;
@@ -25,12 +25,11 @@ struct PlainOperands {
   template <class Left, class Right>
   using Stage = OperandStage<Left, Right>;
   using Sum = Either<is_same<T, i8>, i32, f32>;
-  static constexpr bool is_plain = true, has_helper = false, has_batch = false, sums_twice = false;
-  static constexpr bool has_column_blocks = false;
-  static constexpr i32 row_alignment = 1;
+  static constexpr bool has_batch = false, sums_twice = false, has_column_blocks = false;
+  static constexpr i32 helper_warps = 0, row_alignment = 1;
 
   static PYHIP_DEVICE OperandRows rows_of_a(const Arguments& p, TileOfC tile, Sharers among) {
-    return {p.a, tile.row, among};
+    return {p.a, tile.row, among, p.m};
   }
 
   static PYHIP_DEVICE OperandRows rows_of_b(const Arguments& p, TileOfC tile, Sharers among) {

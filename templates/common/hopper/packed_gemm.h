@@ -86,7 +86,8 @@ struct PackedProduct : TilesOfGrid<Config> {
     for (i32 step = steps.first; step < steps.end; ++step, at.advance()) {
       Stage& stage = ring.wait_until_free(at);
       MBarrier& filled = ring.filled(at);
-      filled.arrive_expecting(loads_activations ? sizeof(stage) : sizeof(stage.codes));
+      filled.arrive_expecting(sizeof(stage.codes) +
+                              (loads_activations ? stage.activations.expect(p.m) : 0));
       tma_load(stage.codes, p.b, codes_at(tile, step), filled);
       if constexpr (loads_activations)
         stage.activations.load(p.a, {tile.row, step * depth}, filled);

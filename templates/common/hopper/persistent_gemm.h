@@ -7,28 +7,76 @@
 
 namespace pyhip_aot::device::hopper {
 
-template <class Config, class Operands,
-          class Writer =
-              Either<Operands::is_plain, PlainWriter<Config>, FinishingWriter<Config, Operands>>>
+// A block's place in its cluster. Ranks run down m first.
+template <class Config>
+struct ClusterPlace {
+  static PYHIP_DEVICE i32 down() { return Config::cluster_m == 1 ? 0 : cluster_rank() % 2; }
+  static PYHIP_DEVICE i32 across() {
+    return Config::cluster_n == 1 ? 0 : cluster_rank() / Config::cluster_m;
+  }
+};
+
+// A block's tiles, one after another. A batch is scheduled as one tall matrix, each member padded
+// to whole tiles.
+template <class Config, class Operands>
+class TilesOfMatrix {
+  using Arguments = typename Config::Arguments;
+  static constexpr i32 block_m = Config::block_m, block_n = Config::block_n;
+  static constexpr i32 tile_m = Config::cluster_m * block_m, tile_n = Config::cluster_n * block_n;
+
+ public:
+  PYHIP_DEVICE explicit TilesOfMatrix(const Arguments& p) : p_(p), order_(rows(p), p.n) {}
+
+  PYHIP_DEVICE bool has_tile() const { return order_.has_tile(); }
+  PYHIP_DEVICE void advance() { order_.advance(); }
+
+  PYHIP_DEVICE TileOfC tile() const {
+    const Corner cluster = order_.corner();
+    TileOfC tile{cluster.row + ClusterPlace<Config>::down() * block_m,
+                 cluster.column + ClusterPlace<Config>::across() * block_n};
+    if constexpr (Operands::has_batch) {
+      if (p_.batch > 1)
+        tile = {tile.row % member_rows(p_), tile.column, tile.row / member_rows(p_)};
+    }
+    tile.row = moved_inside(tile.row, block_m, p_.m, Operands::row_alignment);
+    if constexpr (!Operands::has_column_blocks)
+      tile.column = moved_inside(tile.column, block_n, p_.n, 8);
+    return tile;
+  }
+
+ private:
+  static PYHIP_DEVICE i32 member_rows(const Arguments& p) { return cdiv(p.m, tile_m) * tile_m; }
+
+  static PYHIP_DEVICE i32 rows(const Arguments& p) {
+    if constexpr (Operands::has_batch) return p.batch * member_rows(p);
+    return p.m;
+  }
+
+  const Arguments& p_;
+  BandScheduler<tile_m, tile_n> order_;
+};
+
+template <class Config, class Operands, class Writer = FinishingWriter<Config, Operands>,
+          class Tiles = TilesOfMatrix<Config, Operands>>
 class PersistentGemm {
   using Arguments = typename Config::Arguments;
   static constexpr i32 block_m = Config::block_m, block_n = Config::block_n;
   static constexpr i32 cluster_m = Config::cluster_m, cluster_n = Config::cluster_n;
   static constexpr i32 tile_m = cluster_m * block_m, tile_n = cluster_n * block_n;
   static constexpr i32 consumer_warps = block_m / warp_rows;
-  static constexpr i32 helper_warps = Operands::has_helper ? 1 : 0;
+  static constexpr i32 helper_warps = Operands::helper_warps;
 
   using Stage =
       typename Operands::template Stage<typename Operands::template Tile<block_m, cluster_n>,
                                         typename Operands::template Tile<block_n, cluster_m>>;
   using Loop = MainLoop<Stage, Config::stages, cluster_m * cluster_n>;
-  using Scheduler = BandScheduler<tile_m, tile_n>;
+  using Place = ClusterPlace<Config>;
   static_assert((block_m == 64 || block_m == 128) && cluster_m <= 2 && cluster_n <= 2);
 
   // The widest tiles need more registers than an even share. Only a whole warpgroup can give any
   // up.
-  static constexpr bool trades_registers =
-      block_m == 128 && block_n > (Operands::is_plain ? 160 : 96);
+  static constexpr bool trades_registers = block_m == 128 && block_n > 96;
+  static constexpr i32 spared_registers = helper_warps > 1 ? 8 : 0;  // by each consumer
   static_assert(Config::threads ==
                 (consumer_warps + (trades_registers ? 4 : 1 + helper_warps)) * wave_size);
 
@@ -53,20 +101,23 @@ class PersistentGemm {
     }
 
     if (warp < consumer_warps) {
-      if constexpr (trades_registers) raise_registers<232>();
+      if constexpr (trades_registers) raise_registers<232 - spared_registers>();
       consume(arguments, shared, warp);
     } else {
-      if constexpr (trades_registers) lower_registers<40>();
+      if constexpr (trades_registers) lower_registers<40 + 2 * spared_registers>();
       if (warp == consumer_warps && elect_one()) produce(arguments, shared);
-      if constexpr (Operands::has_helper) {
-        if (warp == consumer_warps + 1) help(arguments, shared);
+      if constexpr (helper_warps > 0) {
+        const i32 helper = warp - consumer_warps - 1;
+        if (helper >= 0 && helper < helper_warps) help(arguments, shared, helper);
       }
     }
   }
 
  private:
   static PYHIP_DEVICE void prefetch(const Arguments& arguments) {
-    const TileOfC tile = own_tile(arguments, schedule(arguments));
+    const Tiles tiles(arguments);
+    if (!tiles.has_tile()) return;
+    const auto tile = tiles.tile();
     Loop::template prefetch<typename Stage::Left>(rows_of_a(arguments, tile), steps(arguments),
                                                   tile.column / tile_n, cdiv(arguments.n, tile_n));
     Loop::template prefetch<typename Stage::Right>(rows_of_b(arguments, tile), steps(arguments),
@@ -75,8 +126,8 @@ class PersistentGemm {
 
   static PYHIP_DEVICE void produce(const Arguments& arguments, Shared& shared) {
     typename Loop::Cursor at;
-    for (Scheduler tiles = schedule(arguments); tiles.has_tile(); tiles.advance()) {
-      const TileOfC tile = own_tile(arguments, tiles);
+    for (Tiles tiles(arguments); tiles.has_tile(); tiles.advance()) {
+      const auto tile = tiles.tile();
       wait_for_previous_kernel();  // late, so that the first corner is worked out by then
       Loop::load(shared.ring, at, rows_of_a(arguments, tile), rows_of_b(arguments, tile),
                  steps(arguments));
@@ -85,11 +136,11 @@ class PersistentGemm {
     shared.ring.drain(at);
   }
 
-  static PYHIP_DEVICE void help(const Arguments& arguments, Shared& shared) {
+  static PYHIP_DEVICE void help(const Arguments& arguments, Shared& shared, i32 helper) {
     typename Loop::Cursor at;
     wait_for_previous_kernel();
-    for (Scheduler tiles = schedule(arguments); tiles.has_tile(); tiles.advance()) {
-      Operands::help(arguments, shared.ring, at, own_tile(arguments, tiles), steps(arguments));
+    for (Tiles tiles(arguments); tiles.has_tile(); tiles.advance()) {
+      Operands::help(arguments, shared.ring, at, tiles.tile(), steps(arguments), helper);
     }
     finish_copies();
   }
@@ -98,15 +149,13 @@ class PersistentGemm {
     typename Loop::Cursor at;
     Accumulator<block_n, typename Operands::Sum> accumulator{};
     Writer writer(arguments, shared.writer, warp);
-    for (Scheduler tiles = schedule(arguments); tiles.has_tile(); tiles.advance()) {
-      const TileOfC tile = own_tile(arguments, tiles);
-      const auto own_rows = [&] {
-        return TileOfC{tile.row + warp_rows * warp, tile.column, tile.member};
-      };
-      writer.begin(own_rows());
+    for (Tiles tiles(arguments); tiles.has_tile(); tiles.advance()) {
+      auto own_rows = tiles.tile();
+      own_rows.row += warp_rows * warp;
+      writer.begin(own_rows);
       Operands::template multiply<Loop, false>(arguments, shared.ring, at, warp, steps(arguments),
                                                accumulator, [&] { writer.advance(); });
-      writer.take(accumulator, own_rows());
+      writer.take(accumulator, own_rows);
     }
     writer.finish();
   }
@@ -115,48 +164,15 @@ class PersistentGemm {
     return {0, cdiv(arguments.k, Loop::depth)};
   }
 
-  // A batch is scheduled as one tall matrix, each member padded to whole tiles.
-  static PYHIP_DEVICE i32 member_rows(const Arguments& arguments) {
-    return cdiv(arguments.m, tile_m) * tile_m;
-  }
-
-  static PYHIP_DEVICE Scheduler schedule(const Arguments& arguments) {
-    if constexpr (Operands::has_batch) {
-      return {arguments.batch * member_rows(arguments), arguments.n};
-    } else {
-      return {arguments.m, arguments.n};
-    }
-  }
-
-  static PYHIP_DEVICE TileOfC own_tile(const Arguments& arguments, const Scheduler& tiles) {
-    const Corner cluster = tiles.corner();
-    TileOfC tile{cluster.row + rank_m() * block_m, cluster.column + rank_n() * block_n};
-    if constexpr (Operands::has_batch)
-      tile = {tile.row % member_rows(arguments), tile.column, tile.row / member_rows(arguments)};
-    tile.row = moved_inside(tile.row, block_m, arguments.m, Operands::row_alignment);
-    if constexpr (!Operands::has_column_blocks)
-      tile.column = moved_inside(tile.column, block_n, arguments.n, 8);
-    return tile;
-  }
-
-  // To spare TMA from filling what lies outside a tensor, the last tile overlaps its neighbour,
-  // and both store the same bits there. A box must start on 16 bytes.
-  static PYHIP_DEVICE i32 moved_inside(i32 first, i32 size, i32 extent, i32 alignment) {
-    return min(first, max(extent - size + alignment - 1, 0) & -alignment);
-  }
-
-  // Ranks run down m first.
-  static PYHIP_DEVICE i32 rank_m() { return cluster_m == 1 ? 0 : cluster_rank() % 2; }
-  static PYHIP_DEVICE i32 rank_n() { return cluster_n == 1 ? 0 : cluster_rank() / cluster_m; }
-
   static PYHIP_DEVICE auto rows_of_a(const Arguments& arguments, TileOfC tile) {
-    return Operands::rows_of_a(arguments, tile,
-                               {rank_n(), static_cast<u16>((1 | 1 << cluster_m) << rank_m())});
+    return Operands::rows_of_a(
+        arguments, tile,
+        {Place::across(), static_cast<u16>((1 | 1 << cluster_m) << Place::down())});
   }
 
   static PYHIP_DEVICE auto rows_of_b(const Arguments& arguments, TileOfC tile) {
     return Operands::rows_of_b(arguments, tile,
-                               {rank_m(), static_cast<u16>(3 << cluster_m * rank_n())});
+                               {Place::down(), static_cast<u16>(3 << cluster_m * Place::across())});
   }
 };
 

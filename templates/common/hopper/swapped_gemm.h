@@ -8,16 +8,16 @@
 namespace pyhip_aot::device::hopper {
 
 template <class Config, class Operands>
-struct SwappedProduct : TilesOfGrid<Config> {
+struct SwappedProduct : TilesOfGrid<Config, Operands::row_alignment> {
   using Arguments = typename Config::Arguments;
   static constexpr i32 block_m = Config::block_m, block_n = Config::block_n;
   using Stage = typename Operands::template Stage<typename Operands::template Tile<block_n, 1>,
                                                   typename Operands::template Tile<block_m, 1>>;
   using Loop = MainLoop<Stage, Config::stages>;
   using Ring = typename Loop::Ring;
-  using Terms = Either<Operands::is_plain, NoShared, SharedTerms<block_n>>;
+  using Terms = SharedTerms<block_n>;
   static constexpr i32 depth = Loop::depth;
-  static constexpr i32 helper_warps = Operands::has_helper ? 1 : 0;
+  static constexpr i32 helper_warps = Operands::helper_warps;
   static constexpr i32 helper_arrivals = helper_warps * wave_size;
 
   static PYHIP_DEVICE void prefetch(const Arguments& p, TileOfC tile, Steps steps) {
@@ -30,10 +30,10 @@ struct SwappedProduct : TilesOfGrid<Config> {
   static PYHIP_DEVICE void produce(const Arguments& p, Ring& ring, TileOfC tile, Steps steps,
                                    i32 warp) {
     typename Loop::Cursor at;
-    if constexpr (Operands::has_helper) {
+    if constexpr (helper_warps > 0) {
       if (warp > 0) {
         wait_for_previous_kernel();
-        Operands::help(p, ring, at, tile, steps);
+        Operands::help(p, ring, at, tile, steps, warp - 1);
         return finish_copies();
       }
     }
@@ -53,18 +53,13 @@ struct SwappedProduct : TilesOfGrid<Config> {
     store(accumulator, output);
   }
 
-  // A plain output's stores follow the producer's loads, and so the end of the previous kernel.
   static PYHIP_DEVICE auto output_at(const Arguments& p, TileOfC tile, Terms& terms) {
     const Corner corner{tile.row, tile.column};
-    if constexpr (Operands::is_plain) {
-      return SwappedOutput<Element<Config::dtype>>(p.c, p.ldc, p.m, p.n, corner);
-    } else {
-      wait_for_previous_kernel();
-      const Finish finish = Operands::finish(p, tile.member);
-      return with_row_scales<typename Operands::Sum>(
-          FinishingOutput<block_n>(finish, corner, terms),
-          [=](i32 row) { return finish.row_scale(corner.row + row); });
-    }
+    wait_for_previous_kernel();
+    const Finish finish = Operands::finish(p, tile.member);
+    return with_row_scales<typename Operands::Sum>(
+        FinishingOutput<block_n>(finish, corner, terms),
+        [=](i32 row) { return finish.row_scale(corner.row + row); });
   }
 };
 

@@ -62,10 +62,11 @@ class SwappedKernel {
 };
 
 // The tiles of a matrix product, one to a cluster.
-template <class Config>
+template <class Config, i32 row_alignment = 1>
 struct TilesOfGrid {
-  static PYHIP_DEVICE TileOfC tile(const typename Config::Arguments& /*arguments*/) {
-    return {block_y() * Config::block_m, cluster_x() * Config::block_n, block_z()};
+  static PYHIP_DEVICE TileOfC tile(const typename Config::Arguments& p) {
+    return {moved_inside(block_y() * Config::block_m, Config::block_m, p.m, row_alignment),
+            cluster_x() * Config::block_n, block_z()};
   }
 
   static PYHIP_DEVICE bool is_empty(TileOfC /*tile*/) { return false; }

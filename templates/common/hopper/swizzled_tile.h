@@ -16,11 +16,15 @@ class SwizzledTile : public TmaTile<T, rows, depth, sharers> {
  public:
   static constexpr i32 k_slices = depth / wgmma_depth<T>;
 
-  // One instruction's depth of the rows from `first_row`, a multiple of 8.
-  PYHIP_DEVICE SharedOperand operand(i32 first_row, i32 k_slice) const {
-    const i32 byte = k_slice * wgmma_depth<T> * i32{sizeof(T)};
-    return SharedOperand::at(&bytes_[0][first_row * row_bytes])
-        .after(byte / row_bytes * rows * row_bytes + byte % row_bytes);
+  // One instruction's depth of the rows from `first_row`, a multiple of 8. Shuffled weights arrive
+  // with no swizzle, as a column of all the rows for each chunk of k.
+  PYHIP_DEVICE SharedOperand operand(i32 first_row, i32 k_slice, bool is_shuffled = false) const {
+    constexpr i32 panel_slices = panel_depth / wgmma_depth<T>, column_bytes = rows * chunk_bytes;
+    const SharedOperand first =
+        is_shuffled ? SharedOperand::stacked_at(&bytes_[0][first_row * chunk_bytes], column_bytes)
+                    : SharedOperand::at(&bytes_[0][first_row * row_bytes]);
+    return first.after(k_slice / panel_slices * rows * row_bytes +
+                       k_slice % panel_slices * 2 * (is_shuffled ? column_bytes : chunk_bytes));
   }
 
   // The tile as its transpose: the columns from `first_column`, a multiple of a panel's width, over

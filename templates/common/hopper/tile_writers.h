@@ -1,6 +1,6 @@
-// How a consumer warp of the persistent GEMM stores its 16 rows of each tile: as they are, or with
-// every option. It calls begin() before a tile's main loop, advance() in each step, take() after
-// the loop, and finish() last. A `tile` here starts at the warp's own rows.
+// How a consumer warp of the persistent GEMM stores its 16 rows of each tile. It calls begin()
+// before a tile's main loop, advance() in each step, take() after the loop, and finish() last. A
+// `tile` here starts at the warp's own rows.
 #pragma once
 
 #include "common/hopper/finish.h"
@@ -9,35 +9,22 @@
 
 namespace pyhip_aot::device::hopper {
 
-template <class Config>
-class PlainWriter {
-  using Arguments = typename Config::Arguments;
-  using Epilogue = TmaEpilogue<Config::block_n>;
-
- public:
-  struct Shared {
-    typename Epilogue::Buffers staging[Config::block_m / warp_rows];
-  };
-
-  static PYHIP_DEVICE void prefetch(const Arguments& p) { prefetch_descriptor(p.c); }
-
-  PYHIP_DEVICE PlainWriter(const Arguments& p, Shared& shared, i32 warp)
-      : epilogue_(shared.staging[warp], p.c) {}
-
-  PYHIP_DEVICE void begin(TileOfC /*tile*/) {}
-  PYHIP_DEVICE void advance() { epilogue_.advance(); }
-
-  PYHIP_DEVICE void take(const Accumulator<Config::block_n>& accumulator, TileOfC tile) {
-    epilogue_.store_rest();
-    epilogue_.template take<Element<Config::dtype>>(accumulator, {tile.row, tile.column});
+// The pairs of a row's lanes fill a sector. Rows have an even length, and start on 8 bytes.
+template <i32 width>
+PYHIP_DEVICE void store_f32(const Accumulator<width>& accumulator, const Output& output) {
+  using Own = typename Accumulator<width>::Own;
+  PYHIP_UNROLL
+  for (i32 r = 0; r < Own::rows; ++r) {
+    const i32 row = Own::row(r), column = Own::column();
+    f32* first = static_cast<f32*>(output.data) + row * output.stride + column;
+    const i32 room = row < output.rows ? output.columns - column : 0;
+    PYHIP_UNROLL
+    for (i32 c = 0; c < Own::columns; c += 2) {
+      const Vector<f32, 2> pair{{accumulator.at(r, c), accumulator.at(r, c + 1)}};
+      if (Own::right(c) < room) store_global(first + Own::right(c), pair);
+    }
   }
-
-  // Its stores follow the producer's loads, and so the end of the previous kernel.
-  PYHIP_DEVICE void finish() { epilogue_.finish(); }
-
- private:
-  Epilogue epilogue_;
-};
+}
 
 // Operands::finish(arguments, member) gives the options. A loop that sums twice has no registers
 // to keep the last tile in, so that goes to shared memory at once.
@@ -46,7 +33,8 @@ class FinishingWriter {
   using Arguments = typename Config::Arguments;
   static constexpr i32 width = Config::block_n, warps = Config::block_m / warp_rows;
   static constexpr bool defers = !Operands::sums_twice;
-  using Epilogue = TmaEpilogue<width, defers ? 2 : width / box_columns_for(width), DeepCorner<1>>;
+  using Epilogue =
+      TmaEpilogue<width, defers ? 2 : cdiv(width, box_columns_for(width)), DeepCorner<1>>;
   using Terms = ColumnTerms<width, warps * wave_size>;
   using Own = typename Accumulator<width>::Own;
 
@@ -65,7 +53,7 @@ class FinishingWriter {
 
   PYHIP_DEVICE void begin(TileOfC tile) {
     const Finish finish = Operands::finish(p_, tile.member);
-    terms_ = Terms([&](i32 i) { return finish.term(tile.column + i); });
+    if (finish.has_terms()) terms_ = Terms([&](i32 i) { return finish.term(tile.column + i); });
   }
 
   PYHIP_DEVICE void advance() { epilogue_.advance(); }
@@ -87,11 +75,11 @@ class FinishingWriter {
     const Finish finish = Operands::finish(p_, tile.member);
     const DeepCorner<1> corner{tile.row, tile.column, {tile.member}};
     epilogue_.store_rest();
-    if (finish.has_terms()) apply_terms(accumulator);
+    if (finish.has_terms()) terms_.apply(shared_.terms, accumulator);
     activate_in_turns(finish.c.activation, accumulator.sums);
     with_half_type(finish.c.dtype,
                    [&]<class T>(T) { epilogue_.template take<T>(accumulator, corner); });
-    if (finish.c.dtype == symbol("f32")) {
+    if (finish.c.dtype == symbol("f32")) [[unlikely]] {
       epilogue_.drop_rest();
       store_f32(accumulator, finish.c.block(corner.row, corner.column, warp_rows, width));
     }
@@ -101,35 +89,6 @@ class FinishingWriter {
   PYHIP_DEVICE void finish() { epilogue_.finish(); }
 
  private:
-  PYHIP_DEVICE void apply_terms(Accumulator<width>& accumulator) {
-    Terms::meet();
-    terms_.share(shared_.terms);
-    PYHIP_UNROLL
-    for (i32 c = 0; c < Own::columns; c += 2) {
-      const auto pair = load_shared<Vector<Term, 2>>(&shared_.terms.terms[Own::column(c)]);
-      PYHIP_UNROLL
-      for (i32 r = 0; r < Own::rows; ++r) {
-        accumulator.at(r, c) = pair[0](accumulator.at(r, c));
-        accumulator.at(r, c + 1) = pair[1](accumulator.at(r, c + 1));
-      }
-    }
-  }
-
-  // The pairs of a row's lanes fill a sector. Rows have an even length, and start on 8 bytes.
-  static PYHIP_DEVICE void store_f32(const Accumulator<width>& accumulator, const Output& output) {
-    PYHIP_UNROLL
-    for (i32 r = 0; r < Own::rows; ++r) {
-      const i32 row = Own::row(r), column = Own::column();
-      f32* first = static_cast<f32*>(output.data) + row * output.stride + column;
-      const i32 room = row < output.rows ? output.columns - column : 0;
-      PYHIP_UNROLL
-      for (i32 c = 0; c < Own::columns; c += 2) {
-        const Vector<f32, 2> pair{{accumulator.at(r, c), accumulator.at(r, c + 1)}};
-        if (Own::right(c) < room) store_global(first + Own::right(c), pair);
-      }
-    }
-  }
-
   const Arguments& p_;
   Shared& shared_;
   Epilogue epilogue_;

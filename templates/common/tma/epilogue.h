@@ -9,7 +9,7 @@
 namespace pyhip_aot::device::hopper {
 
 PYHIP_DEVICE constexpr i32 box_columns_for(i32 width) {
-  return width % 64 == 0 ? 64 : width % 32 == 0 ? 32 : 16;
+  return width % 64 == 0 ? 64 : width > 16 ? 32 : 16;
 }
 
 // For a whole warp. The tensor map has a box of `box_columns` by 16 rows, and a swizzle as wide as
@@ -17,7 +17,7 @@ PYHIP_DEVICE constexpr i32 box_columns_for(i32 width) {
 template <i32 width, i32 in_flight = 2, class At = Corner>
 class TmaEpilogue {
   static constexpr i32 box_columns = box_columns_for(width);
-  static constexpr i32 boxes = width / box_columns;
+  static constexpr i32 boxes = cdiv(width, box_columns);
   static constexpr i32 row_bytes = 2 * box_columns;
   using Address = MatrixAddress<16>;
   static_assert(width % 16 == 0);
@@ -77,16 +77,21 @@ class TmaEpilogue {
     PYHIP_UNROLL
     for (i32 i = 0; i < box_columns / 16; ++i) {
       store_matrices(buffer + swizzled_offset<row_bytes>(Address::row(), 2 * i + Address::column()),
-                     rounded_[box * box_columns / 16 + i]);
+                     rounded_[first_column(box) / 16 + i]);
     }
     publish_shared_writes();
     sync_warp();
     if (elect_one()) tma_store(map_, corner_of(box), buffer);
   }
 
+  // The last box may overlap its neighbour.
+  static PYHIP_DEVICE i32 first_column(i32 box) {
+    return min(box * box_columns, width - box_columns);
+  }
+
   PYHIP_DEVICE At corner_of(i32 box) const {
     At corner = corner_;
-    corner.column += box * box_columns;
+    corner.column += first_column(box);
     return corner;
   }
 

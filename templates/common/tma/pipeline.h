@@ -44,6 +44,9 @@ class Pipeline {
 
   PYHIP_DEVICE MBarrier& filled(Cursor at) { return filled_[at.slot]; }
 
+  // One that this thread has seen filled.
+  PYHIP_DEVICE const Stage& operator[](Cursor at) const { return stages_[at.slot]; }
+
   PYHIP_DEVICE const Stage& wait_until_filled(Cursor at) {
     filled_[at.slot].wait(at.lap);
     return stages_[at.slot];

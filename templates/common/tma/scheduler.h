@@ -18,6 +18,12 @@ struct TileOfC {
   i32 member = 0;
 };
 
+// TMA is slow to fill what lies outside a tensor. So the last tile overlaps its neighbour, and both
+// store the same bits there. A box must start on 16 bytes.
+PYHIP_DEVICE i32 moved_inside(i32 first, i32 size, i32 extent, i32 alignment = 1) {
+  return min(first, max(extent - size + alignment - 1, 0) & -alignment);
+}
+
 // As a kernel's split_k: however many blocks the launch gives a cluster, up to 8.
 inline constexpr i32 any_split = 0;
 

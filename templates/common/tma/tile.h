@@ -24,24 +24,53 @@ template <class T, i32 rows, i32 depth, i32 sharers = 1>
 class alignas(1024) TmaTile {
  public:
   using Value = T;
+  static constexpr i32 sharer_count = sharers;
 
-  template <class At = Corner>
-  static PYHIP_DEVICE void prefetch(const TensorMap& map, At corner, Sharers among = {}) {
+  // A tensor of fewer rows has a box of just those, since TMA is slow to fill what lies outside.
+  // Gives the bytes that a load then brings.
+  PYHIP_DEVICE i32 expect(i32 tensor_rows) {
+    const i32 loaded = (sharers == 1 ? min(tensor_rows, rows) : rows) * row_bytes;
     PYHIP_UNROLL
-    for (i32 panel = 0; panel < panels; ++panel) tma_prefetch(map, box(corner, panel, among));
+    for (auto& panel : bytes_) leave_undefined(panel + loaded, rows * row_bytes - loaded);
+    return panels * loaded;
   }
 
-  template <class At = Corner>
-  PYHIP_DEVICE void load(const TensorMap& map, At corner, MBarrier& landed, Sharers among = {}) {
+  // Where a block's box of one panel starts, for a tile at `corner`.
+  template <class At>
+  static PYHIP_DEVICE At box(At corner, i32 panel, Sharers among) {
+    corner.row += among.index * box_rows;
+    corner.column += panel * panel_depth;
+    return corner;
+  }
+
+  template <class BoxOf>
+  static PYHIP_DEVICE void prefetch_boxes(const TensorMap& map, const BoxOf& box_of) {
+    PYHIP_UNROLL
+    for (i32 panel = 0; panel < panels; ++panel) tma_prefetch(map, box_of(panel));
+  }
+
+  template <class BoxOf>
+  PYHIP_DEVICE void load_boxes(const TensorMap& map, const BoxOf& box_of, MBarrier& landed,
+                               Sharers among) {
     PYHIP_UNROLL
     for (i32 panel = 0; panel < panels; ++panel) {
       u8* to = &bytes_[panel][among.index * box_rows * row_bytes];
       if constexpr (sharers == 1) {
-        tma_load(to, map, box(corner, panel, among), landed);
+        tma_load(to, map, box_of(panel), landed);
       } else {
-        tma_multicast(to, map, box(corner, panel, among), landed, among.ranks);
+        tma_multicast(to, map, box_of(panel), landed, among.ranks);
       }
     }
+  }
+
+  template <class At = Corner>
+  static PYHIP_DEVICE void prefetch(const TensorMap& map, At corner, Sharers among = {}) {
+    prefetch_boxes(map, [&](i32 panel) { return box(corner, panel, among); });
+  }
+
+  template <class At = Corner>
+  PYHIP_DEVICE void load(const TensorMap& map, At corner, MBarrier& landed, Sharers among = {}) {
+    load_boxes(map, [&](i32 panel) { return box(corner, panel, among); }, landed, among);
   }
 
   PYHIP_DEVICE const void* chunk_at(i32 row, i32 chunk) const {
@@ -60,14 +89,6 @@ class alignas(1024) TmaTile {
   static_assert(depth % panel_depth == 0 && rows % (8 * sharers) == 0 && box_rows <= 256);
 
   u8 bytes_[panels][rows * row_bytes];
-
- private:
-  template <class At>
-  static PYHIP_DEVICE At box(At corner, i32 panel, Sharers among) {
-    corner.row += among.index * box_rows;
-    corner.column += panel * panel_depth;
-    return corner;
-  }
 };
 
 }  // namespace pyhip_aot::device::hopper
