@@ -27,17 +27,13 @@ template <class Config, class T>
 struct DenseStages
     : TiledWeights<
           hopper::OperandStage<hopper::SwizzledTile<T, Config::block_n, Config::block_k>,
-                               hopper::SwizzledTile<T, Config::block_m, Config::block_k>>> {
-  static constexpr i32 activation_bytes = sizeof(T) * Config::block_k;
-};
+                               hopper::SwizzledTile<T, Config::block_m, Config::block_k>>> {};
 
 template <class Config>
 struct Fp8Stages
     : TiledWeights<hopper::Fp8Stage<hopper::SwizzledTile<e4m3fn, Config::block_n, hopper::fp8_step>,
                                     hopper::SwizzledTile<e4m3fn, Config::block_m, hopper::fp8_step>,
-                                    Config::block_m, Config::block_n>> {
-  static constexpr i32 activation_bytes = hopper::fp8_step;
-};
+                                    Config::block_m, Config::block_n>> {};
 
 template <class Config>
 struct PackedStages {
@@ -48,7 +44,6 @@ struct PackedStages {
       Either<Config::operands == symbol("nvfp4"), hopper::Nvfp4Weights<T>, hopper::Mxfp4Weights>>;
   using Stage = hopper::PackedStage<T, Config::block_m, Config::block_n, Config::block_k>;
   using WeightTerms = Vector<hopper::SharedBatch<Format>, Config::block_n / hopper::warp_rows>;
-  static constexpr i32 activation_bytes = sizeof(T) * Config::block_k;
 
   static PYHIP_DEVICE typename Format::Source terms(const typename Config::Arguments& p,
                                                     i64 expert) {

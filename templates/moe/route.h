@@ -20,17 +20,47 @@ struct alignas(8) RowOwner {
   i32 token;
 };
 
+struct Scan {
+  i32 before;  // the sum over lower threads
+  i32 total;
+};
+
+template <i32 threads>
+struct ScanSpace {
+  u32 totals[threads / wave_size];
+};
+
+template <i32 threads>
+PYHIP_DEVICE Scan scan(ScanSpace<threads>& shared, u32 own) {
+  u32 through = own;
+  PYHIP_UNROLL
+  for (i32 step = 1; step < wave_size; step *= 2) {
+    const u32 lower = shuffle(through, max(lane_id() - step, 0));
+    through += lane_id() >= step ? lower : 0;
+  }
+  if (lane_id() == wave_size - 1) store_shared(&shared.totals[wave_id()], through);
+  barrier();
+  Scan sums{static_cast<i32>(through - own), 0};
+  const i32 own_wave = thread_id() / wave_size;
+  PYHIP_UNROLL
+  for (i32 wave = 0; wave < threads / wave_size; ++wave) {
+    const i32 total = load_shared<i32>(&shared.totals[wave]);
+    sums.before += wave < own_wave ? total : 0;
+    sums.total += total;
+  }
+  barrier();
+  return sums;
+}
+
 template <class Config>
 class Route {
   using Arguments = typename Config::Arguments;
-  static constexpr i32 threads = Config::threads, waves = threads / wave_size;
+  static constexpr i32 threads = Config::threads;
   static constexpr i32 in_flight = 16, round_slots = in_flight * threads;
   using Ids = Vector<i32, in_flight>;
 
  public:
-  struct Shared {
-    u32 totals[waves];
-  };
+  using Shared = ScanSpace<threads>;
 
   static PYHIP_DEVICE void run(const Arguments& p, Shared& shared) {
     const i32 id = block_x();
@@ -62,11 +92,6 @@ class Route {
   }
 
  private:
-  struct Scan {
-    i32 before;  // the sum over lower threads
-    i32 total;
-  };
-
   // Of a thread's slots.
   struct Tally {
     u32 lower = 0;
@@ -144,26 +169,26 @@ class Route {
       }
     }
   }
+};
 
-  static PYHIP_DEVICE Scan scan(Shared& shared, u32 own) {
-    u32 through = own;
-    PYHIP_UNROLL
-    for (i32 step = 1; step < wave_size; step *= 2) {
-      const u32 lower = shuffle(through, max(lane_id() - step, 0));
-      through += lane_id() >= step ? lower : 0;
+// One block lists the tiles that have rows, so that a persistent grid can deal them out evenly.
+template <class Config>
+struct PackTiles {
+  using Shared = ScanSpace<Config::threads>;
+
+  static PYHIP_DEVICE void run(const typename Config::Arguments& p, Shared& shared) {
+    i32 count = 0;
+    for (i32 first = 0; first < p.row_tiles; first += Config::threads) {
+      const i32 own = first + thread_id();
+      const RowTile tile = own < p.row_tiles
+                               ? load_global<RowTile>(static_cast<const RowTile*>(p.tiles) + own)
+                               : RowTile{};
+      const Scan used = scan(shared, tile.rows > 0 ? 1 : 0);
+      if (tile.rows > 0)
+        store_global(static_cast<RowTile*>(p.used_tiles) + count + used.before, tile);
+      count += used.total;
     }
-    if (lane_id() == wave_size - 1) store_shared(&shared.totals[wave_id()], through);
-    barrier();
-    Scan sums{static_cast<i32>(through - own), 0};
-    const i32 own_wave = thread_id() / wave_size;
-    PYHIP_UNROLL
-    for (i32 wave = 0; wave < waves; ++wave) {
-      const i32 total = load_shared<i32>(&shared.totals[wave]);
-      sums.before += wave < own_wave ? total : 0;
-      sums.total += total;
-    }
-    barrier();
-    return sums;
+    if (thread_id() == 0) store_global(p.tile_count, count);
   }
 };
 

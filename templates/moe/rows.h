@@ -95,7 +95,7 @@ struct Activate {
   }
 };
 
-// y from the sums of the second product, always in the same order.
+// Some `columns` of y from the sums of the second product, always in the same order.
 template <class Config>
 class Combine {
   using Arguments = typename Config::Arguments;
@@ -105,7 +105,7 @@ class Combine {
   using Shared = NoShared;
 
   static PYHIP_DEVICE void run(const Arguments& p, Shared& /*shared*/) {
-    const Place place = run_in_rows<Config::threads>(block_number(), p.hidden);
+    const Place place = run_in_rows<Config::threads>(block_number(), p.columns);
     if (place.row >= static_cast<u32>(p.tokens)) return;
     Run total{};
     const u32 end = (place.row + 1) * p.topk;
@@ -137,14 +137,14 @@ class Combine {
       }
       if (p.b2 != nullptr) add_weighted([&](i32 row) { return bias_of(p, row, place.column); });
     }
-    plain_output(p.y, p.ldy, p.tokens, p.hidden, p.dtype).take(place, total);
+    plain_output(p.y, p.ldy, p.tokens, p.columns, p.dtype).take(place, total);
   }
 
  private:
   static PYHIP_DEVICE Run bias_of(const Arguments& p, i32 row, u32 column) {
     const i64 expert = max(owner_of(p.owners, row).expert, 0);
     Run bias{};
-    add_bias(bias, p.b2, p.dtype, expert * p.hidden + column, p.hidden - column);
+    add_bias(bias, p.b2, p.dtype, expert * p.hidden + column, p.columns - column);
     return bias;
   }
 };

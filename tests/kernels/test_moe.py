@@ -1,5 +1,7 @@
 """moe and gr_read where such kernels break, against numpy and in the simulator."""
 
+import re
+
 import numerics
 import numpy as np
 import pytest
@@ -35,7 +37,7 @@ class Moe:
         self.w2 = bf16(rng.normal(size=(experts, hidden, inter)) / inter**0.5)
         self.mask = None
 
-    def run(self, device, dirt=0xFF, **fields):
+    def run(self, device, dirt=0xFF, config=None, **fields):
         (tokens, topk), (experts, hidden, inter) = self.ids.shape, self.w2.shape
         y = np.full((tokens, hidden), 0xFFFF, np.uint16)
         inputs = [stored(tensor, "bf16") for tensor in (self.x, self.w1, self.w2)]
@@ -49,7 +51,11 @@ class Moe:
             "topk": topk,
         }
         self.selection = device.launch(
-            "moe", [*inputs, self.ids, self.weights, y, None, None, self.mask], dirt=dirt, **fields
+            "moe",
+            [*inputs, self.ids, self.weights, y, None, None, self.mask],
+            config,
+            dirt=dirt,
+            **fields,
         )
         return loaded(y, "bf16")
 
@@ -99,6 +105,56 @@ def test_a_down_block_that_takes_several_tiles(tool, sim_pkg, quant):
     report = tool.json("test", sim_pkg, "--device=sim:sm_90a", "--cus=1", "moe", problem)
     assert report["passed"] > report["failed"] == 0
     assert all(".wgmma." in result["config"] for result in report["results"])
+
+
+@pytest.mark.parametrize(
+    ("target", "variant", "problem"),
+    [
+        ("sm_90a", "wgmma_persistent", "tokens=700 hidden=528 inter=16 topk=4"),
+        ("sm_90a", "wgmma", "tokens=1100 hidden=528 inter=16 topk=2 quant=fp8_row"),
+        ("gfx950", "tiled", "tokens=900 hidden=1024 inter=16 topk=4"),
+    ],
+)
+def test_a_long_call_goes_in_rounds_within_one_workspace(
+    tool, sim_pkg, open_device, every_config, target, variant, problem
+):
+    words = [f"--device=sim:{target}", "--cus=1", "moe", "experts=2", *problem.split()]
+    quant = "fp8_row" if "fp8" in problem else "none"
+    config = next(
+        c.label
+        for c in every_config(target, "moe")
+        if c.variant == variant and f".{quant}." in c.label and ".bf16" in c.label
+    )
+    report = tool.json("test", sim_pkg, "--config", config, *words)
+    assert report["passed"] > report["failed"] == 0
+
+    def workspace(times):
+        longer = re.sub(r"(?<=tokens=)\d+", lambda found: str(times * int(found[0])), problem)
+        chosen = tool.json("select", sim_pkg, "--config", config, *words[:4], longer)
+        return chosen["workspace_bytes"]
+
+    assert workspace(64) < 2 * workspace(1)
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx950", "sm_90a"])
+@pytest.mark.parametrize("tokens", [8192, 400_000])
+def test_the_workspace_of_a_large_model_is_bounded(open_device, target, tokens):
+    sizes = {"hidden": 2048, "inter": 768, "experts": 128, "topk": 8}
+    limit = 1e9 if target == "sm_90a" else 5.5e9
+    assert open_device(target).select("moe", tokens=tokens, **sizes).workspace_bytes < limit
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx950"])
+def test_a_decode_step_with_repeated_masked_and_stray_ids(open_device, every_config, target):
+    (config,) = [c.label for c in every_config(target, "moe") if "few_tokens.none.bf16" in c.label]
+    moe = Moe([[4, 4, -1], [0, 9, 2], [1, 4, 0], [-1, 3, 3], [2, 1, 0]], 3, hidden=288, inter=48)
+    moe.mask = np.int32([1, 0, 1, 0, 1])
+    moe.weights[moe.ids < 0] = np.nan
+    assert not moe.check(open_device(target), config=config)[3].any()
+    moe.x[2, -1] = np.nan
+    assert np.isnan(moe.run(open_device(target), config=config)).any(axis=1).tolist() == [
+        token == 2 for token in range(5)
+    ]
 
 
 @each_family
