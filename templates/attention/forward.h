@@ -3,13 +3,14 @@
 
 #include "attention/tiles.h"
 #include "common/attention/flash.h"
+#include "common/attention/ping_pong.h"
 #include "common/long_grid.h"
 #include "common/parked.h"
 
 namespace pyhip_aot::device::attention {
 
 // Unless `takes_any`, rows are aligned. Unless `pads`, they have block_d and block_dv channels.
-template <class Config>
+template <class Config, bool takes_turns = false>
 class Forward {
   using Arguments = typename Config::Arguments;
   using T = Element<Config::dtype>;
@@ -20,12 +21,15 @@ class Forward {
   static constexpr i32 key_packing = values_in<T, Key>;
 
   template <i32 channels, class Piece>
-  using Loader = Either<Config::async_copy != 0, CopyLoader<Config, channels, DenseRows<Stored>>,
-                        GatherLoader<Config, channels, Piece, DenseRows<Stored>>>;
+  using Loader =
+      Either<takes_turns, KeyRows<DenseRows<Stored>>,
+             Either<Config::async_copy != 0, CopyLoader<Config, channels, DenseRows<Stored>>,
+                    GatherLoader<Config, channels, Piece, DenseRows<Stored>>>>;
   using KeyLoader =
       Loader<Config::block_d / key_packing, RowPiece<T, Either<key_packing == 2, T, Stored>>>;
   using ValueLoader = Loader<Config::block_dv, RowPiece<T, Stored>>;
-  using Block = Flash<Config, KeyLoader, ValueLoader, Key, T, Key>;
+  using Block = Either<takes_turns, PingPongFlash<Config, DenseRows<Stored>>,
+                       Flash<Config, KeyLoader, ValueLoader, Key, T, Key>>;
 
  public:
   using Shared = typename Block::Shared;
@@ -65,9 +69,10 @@ class Forward {
     const DenseRows<Stored> keys{k + tile.keys.first * p.k_row_stride, p.k_row_stride};
     const DenseRows<Stored> values{v + tile.keys.first * p.v_row_stride, p.v_row_stride};
     const Parked parked(tile);
+    using Rows = KeyRows<DenseRows<Stored>>;
     Block::run(
-        shared, queries, KeyLoader({keys, range, d / key_packing, is_aligned}),
-        ValueLoader({values, range, dv, is_aligned}), range, mask, dv,
+        shared, queries, KeyLoader(Rows{keys, range, d / key_packing, is_aligned}),
+        ValueLoader(Rows{values, range, dv, is_aligned}), range, mask, dv,
         [&] { return parked.get().biased_rows(read_anew(p)); },
         [&] {
           return parked.get().template results<T>(read_anew(p), dv, is_aligned,
@@ -75,5 +80,8 @@ class Forward {
         });
   }
 };
+
+template <class Config>
+using PingPongForward = Forward<Config, true>;
 
 }  // namespace pyhip_aot::device::attention

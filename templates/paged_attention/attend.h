@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/attention/flash.h"
+#include "common/attention/ping_pong.h"
 #include "paged_attention/cache.h"
 #include "paged_attention/prompts.h"
 #include "paged_attention/streams.h"
@@ -12,11 +13,12 @@ namespace pyhip_aot::device::attention {
 // Config::form is the cache's: 'nhd', 'packed' (shuffled or vllm), 'latent' (a value is the start
 // of its key) or 'any' (one of the first two, of any type). Rows start on 16 bytes unless
 // Config::takes_any.
-template <class Config>
+template <class Config, bool takes_turns = false>
 class PagedTile {
   using Arguments = typename Config::Arguments;
   using T = Element<Config::dtype>;
   using Stored = Element<Config::stored>;
+  using Source = PagedRows<Stored, Config::page_run>;
   static constexpr bool is_any = Config::form == symbol("any");
   static constexpr bool is_latent = Config::form == symbol("latent");
   static constexpr bool is_packed = Config::form == symbol("packed");
@@ -24,7 +26,9 @@ class PagedTile {
   template <bool holds_values>
   static PYHIP_DEVICE auto loader(const Arguments& p, const KeyRows<Pages>& rows) {
     constexpr Packing packed = holds_values ? Packing::kChannelColumns : Packing::kChunkColumns;
-    if constexpr (is_any) {
+    if constexpr (takes_turns) {
+      return KeyRows<Source>{{rows.source}, rows.range, rows.channels, rows.is_aligned};
+    } else if constexpr (is_any) {
       return AnyCacheLoader<Config, holds_values>(rows, p.cache_dtype, p.is_nhd != 0);
     } else if constexpr (is_latent && holds_values) {
       return ValuesInKeys{};
@@ -34,9 +38,10 @@ class PagedTile {
   }
 
   static const KeyRows<Pages>& some_rows();  // for decltype
-  using Block =
+  using Block = Either<
+      takes_turns, PingPongFlash<Config, Source>,
       Flash<Config, decltype(loader<false>({}, some_rows())),
-            decltype(loader<true>({}, some_rows())), Either<Config::async_copy != 0, Stored, T>>;
+            decltype(loader<true>({}, some_rows())), Either<Config::async_copy != 0, Stored, T>>>;
 
  public:
   using Shared = typename Block::Shared;
@@ -104,16 +109,20 @@ struct Decode {
 };
 
 // The grid has a block for each job that there could be.
-template <class Config>
+template <class Config, bool takes_turns = false>
 struct Prompt {
-  using Shared = typename PagedTile<Config>::Shared;
+  using Tile = PagedTile<Config, takes_turns>;
+  using Shared = typename Tile::Shared;
 
   static PYHIP_DEVICE void run(const typename Config::Arguments& p, Shared& shared) {
     Prompts<Config> prompts(p, p.group);
     prompts.survey();
     const Job<Config::block_m> job = prompts[block_number()];
-    if (job.index >= 0) PagedTile<Config>::attend(read_anew(p), shared, Divisor(p.page_size), job);
+    if (job.index >= 0) Tile::attend(read_anew(p), shared, Divisor(p.page_size), job);
   }
 };
+
+template <class Config>
+using PingPongPrompt = Prompt<Config, true>;
 
 }  // namespace pyhip_aot::device::attention

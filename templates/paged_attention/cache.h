@@ -29,13 +29,11 @@ struct PagedRows : Pages {
     return start_of(page) + u64{slot(key) * slot_stride} + u64{column * column_stride};
   }
 
-#if defined(PYHIP_AOT_HAS_WAVE_COPIES)
   PYHIP_DEVICE i32 find_for_wave(i32 key) const { return load_uniform(entry(key)); }
   PYHIP_DEVICE Reach reach(i32 page, i32 tile_key, u32 row) const {
     const u32 own = slot(tile_key + row / page_run * page_run) + row % page_run;
     return {start_of(page), own * slot_stride * u32{sizeof(Stored)}};
   }
-#endif
 
  private:
   PYHIP_DEVICE const i32* entry(u32 key) const { return table + page_size.quotient(key); }

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "common/attention/copy_loader.h"
-#include "common/attention/online_softmax.h"
+#include "common/attention/store.h"
 
 namespace pyhip_aot::device::attention {
 
@@ -12,8 +12,6 @@ namespace pyhip_aot::device::attention {
 template <class Config, class KeyLoader, class ValueLoader, class Key = Element<Config::dtype>,
           class Value = Key, class Factor = Element<Config::dtype>>
 class Flash {
-  using Layout = WaveLayout<Config>;
-  using T = typename Layout::T;
   static constexpr i32 key_chunks =
       KeyLoader::buffers * Config::block_n * Config::block_d / chunk_values<Key>;
   static constexpr i32 value_chunks =
@@ -71,7 +69,7 @@ class Flash {
       }
       if constexpr (copies > 0) meet<false>();
     }
-    store(softmax, sums, find_rows().rows, find_results());
+    store_rows(softmax, sums, find_rows().rows, find_results());
   }
 
  private:
@@ -83,40 +81,6 @@ class Flash {
     if constexpr (copies > 0) return barrier_after_batches<tiles, leaves_tiles ? copies : 0>();
 #endif
     barrier();
-  }
-
-  template <class Softmax>
-  static PYHIP_DEVICE void store(const Softmax& softmax, const ValueSums<Config, Value>& sums,
-                                 const QueryRows& rows, const Results<T>& results) {
-    Layout::for_each_run([&](i32 atom, i32 run) {
-      Exponentials total = softmax.total(Layout::lane_row(atom, run));
-      const u32 row = Layout::block_row(atom, run);
-      if (row >= rows.count()) return;
-      const Query query = rows[row];
-      const bool saw_nothing = total.sum == 0;
-      const f32 factor = results.finish(query, total);
-
-      sums.for_each_stretch(atom, run, [&](u32 channel, auto stretch) {
-        PYHIP_UNROLL
-        for (f32& value : stretch.items) value = saw_nothing ? 0.0F : value * factor;
-        const i32 room = Config::pads != 0 ? results.channels - channel : stretch.size;
-        if (results.partial.o != nullptr) {
-          store_stretch(results.partial.o + row * results.channels + channel, stretch, room, true);
-        } else {
-          store_stretch(results.o.at(query) + channel, stretch, room, results.is_aligned);
-        }
-        if (channel == 0) results.store_log(query, row, total);
-      });
-    });
-  }
-
-  template <class Out, i32 count>
-  static PYHIP_DEVICE void store_stretch(Out* first, const Vector<f32, count>& values, i32 room,
-                                         bool is_aligned) {
-    PYHIP_UNROLL
-    for (i32 i = 0; i < count; i += chunk_values<Out>) {
-      if (i < room) store_chunk(first + i, to_chunk<Out>(&values[i]), is_aligned);
-    }
   }
 };
 

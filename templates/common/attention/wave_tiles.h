@@ -232,23 +232,34 @@ class QueryTile : WaveLayout<Config> {
         Cells key_cells[parts] = {};
         PYHIP_UNROLL
         for (i32 cell = 0; cell < Atom::lane_cells; ++cell) {
-          const Place place = Atom::b_place(lane_id(), cell);
-          const auto read = load_shared<Chunk>(
-              keys.at({Scores<Config>::key_of(0, place.row), first_cell(0) + place.column},
-                      {Scores<Config>::key_of(n, 0), first_cell(step) - first_cell(0)}));
+          const Chunk read = cell_of(keys, step, n, cell);
           PYHIP_UNROLL
           for (i32 i = 0; i < parts; ++i) key_cells[i][cell] = widened<Factor, Key>(read, i);
         }
-        PYHIP_UNROLL
-        for (i32 i = 0; i < parts * atoms_m; ++i) {
-          Atom::multiply(scores.results[i % atoms_m][n],
-                         Atom::prepare(cells_[step * parts + i / atoms_m][i % atoms_m]),
-                         Atom::prepare(key_cells[i / atoms_m]));
-        }
+        multiply(scores, step, n, key_cells);
       }
       Layout::limit_reads_ahead();
     }
     return scores;
+  }
+
+  // Of the n-th atom of keys, in one step along the channels.
+  PYHIP_DEVICE Chunk cell_of(const typename Layout::Tile& keys, i32 step, i32 n,
+                             i32 cell = 0) const {
+    const Place place = Atom::b_place(lane_id(), cell);
+    return load_shared<Chunk>(
+        keys.at({Scores<Config>::key_of(0, place.row), first_cell(0) + place.column},
+                {Scores<Config>::key_of(n, 0), first_cell(step) - first_cell(0)}));
+  }
+
+  PYHIP_DEVICE void multiply(Scores<Config>& scores, i32 step, i32 n,
+                             const Cells (&keys)[parts]) const {
+    PYHIP_UNROLL
+    for (i32 i = 0; i < parts * atoms_m; ++i) {
+      Atom::multiply(scores.results[i % atoms_m][n],
+                     Atom::prepare(cells_[step * parts + i / atoms_m][i % atoms_m]),
+                     Atom::prepare(keys[i / atoms_m]));
+    }
   }
 
  private:
@@ -294,6 +305,16 @@ class ValueSums : WaveLayout<Config> {
         if (has_panel(panel)) add_panel(rows, values, step, panel);
         Layout::limit_reads_ahead();
       }
+    }
+  }
+
+  // For a panel's i-th result.
+  PYHIP_DEVICE void multiply(const typename Atom::Operand (&rows)[atoms_m], i32 panel, i32 i,
+                             const Vector<Chunk, Atom::lane_cells>& cells) {
+    PYHIP_UNROLL
+    for (i32 atom = 0; atom < atoms_m; ++atom) {
+      Atom::multiply(sums_[atom][panel][i], rows[atom], Atom::prepare(cells));
+      Layout::finish_here(sums_[atom][panel][i], 0, 1);
     }
   }
 
@@ -345,13 +366,7 @@ class ValueSums : WaveLayout<Config> {
       for (i32 i = 0; i < quad_values; ++i) cells[i][cell] = read[i];
     }
     PYHIP_UNROLL
-    for (i32 i = 0; i < quad_values; ++i) {
-      PYHIP_UNROLL
-      for (i32 atom = 0; atom < atoms_m; ++atom) {
-        Atom::multiply(sums_[atom][panel][i], rows[atom], Atom::prepare(cells[i]));
-        Layout::finish_here(sums_[atom][panel][i], 0, 1);
-      }
-    }
+    for (i32 i = 0; i < quad_values; ++i) multiply(rows, panel, i, cells[i]);
   }
 
   typename Atom::Result sums_[atoms_m][panels][quad_values] = {};
