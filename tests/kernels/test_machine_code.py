@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+from targets import AMD_TARGETS
 
 PRODUCT = "v_mfma_f32_16x16x16_bf16 v[{0}:{1}], v[0:1], v[2:3], v[{0}:{1}]"
 PRODUCTS = [PRODUCT.format(first, first + 3) for first in range(32, 64, 4)]
@@ -20,7 +21,7 @@ s_endpgm
 .amdhsa_kernel k
 .amdhsa_next_free_vgpr 64
 .amdhsa_next_free_sgpr 16
-.amdhsa_accum_offset 64
+{accumulating}
 .end_amdhsa_kernel
 .amdgpu_metadata
 amdhsa.version: [1, 2]
@@ -37,7 +38,10 @@ amdhsa.kernels:
 def examine(tool, tmp_path):
     def run(lines, *flags, target="gfx942", status=0):
         source, code = tmp_path / "k.s", tmp_path / "k.co"
-        source.write_text(KERNEL.format(body="\n".join(lines), target=target))
+        accumulating = ".amdhsa_accum_offset 64" * target.startswith("gfx9")
+        source.write_text(
+            KERNEL.format(body="\n".join(lines), target=target, accumulating=accumulating)
+        )
         compiler = ["clang-22", "-target", "amdgcn-amd-amdhsa", f"-mcpu={target}", "-nogpulib"]
         subprocess.run([*compiler, source, "-o", code], check=True)
         return tool.json("isa", code, *flags, status=status)
@@ -49,7 +53,7 @@ def loop(*lines):
     return ["again:", *lines, "s_cbranch_scc1 again"]
 
 
-@pytest.mark.parametrize("target", ["gfx90a", "gfx942", "gfx950"])
+@pytest.mark.parametrize("target", AMD_TARGETS)
 def test_no_stock_kernel_uses_a_register_too_early(tool, kernels_pkg, target):
     report = tool.json("isa", kernels_pkg, "--target", target)
     assert report["hazards"] == []
@@ -75,6 +79,44 @@ def test_no_stock_kernel_uses_a_register_too_early(tool, kernels_pkg, target):
 def test_a_planted_fault_is_caught(examine, program, wrong, right):
     assert examine([line.format(right) for line in program])["hazards"] == []
     assert examine([line.format(wrong) for line in program], status=1)["hazards"]
+
+
+RDNA_LOADS = ["global_load_b32 v8, v0, s[0:1]", "global_load_b32 v9, v0, s[0:1]"]
+WMMA = "v_wmma_f32_16x16x16_bf16 v[{0}:{1}], v[0:3], v[{2}:{3}], v[{0}:{1}]"
+
+
+@pytest.mark.parametrize(
+    ("target", "program", "wrong", "right"),
+    [
+        (
+            "gfx1100",
+            [RDNA_LOADS[0], "global_store_b32 v0, v1, s[0:1]", "s_waitcnt vmcnt({})", USE],
+            1,
+            0,
+        ),
+        ("gfx1201", [*RDNA_LOADS, "s_wait_loadcnt {}", USE], 2, 1),
+        ("gfx1201", ["ds_load_b32 v8, v0", "s_wait_loadcnt_dscnt {}", USE], 0x001, 0x100),
+        ("gfx1201", ["s_load_b32 s4, s[0:1], 0", "s_wait_{}cnt 0", "s_mov_b32 s5, s4"], "ds", "km"),
+        ("gfx1201", [WMMA.format(32, 39, 4, 7), "{}", WMMA.format(40, 47, 32, 35)], "", "v_nop"),
+    ],
+)
+def test_a_planted_fault_is_caught_on_rdna(examine, target, program, wrong, right):
+    assert examine([line.format(right) for line in program], target=target)["hazards"] == []
+    assert examine([line.format(wrong) for line in program], target=target, status=1)["hazards"]
+
+
+def test_rdna_runs_no_vector_instruction_beside_a_product(examine):
+    products = [WMMA.format(32, 39, 4, 7), WMMA.format(40, 47, 4, 7)] * 8
+    for others, percent in ((0, 100), (256, 50)):
+        (kernel,) = examine(loop(*products, *[USE] * others), target="gfx1201")["kernels"]
+        assert kernel["matrix_percent"] == pytest.approx(percent, abs=4)
+
+
+def test_the_loads_in_flight_are_those_that_the_waits_leave(examine):
+    wide = "global_load_dwordx4 v[8:11], v0, s[0:1]"
+    for waited, kib in ((0, 4), (3, 16)):
+        program = loop(wide, f"s_waitcnt vmcnt({waited})", PRODUCTS[0])
+        assert examine(program, "--blocks=1")["kernels"][0]["kib_in_flight"] == kib
 
 
 def test_gfx950_needs_one_more_wait_state(examine):
@@ -106,13 +148,23 @@ def test_two_groups_a_barrier_apart_take_turns(examine):
     assert in_step < 70 and apart > 90
 
 
-def test_a_file_with_no_cdna_code_is_refused(tool, sim_pkg):
-    assert "no such code for a CDNA target" in tool.error("isa", sim_pkg)
+def test_a_file_with_no_amd_code_is_refused(tool, sim_pkg):
+    assert "no such code for an AMD target" in tool.error("isa", sim_pkg)
 
 
-def test_the_compiler_keeps_the_ping_pong_schedule(tool, kernels_pkg):
-    report = tool.json("isa", kernels_pkg, "--target", "gfx950", "--kernel", "ping_pong")
-    assert len(report["kernels"]) >= 4
-    for kernel in report["kernels"]:
-        has_scales_in_loop = "_blocks_" in kernel["kernel"] or "fp4" in kernel["kernel"]
-        assert kernel["matrix_percent"] >= (65 if has_scales_in_loop else 80), kernel["kernel"]
+@pytest.mark.parametrize(
+    ("target", "kernel", "percent"),
+    [
+        ("gfx942", "gemm_ping_pong", 95),
+        ("gfx942", "fp8_ping_pong_e4m3fnuz_outer", 95),
+        ("gfx942", "fp8_ping_pong_e4m3fnuz_blocks", 68),
+        ("gfx942", "attention_ping_pong", 77),
+        ("gfx950", "gemm_ping_pong", 90),
+        ("gfx950", "fp8_ping_pong_e4m3fn_outer", 90),
+        ("gfx950", "fp8_ping_pong_e4m3fn_blocks", 72),
+        ("gfx950", "mxfp4_ping_pong", 76),
+    ],
+)
+def test_the_compiler_keeps_the_ping_pong_schedule(tool, kernels_pkg, target, kernel, percent):
+    found = tool.json("isa", kernels_pkg, "--target", target, "--kernel", kernel)["kernels"]
+    assert min(each["matrix_percent"] for each in found) >= percent

@@ -21,7 +21,7 @@ struct IsaOptions : Options {
   int shared_bytes = 0;
 };
 
-struct CdnaKernel {
+struct AmdKernel {
   std::string name;
   std::string symbol;
   std::string elf;
@@ -30,17 +30,17 @@ struct CdnaKernel {
   int64_t dynamic_shared_bytes;
 };
 
-const Target* cdna_target(std::string_view name) {
+const Target* amd_target(std::string_view name) {
   static const std::vector<Target> kTargets = read_targets(std::array{installation::templates()});
   const Target* target = find_named(kTargets, processor_of(name));
-  return target != nullptr && target->family == "cdna" ? target : nullptr;
+  return target != nullptr && target->family != "nvidia" ? target : nullptr;
 }
 
-std::vector<CdnaKernel> kernels_in_package(const IsaOptions& options) {
-  std::vector<CdnaKernel> chosen;
+std::vector<AmdKernel> kernels_in_package(const IsaOptions& options) {
+  std::vector<AmdKernel> chosen;
   for (const runtime::Section& section :
        chosen_sections(runtime::Package::open(options.package), options)) {
-    const Target* target = cdna_target(section.target());
+    const Target* target = amd_target(section.target());
     if (target == nullptr) continue;
     for_each_kernel(section, [&](const format::Kernel& kernel, std::string_view code) {
       const auto* symbol = kernel.symbol() != nullptr ? kernel.symbol() : kernel.name();
@@ -51,12 +51,12 @@ std::vector<CdnaKernel> kernels_in_package(const IsaOptions& options) {
   return chosen;
 }
 
-std::vector<CdnaKernel> kernels_in_code(const std::string& file, const IsaOptions& options) {
-  std::vector<CdnaKernel> chosen;
+std::vector<AmdKernel> kernels_in_code(const std::string& file, const IsaOptions& options) {
+  std::vector<AmdKernel> chosen;
   for (const BundleEntry& entry :
        is_bundle(file) ? unbundle(file) : std::vector<BundleEntry>{{"", file}}) {
     for (const std::string& symbol : kernel_symbols(entry.code)) {
-      const Target* target = cdna_target(inspect_kernel(entry.code, symbol).target);
+      const Target* target = amd_target(inspect_kernel(entry.code, symbol).target);
       if (target != nullptr && (options.targets.empty() || contains(options.targets, target->name)))
         chosen.push_back(
             {symbol, symbol, entry.code, target, options.threads, options.shared_bytes});
@@ -81,7 +81,7 @@ struct Findings {
   std::vector<std::string> hazards;
 };
 
-Findings examine(const CdnaKernel& kernel, const Disassembler& disassembler, int most_blocks) {
+Findings examine(const AmdKernel& kernel, const Disassembler& disassembler, int most_blocks) {
   const Target& target = *kernel.target;
   const KernelFacts facts = inspect_kernel(kernel.elf, kernel.symbol);
   const int64_t threads = kernel.threads != 0 ? kernel.threads : facts.threads;
@@ -98,9 +98,13 @@ Findings examine(const CdnaKernel& kernel, const Disassembler& disassembler, int
     const int64_t waves = (threads + target.fact("wave_size") - 1) / target.fact("wave_size");
     const LoopEstimate estimate =
         estimate_loop(*loop, timing_of(target), static_cast<int>(blocks), static_cast<int>(waves));
-    findings.row.insert(findings.row.end(),
-                        {estimate.flops, std::llround(estimate.cycles),
-                         std::llround(100 * estimate.matrix_use), longest_waits(estimate)});
+    findings.row.insert(
+        findings.row.end(),
+        {estimate.flops, std::llround(estimate.cycles), std::llround(100 * estimate.matrix_use),
+         std::llround(bytes_in_flight(*loop, timing_of(target), static_cast<int>(blocks),
+                                      static_cast<int>(waves)) /
+                      1024),
+         longest_waits(estimate)});
   }
   return findings;
 }
@@ -108,12 +112,12 @@ Findings examine(const CdnaKernel& kernel, const Disassembler& disassembler, int
 bool isa_command(const IsaOptions& options) {
   const std::string file = read_file(options.package);
   const bool is_code = is_bundle(file) || file.starts_with("\177ELF");
-  std::vector<CdnaKernel> chosen = at_place(options.package, [&] {
+  std::vector<AmdKernel> chosen = at_place(options.package, [&] {
     return is_code ? kernels_in_code(file, options) : kernels_in_package(options);
   });
   if (chosen.empty())
-    refuse("{} has no such code for a CDNA target, such as gfx942", options.package);
-  std::erase_if(chosen, [&](const CdnaKernel& each) {
+    refuse("{} has no such code for an AMD target, such as gfx942", options.package);
+  std::erase_if(chosen, [&](const AmdKernel& each) {
     return each.name.find(options.kernel) == std::string::npos;
   });
   if (chosen.empty()) refuse("no kernel of {} has {} in its name", options.package, options.kernel);
@@ -127,7 +131,7 @@ bool isa_command(const IsaOptions& options) {
     return end;
   });
   Listing kernels = {{"target", "kernel", "registers", "lds_bytes", "occupancy", "turn_flops",
-                      "estimated_cycles", "matrix_percent", "waves_wait_for"}};
+                      "estimated_cycles", "matrix_percent", "kib_in_flight", "waves_wait_for"}};
   Listing hazards = {{"target", "kernel", "hazard"}};
   for (Findings& each : found) {
     for (const std::string& hazard : each.hazards)

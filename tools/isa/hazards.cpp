@@ -43,7 +43,10 @@ bool is_load(const Instruction& writer) {
 class Scan {
  public:
   Scan(const MachineCode& code, const Target& target)
-      : code_(code), extra_state_(target.fact("has_fp4") != 0 ? 1 : 0) {}
+      : code_(code),
+        slot_(slot_of(target)),
+        is_rdna_(target.family == "rdna"),
+        extra_state_(target.fact("has_fp4") != 0 ? 1 : 0) {}
 
   std::vector<std::string> run() {
     std::set<size_t> joins = {0};
@@ -75,7 +78,13 @@ class Scan {
   // Between `writer` and a user that has its result as operand number `place`.
   int states_needed(const Instruction& writer, const Instruction& user, size_t place) const {
     constexpr size_t kAddend = 3;
-    const int passes = writer.cycles / kSlot;
+    // RDNA waits by itself, unless a product takes the one before it as a factor.
+    if (is_rdna_)
+      return writer.pipe == Pipe::kMatrix && user.pipe == Pipe::kMatrix && place != 0 &&
+                     place != kAddend
+                 ? 1
+                 : 0;
+    const int passes = writer.cycles / slot_;
     if (user.pipe != Pipe::kMatrix)
       return writer.pipe == Pipe::kMatrix ? passes + 3 + extra_state_ : 0;
     if (place == 0) return 0;
@@ -111,8 +120,9 @@ class Scan {
   static bool is_over(const Instruction& writer, int age, const Instruction& now) {
     constexpr int kMostStates = 24;
     if (!is_load(writer)) return age >= (writer.pipe == Pipe::kVector ? 2 : kMostStates);
-    const std::optional<int> count =
-        writer.pipe == Pipe::kMemory ? now.memory_count : now.lds_count;
+    const std::optional<int> count = writer.pipe == Pipe::kMemory ? now.memory_count
+                                     : writer.pipe == Pipe::kLds  ? now.lds_count
+                                                                  : now.scalar_count;
     // Scalar loads end in any order, so their age stays 0.
     return count && age >= *count;
   }
@@ -120,26 +130,30 @@ class Scan {
   void execute(size_t at, InFlight& state) {
     constexpr int kOldest = 64;
     const Instruction& now = code_.instructions[at];
-    const int stalled = now.pipe == Pipe::kMatrix || now.excludes_matrix ? state.matrix_busy : 0;
-    const int taken = now.pipe == Pipe::kIdle ? now.cycles / kSlot : 1;
+    const int stalled =
+        !is_rdna_ && (now.pipe == Pipe::kMatrix || now.excludes_matrix) ? state.matrix_busy : 0;
+    const int taken = now.pipe == Pipe::kIdle ? now.cycles / slot_ : 1;
     for (InFlight::Write& write : state.writes) {
       const Instruction& writer = code_.instructions[write.writer];
       if (!is_load(writer)) write.age += stalled;
       check(at, write);
-      const bool counts = now.pipe == writer.pipe && now.pipe != Pipe::kScalarMemory;
+      const bool counts =
+          now.pipe == writer.pipe && now.is_counted && now.pipe != Pipe::kScalarMemory;
       write.age = std::min(kOldest, write.age + (!is_load(writer) ? taken : counts ? 1 : 0));
     }
     std::erase_if(state.writes, [&](const InFlight::Write& write) {
       return write.writer == at || is_over(code_.instructions[write.writer], write.age, now);
     });
     state.matrix_busy = now.pipe == Pipe::kMatrix
-                            ? (now.cycles / kSlot) - 1
+                            ? (now.cycles / slot_) - 1
                             : std::max(0, state.matrix_busy - stalled - taken);
     if (now.writes_first && !now.operands.empty() && now.operands[0].count > 0)
       state.writes.push_back({at, 0});
   }
 
   const MachineCode& code_;
+  int slot_;
+  bool is_rdna_;
   int extra_state_;  // that CDNA4 asks for after a product
   std::map<size_t, std::string> found_;
 };

@@ -8,8 +8,6 @@
 namespace pyhip_aot::tools {
 namespace {
 
-constexpr int kLanes = 64;
-
 bool has(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
@@ -29,7 +27,7 @@ std::optional<int> number_after(std::string_view text, std::string_view mark) {
 
 // Such as v7, -|v7|, sext(v7) or a[4:7], perhaps with modifiers after it.
 Registers registers_of(std::string_view operand) {
-  for (const std::string& word : split(operand, " -|()")) {
+  for (const std::string& word : split(operand, " -|().")) {
     const size_t file = std::string_view("vas").find(word[0]);
     const std::vector<std::string> ends = split(word.substr(1), "[:]");
     if (file == std::string_view::npos || ends.empty()) continue;
@@ -52,6 +50,11 @@ void describe_product(Instruction& product, std::string_view name, const Target&
   const int side = std::stoi(sizes[0]);
   const int blocks = has(name, "_2b_") ? 2 : has(name, "_4b_") ? 4 : has(name, "_16b_") ? 16 : 1;
   product.flops = int64_t{2} * side * side * std::stoi(sizes[2]) * blocks;
+  if (target.family == "rdna") {
+    const bool is_rdna4 = target.fact("has_fp8") != 0;
+    product.cycles = !is_rdna4 ? 32 : name.ends_with("8") ? 8 : 16;
+    return;
+  }
   const auto is_fp8 = [&](std::string_view field) {
     return number_after(product.text, field).value_or(0) < 2;
   };
@@ -66,31 +69,37 @@ int lane_bytes(std::string_view name) {
       {{"x4", 16}, {"b128", 16}, {"x3", 12}, {"b96", 12}, {"x2", 8}, {"b64", 8}}};
   const auto* size =
       std::ranges::find_if(kSizes, [&](auto& each) { return has(name, each.first); });
-  const int parts = has(name, "read2") || has(name, "write2") ? 2 : 1;
+  const int parts = has(name, "read2") || has(name, "write2") || has(name, "2addr") ? 2 : 1;
   return parts * (size == kSizes.end() ? 4 : size->second);
 }
 
-void describe_vector(Instruction& vector, std::string_view name) {
-  constexpr int kQuarterRate = 4 * kSlot;
+void describe_vector(Instruction& vector, std::string_view name, const Target& target) {
   vector.pipe = Pipe::kVector;
   vector.writes_first = true;
-  vector.excludes_matrix = starts_with_any(name, {"v_pk_mul_f32", "v_pk_add_f32", "v_pk_fma_f32"});
+  vector.excludes_matrix = target.family == "rdna" ||
+                           starts_with_any(name, {"v_pk_mul_f32", "v_pk_add_f32", "v_pk_fma_f32"});
   if (starts_with_any(name,
                       {"v_exp_", "v_log_", "v_rcp_", "v_rsq_", "v_sqrt_", "v_sin_", "v_cos_",
                        "v_mul_lo_u32", "v_mul_hi_u32", "v_mul_hi_i32", "v_mad_u64", "v_mad_i64"}))
-    vector.cycles = kQuarterRate;
+    vector.cycles *= 4;
 }
 
 void describe_scalar(Instruction& scalar, std::string_view name, int16_t immediate) {
   if (name == "s_waitcnt") {
     scalar.pipe = Pipe::kWait;
     scalar.memory_count = number_after(scalar.text, "vmcnt(");
-    scalar.lds_count = number_after(scalar.text, "lgkmcnt(");
-  } else if (name == "s_barrier") {
+    scalar.lds_count = scalar.scalar_count = number_after(scalar.text, "lgkmcnt(");
+  } else if (name.starts_with("s_wait_")) {
+    // RDNA4 has one for each counter, and some for two.
+    scalar.pipe = Pipe::kWait;
+    if (has(name, "loadcnt")) scalar.memory_count = has(name, "dscnt") ? immediate >> 8 : immediate;
+    if (has(name, "dscnt")) scalar.lds_count = immediate & 63;
+    if (has(name, "kmcnt")) scalar.scalar_count = immediate;
+  } else if (name == "s_barrier" || name == "s_barrier_wait") {
     scalar.pipe = Pipe::kBarrier;
   } else if (name == "s_nop") {
     scalar.pipe = Pipe::kIdle;
-    scalar.cycles = kSlot * ((immediate & 15) + 1);
+    scalar.cycles *= (immediate & 15) + 1;
   } else if (name == "s_setprio") {
     scalar.pipe = Pipe::kIdle;
     scalar.priority = immediate & 3;
@@ -112,27 +121,34 @@ std::string register_name(int number) {
 
 Instruction parse_instruction(int64_t address, uint32_t word, std::string_view text,
                               const Target& target) {
-  Instruction parsed = {address, std::string(text)};
+  Instruction parsed = {.address = address, .text = std::string(text), .cycles = slot_of(target)};
+  const auto lanes = static_cast<int>(target.fact("wave_size"));
   const std::string_view name = text.substr(0, text.find(' '));
-  for (const std::string& operand : split(text.substr(name.size()), ","))
-    parsed.operands.push_back(registers_of(operand));
-  if (starts_with_any(name, {"v_mfma", "v_smfmac"})) {
+  for (const std::string& operand : split(text.substr(name.size()), ",")) {
+    const size_t second = operand.find("::");  // of a pair of instructions
+    parsed.operands.push_back(registers_of(operand.substr(0, second)));
+    if (second != std::string::npos)
+      parsed.operands.push_back(registers_of(operand.substr(second)));
+  }
+  if (starts_with_any(name, {"v_mfma", "v_smfmac", "v_wmma"})) {
     parsed.pipe = Pipe::kMatrix;
     parsed.writes_first = true;
     describe_product(parsed, name, target);
   } else if (name.starts_with("v_")) {
-    describe_vector(parsed, name);
+    describe_vector(parsed, name, target);
   } else if (name.starts_with("ds_")) {
     parsed.pipe = Pipe::kLds;
-    parsed.bytes = kLanes * lane_bytes(name);
-    parsed.writes_first =
-        has(name, "read") || has(name, "_rtn") || has(name, "permute") || has(name, "swizzle");
+    parsed.bytes = lanes * lane_bytes(name);
+    parsed.writes_first = has(name, "read") || has(name, "load") || has(name, "_rtn") ||
+                          has(name, "permute") || has(name, "swizzle");
   } else if (starts_with_any(name, {"buffer_", "global_", "flat_", "scratch_"})) {
     parsed.pipe = Pipe::kMemory;
-    parsed.bytes = kLanes * lane_bytes(name);
+    parsed.bytes = lanes * lane_bytes(name);
     parsed.goes_to_lds = has(text, " lds") || has(name, "_lds_");
-    const bool returns_old_value = has(name, "atomic") && (has(text, " sc0") || has(text, " glc"));
+    const bool returns_old_value =
+        has(name, "atomic") && (has(text, " sc0") || has(text, " glc") || has(text, "_RETURN"));
     parsed.writes_first = (has(name, "load") && !parsed.goes_to_lds) || returns_old_value;
+    parsed.is_counted = target.family == "cdna" || parsed.writes_first || name == "global_inv";
   } else {
     describe_scalar(parsed, name, static_cast<int16_t>(word));
   }

@@ -1,4 +1,4 @@
-// An instruction of AMD's CDNA, as far as its timing and its hazards go.
+// An instruction of AMD's CDNA or RDNA, as far as its timing and its hazards go.
 #pragma once
 
 #include <cstdint>
@@ -25,7 +25,7 @@ enum class Pipe : uint8_t {
 };
 
 // A wave issues at most one instruction in this many cycles. AMD's manuals call it a wait state.
-inline constexpr int kSlot = 4;
+inline int slot_of(const Target& target) { return target.family == "cdna" ? 4 : 1; }
 
 // Vector registers come first, then the accumulating ones, then the scalar ones.
 struct Registers {
@@ -42,15 +42,17 @@ struct Instruction {
   int64_t address = 0;
   std::string text;
   Pipe pipe = Pipe::kScalar;
-  int cycles = kSlot;  // for which it holds the vector or the matrix pipe, or idles
-  int bytes = 0;       // that a wave moves
+  int cycles = 0;  // for which it holds the vector or the matrix pipe, or idles
+  int bytes = 0;   // that a wave moves
   int64_t flops = 0;
   std::vector<Registers> operands = {};  // one for each, empty where it is no register
   bool writes_first = false;             // operand
   bool goes_to_lds = false;              // a load from memory
   bool excludes_matrix = false;          // a vector one that cannot run beside the matrix pipe
+  bool is_counted = true;                // by its pipe's counter; RDNA counts stores apart
   std::optional<int> memory_count = {};  // that a wait leaves outstanding
   std::optional<int> lds_count = {};
+  std::optional<int> scalar_count = {};
   std::optional<int> priority = {};
   std::optional<int64_t> destination = {};  // of a branch
   bool falls_through = true;

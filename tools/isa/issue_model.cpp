@@ -78,16 +78,17 @@ class Cu {
     const int64_t start = now_;
     const auto wave_count = static_cast<double>(waves_.size());
     stalls_ = {};
-    matrix_cycles_ = 0;
-    for (turns_ = 0; turns_ < turns * wave_count; now_ += kSlot) {
+    matrix_cycles_ = loaded_bytes_ = 0;
+    for (turns_ = 0; turns_ < turns * wave_count; now_ += timing_.slot) {
       for (Simd& simd : simds_) issue_on(simd);
     }
     const auto elapsed = static_cast<double>(now_ - start);
     LoopEstimate estimate = {elapsed / turns,
                              std::min(1.0, static_cast<double>(matrix_cycles_) / kSimds / elapsed)};
+    estimate.loaded_bytes = static_cast<double>(loaded_bytes_) / elapsed;
     for (int stall = kNone + 1; stall < kStalls; ++stall)
       estimate.waits[kStallNames[stall]] =
-          static_cast<double>(stalls_[stall]) * kSlot / elapsed / wave_count;
+          static_cast<double>(stalls_[stall]) * timing_.slot / elapsed / wave_count;
     return estimate;
   }
 
@@ -102,7 +103,7 @@ class Cu {
   }
 
   void step(Simd& simd, Wave& wave) {
-    wave.busy_until = now_ + kSlot;
+    wave.busy_until = now_ + timing_.slot;
     if (wave.is_at_barrier) {
       wave.is_at_barrier = arrivals_[wave.block] < wave.barriers * block_waves_;
       stalls_[kBarrier] += 1;
@@ -161,7 +162,7 @@ class Cu {
     switch (instruction.pipe) {
       case Pipe::kMatrix:
         simd.matrix_free = now_ + instruction.cycles;
-        simd.vector_free = now_ + kSlot;
+        simd.vector_free = now_ + timing_.slot;
         matrix_cycles_ += instruction.cycles;
         break;
       case Pipe::kVector:
@@ -175,8 +176,9 @@ class Cu {
         break;
       case Pipe::kMemory:
         simd.last_issue[2] = now_;
-        wave.memory.add(pass(memory_free_, instruction.bytes, timing_.memory_bytes) +
-                        timing_.memory_latency);
+        pass(memory_free_, instruction.bytes, timing_.memory_bytes);
+        if (instruction.is_counted) wave.memory.add(memory_free_ + timing_.memory_latency);
+        if (instruction.writes_first || instruction.goes_to_lds) loaded_bytes_ += instruction.bytes;
         if (instruction.goes_to_lds) pass(lds_free_, instruction.bytes, timing_.lds_bytes);
         break;
       case Pipe::kScalarMemory:
@@ -210,13 +212,17 @@ class Cu {
   int64_t memory_free_ = 0;
   double turns_ = 0;
   int64_t matrix_cycles_ = 0;
+  int64_t loaded_bytes_ = 0;
   std::array<int64_t, kStalls> stalls_ = {};
 };
 
 }  // namespace
 
 CuTiming timing_of(const Target& target) {
-  return {.lds_bytes = static_cast<int>(4 * target.fact("shared_banks"))};
+  const int cus = target.family == "rdna" ? 2 : 1;
+  return {.slot = slot_of(target),
+          .lds_bytes = static_cast<int>(4 * target.fact("shared_banks")) * cus,
+          .memory_bytes = CuTiming().memory_bytes * cus};
 }
 
 LoopEstimate estimate_loop(const MainLoop& loop, const CuTiming& timing, int blocks,
@@ -229,6 +235,12 @@ LoopEstimate estimate_loop(const MainLoop& loop, const CuTiming& timing, int blo
   for (const Instruction* instruction : loop.lower)
     estimate.flops += instruction->flops * block_waves;
   return estimate;
+}
+
+double bytes_in_flight(const MainLoop& loop, CuTiming timing, int blocks, int block_waves) {
+  constexpr int kHbmLatency = 2000;
+  timing.memory_latency = kHbmLatency;
+  return estimate_loop(loop, timing, blocks, block_waves).loaded_bytes * kHbmLatency;
 }
 
 }  // namespace pyhip_aot::tools

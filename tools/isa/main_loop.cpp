@@ -1,24 +1,29 @@
 #include "tools/isa/main_loop.h"
 
 #include <algorithm>
+#include <deque>
+#include <map>
 
 namespace pyhip_aot::tools {
 namespace {
 
+bool is_needed(const Instruction& instruction) {
+  const bool is_tile =
+      instruction.pipe == Pipe::kMemory &&
+      (instruction.goes_to_lds || (instruction.writes_first && instruction.operands[0].count == 4));
+  return is_tile || instruction.pipe == Pipe::kMatrix;
+}
+
 // The best way from `first` to `last` by forward branches. Empty if there is none.
 Turn usual_way(const MachineCode& code, size_t first, size_t last) {
   constexpr int64_t kUnreached = INT64_MIN;
-  constexpr int kTileBytes = 1024;
   constexpr int64_t kWorth = 1 << 20;  // of a product or a tile's load, against -1 for all else
   std::vector<int64_t> scores(last - first + 1, kUnreached);
   std::vector<size_t> before(scores.size());
   scores[0] = 0;
   for (size_t at = first; at < last; ++at) {
     if (scores[at - first] == kUnreached) continue;
-    const Instruction& own = code.instructions[at];
-    const bool is_tile = own.pipe == Pipe::kMemory &&
-                         (own.goes_to_lds || (own.writes_first && own.bytes == kTileBytes));
-    const int64_t score = scores[at - first] + (own.pipe == Pipe::kMatrix || is_tile ? kWorth : -1);
+    const int64_t score = scores[at - first] + (is_needed(code.instructions[at]) ? kWorth : -1);
     for (const size_t next : code.successors(at)) {
       if (next <= at || next > last || score <= scores[next - first]) continue;
       scores[next - first] = score;
@@ -30,6 +35,38 @@ Turn usual_way(const MachineCode& code, size_t first, size_t last) {
   for (size_t at = last; at != first;) turn.push_back(&code.instructions[at = before[at - first]]);
   std::ranges::reverse(turn);
   return turn;
+}
+
+// From `first` up to, but not including, `last`.
+Turn shortest_way(const MachineCode& code, size_t first, size_t last) {
+  std::map<size_t, size_t> before;
+  for (std::deque<size_t> reached = {first}; !before.contains(last); reached.pop_front()) {
+    for (const size_t next : code.successors(reached.front())) {
+      if (before.emplace(next, reached.front()).second) reached.push_back(next);
+    }
+  }
+  Turn way;
+  for (size_t at = last; way.empty() || at != first;)
+    way.push_back(&code.instructions[at = before[at]]);
+  std::ranges::reverse(way);
+  return way;
+}
+
+// A compiler may put a loop's rare path in line, and reach its start again by several branches.
+Turn with_short_cuts(const MachineCode& code, const Turn& turn) {
+  std::vector<size_t> stops;
+  for (const Instruction* each : turn) {
+    if (is_needed(*each) || each->pipe == Pipe::kBarrier)
+      stops.push_back(each - code.instructions.data());
+  }
+  Turn shorter;
+  for (size_t i = 0; i < stops.size(); ++i)
+    std::ranges::copy(shortest_way(code, stops[i], stops[(i + 1) % stops.size()]),
+                      std::back_inserter(shorter));
+  // It starts where the loop does, which says which waves come to a barrier first.
+  const auto start = std::ranges::find_first_of(turn, shorter);
+  std::ranges::rotate(shorter, std::ranges::find(shorter, *start));
+  return shorter;
 }
 
 struct Loop {
@@ -80,12 +117,14 @@ std::optional<MainLoop> find_main_loop(const MachineCode& code) {
     return std::pair(loop.matrix_cycles, -std::ssize(loop.turn));
   });
   const auto is_twin = [&](const Loop& other) {
-    return &other != &main && other.matrix_cycles == main.matrix_cycles &&
+    const bool is_apart = other.last < main.first || main.last < other.first;
+    return is_apart && other.matrix_cycles == main.matrix_cycles &&
            other.barriers == main.barriers &&
            20 * (other.turn.size() - main.turn.size()) < main.turn.size();
   };
   const auto twin = std::ranges::find_if(loops, is_twin);
-  return MainLoop{main.turn, twin == loops.end() ? main.turn : twin->turn,
+  return MainLoop{with_short_cuts(code, main.turn),
+                  with_short_cuts(code, (twin == loops.end() ? main : *twin).turn),
                   main.barriers > 0 && has_optional_barrier(code, main.first)};
 }
 
