@@ -1,11 +1,14 @@
 // `db fill`: writes the model's choice into the rows that name no variant.
 #include <atomic>
+#include <cmath>
+#include <ranges>
 
 #include "tools/commands/common.h"
 #include "tools/plan/kernel_budget.h"
 #include "tools/support/parallel.h"
 #include "tools/table/change.h"
 #include "tools/table/database.h"
+#include "tools/tune/candidate_package.h"
 
 namespace pyhip_aot::tools {
 namespace {
@@ -15,6 +18,7 @@ constexpr int64_t kRowsBetweenReports = 500;
 
 struct FillOptions : Options {
   uint64_t max_kernels = UINT64_MAX;
+  bool skips_compiling = false;
 };
 
 // The choices for one table. They are made with no lock held, since that may take minutes.
@@ -33,14 +37,33 @@ class TableFill {
 
   bool has_work() const { return !open_rows_.empty(); }
 
-  // Gives a line that sums the choices up.
-  std::string choose(size_t max_kernels) {
-    const std::vector<std::vector<Offer>> offers = gather_offers(max_kernels != UINT64_MAX);
-    const Allotment allotment = allot_kernels(op_, offers, max_kernels, kept_);
-    for (size_t i = 0; i < open_rows_.size(); ++i)
-      chosen_.emplace(open_rows_[i].place(), *allotment.chosen[i]);
-    return sprint("{}: {}", shown(file_), allotment.summary());
+  // Gives a line that sums the choices up. Only a compiler can tell which kernels spill.
+  std::string choose(size_t max_kernels, const Catalog& catalog,
+                     const std::optional<BuildSettings>& compiling) {
+    for (std::set<std::string> spilling;;) {
+      auto offers = gather_offers(max_kernels != UINT64_MAX || !spilling.empty());
+      for (Offer& offer : offers | std::views::join) {
+        const auto spills = [&](const std::string& kernel) { return spilling.contains(kernel); };
+        if (std::ranges::any_of(offer.kernels, spills)) offer.slowdown = HUGE_VAL;
+      }
+      const Allotment allotment = allot_kernels(op_, offers, max_kernels, kept_);
+      std::vector<Config> configs;
+      for (size_t i = 0; i < open_rows_.size(); ++i) {
+        const Row& row = open_rows_[i];
+        const Offer& offer = chosen_[row.place()] = *allotment.chosen[i];
+        if (compiling)
+          configs.push_back(op_.configure(*offer.variant, offer.parameters, row.key, row.cus));
+      }
+      const size_t known = spilling.size();
+      if (compiling) {
+        const CandidatePackage built(catalog, *compiling, op_, configs, Clock::time_point::max());
+        spilling.merge(built.spilling_kernels());
+      }
+      if (spilling.size() == known) return sprint("{}: {}", shown(file_), allotment.summary());
+    }
   }
+
+  const Target& target() const { return op_.target(); }
 
   // Rows that were added, removed or given a variant meanwhile are left so.
   TableChange change() const {
@@ -84,6 +107,17 @@ class TableFill {
   std::map<Row::Place, Offer> chosen_;
 };
 
+std::optional<BuildSettings> settings_to_compile(const FillOptions& options, const Target& target) {
+  if (options.skips_compiling) return std::nullopt;
+  const fs::path work_dir =
+      options.work_dir.empty() ? cache_folder(tuning_db(options), "tune") : fs::path();
+  BuildSettings settings = build_settings(options, work_dir);
+  if (Toolchains(settings.toolchains).find_compiler(target)) return settings;
+  print_note(sprint("without {}, the choices for {} cannot be checked for spills",
+                    Toolchains::compiler_needed(target), target.name));
+  return std::nullopt;
+}
+
 bool fill_command(const FillOptions& options) {
   Catalog catalog = open_catalog(options);
   const fs::path db = writable_tuning_db(options);
@@ -98,7 +132,8 @@ bool fill_command(const FillOptions& options) {
   std::vector<std::string> summaries;
   std::vector<TableChange> changes;
   for (TableFill& fill : fills) {
-    summaries.push_back(fill.choose(options.max_kernels));
+    summaries.push_back(
+        fill.choose(options.max_kernels, catalog, settings_to_compile(options, fill.target())));
     changes.push_back(fill.change());
   }
   change_tables(db, changes);
@@ -111,8 +146,10 @@ bool fill_command(const FillOptions& options) {
 void add_db_fill_command(CommandLine& line) {
   auto fill = line.add("db fill", fill_command,
                        "Write the cost model's choice into rows that name no variant");
-  fill.ops().targets().sources().add("--max-kernels", fill.own.max_kernels,
-                                     "For each table, at most this many");
+  fill.ops().targets().sources().toolchain();
+  fill.add("--max-kernels", fill.own.max_kernels, "For each table, at most this many");
+  fill.add("--no-compile", fill.own.skips_compiling,
+           "Do not build the chosen kernels to see if they spill");
 }
 
 }  // namespace pyhip_aot::tools

@@ -36,6 +36,15 @@ CandidatePackage::CandidatePackage(const Catalog& catalog, const BuildSettings& 
   section_.emplace(package_, package_->entry(op.target().name, op.name()));
 }
 
+std::set<std::string> CandidatePackage::spilling_kernels() const {
+  std::set<std::string> names;
+  if (!section_) return names;
+  for (const format::Kernel* kernel : *section_->index().kernels()) {
+    if (kernel->spills() > 0) names.insert(kernel->name()->str());
+  }
+  return names;
+}
+
 std::string CandidatePackage::digest(const std::string& config) const {
   const int position = section_ ? section_->find_config(config) : -1;
   if (!section_ || position < 0) return "";

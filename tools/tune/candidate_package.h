@@ -21,6 +21,9 @@ class CandidatePackage {
   // Of the instructions of all the configuration's kernels; empty if it was left out.
   std::string digest(const std::string& config) const;
 
+  // The names of those of its kernels that spill registers.
+  std::set<std::string> spilling_kernels() const;
+
  private:
   std::shared_ptr<const runtime::Package> package_;
   std::optional<runtime::Section> section_;

@@ -38,15 +38,14 @@ class Contest {
     if (!result_.ran_out_of_time) run_finals();
     if (result_.ran_out_of_time || timed_.empty()) return result_;
 
-    const Timed* winner = &*std::ranges::min_element(timed_, {}, &Timed::us);
-    const double best_us = winner->us();
-    for (const Timed& timed : timed_) {
-      if (timed.us() > best_us * kDeadHeat ||
-          !rules_.kernels_in_use.contains(timed.contender->config.main_kernel))
-        continue;
-      winner = &timed;
-      break;
-    }
+    // A dead heat goes to a kernel that does not spill, and then to one that is in use.
+    const double best_us = std::ranges::min(timed_, {}, &Timed::us).us();
+    const std::set<std::string> spilling = built_.spilling_kernels();
+    const auto winner = std::ranges::min_element(timed_, {}, [&](const Timed& timed) {
+      const std::string& kernel = timed.contender->config.main_kernel;
+      return std::tuple(timed.us() > best_us * kDeadHeat, spilling.contains(kernel),
+                        !rules_.kernels_in_use.contains(kernel), timed.us());
+    });
     result_.winner = winner->contender;
     result_.us = winner->us();
     return result_;
