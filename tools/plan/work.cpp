@@ -69,13 +69,14 @@ WorkNodes compile_work(const StepNodes& step, bool is_first, Scope& variant_scop
 format::Machine describe_machine(const Target& target) {
   const auto cus = static_cast<float>(target.cus);
   const float memory_gbps = fact(target, "memory_gbps");
-  return {fact(target, "matrix_gflops") / cus,
-          fact(target, "cache_gbps", 4 * static_cast<int64_t>(memory_gbps)) / cus,
-          memory_gbps,
-          fact(target, "launch_ns", 1500),
-          fact(target, "round_trip_ns", 1000),
-          fact(target, "tile_ns", 300),
-          fact(target, "large_cluster_percent", 100) / 100};
+  return {
+      fact(target, "matrix_gflops") / cus * (fact(target, "sustained_matrix_percent", 100) / 100),
+      fact(target, "cache_gbps", 4 * static_cast<int64_t>(memory_gbps)) / cus,
+      memory_gbps * (fact(target, "sustained_memory_percent", 100) / 100),
+      fact(target, "launch_ns", 1500),
+      fact(target, "round_trip_ns", 1000),
+      fact(target, "tile_ns", 300),
+      fact(target, "large_cluster_percent", 100) / 100};
 }
 
 format::ClusterGroups describe_cluster_groups(const Target& target) {
