@@ -35,8 +35,8 @@ if(TARGET pyhip_aot_tool)
   install(TARGETS pyhip_aot_generate RUNTIME DESTINATION bin COMPONENT tools)
   install(EXPORT tools NAMESPACE pyhip_aot:: FILE Tools.cmake DESTINATION ${cmake_folder} COMPONENT tools)
   install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/pyhip_aot/references" DESTINATION lib/pyhip_aot COMPONENT tools)
-  install(DIRECTORY ../examples ../generators ../models ../templates ../tuning_db DESTINATION ${data_folder}
-          COMPONENT tools PATTERN __pycache__ EXCLUDE)
+  install(DIRECTORY ../examples ../generators ../models ../peer_timer ../templates ../tuning_db
+          DESTINATION ${data_folder} COMPONENT tools PATTERN __pycache__ EXCLUDE)
   install(DIRECTORY ../docs/ DESTINATION share/doc/pyhip-aot COMPONENT tools)
 endif()
 

@@ -16,6 +16,7 @@ int main(int argc, char** argv) {
   add_run_command(line);
   add_test_command(line);
   add_bench_command(line);
+  add_report_command(line);
 
   add_build_commands(line);
   add_compile_command(line);

@@ -115,6 +115,8 @@ uint64_t inputs_digest(const BuildRequest& request, Catalog& catalog, const Buil
                        const std::set<std::string>& ops, const Target& target) {
   std::string inputs =
       sprint("{} {} {}", request.max_kernels, request.shard, request.is_for_one_model);
+  if (const auto bans = request.bans.find(target.architecture); bans != request.bans.end())
+    inputs += join(std::vector(bans->second.begin(), bans->second.end()));
   for (const std::string& op : ops) {
     const fs::path table = table_path(request.db, op, target);
     const std::string text = fs::exists(table) ? read_file(table, kMaxTextBytes) : "";
@@ -184,6 +186,8 @@ std::vector<std::string> plan_targets(const BuildRequest& request, Catalog& cata
       if (!compile_op(catalog, name, target, left_out, ops, notes)) continue;
       by_target.back().second.push_back(
           &plans.emplace_back(plan_op(request, catalog, ops.back(), builder, faults)));
+      if (const auto bans = request.bans.find(target.architecture); bans != request.bans.end())
+        plans.back().leave_out(bans->second);
     }
     if (by_target.back().second.empty())
       refuse("{}\nno op is left for {}; build for a GPU target", join(notes, "\n"), target.name);

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "tools/build/builder.h"
+#include "tools/table/bans.h"
 
 namespace pyhip_aot::tools {
 
 struct BuildRequest {
   fs::path db;
+  Bans bans;
   std::vector<std::string> targets;
   std::vector<std::string> ops;  // empty for the catalog's own
   std::string only_target;       // if the rest of the package is to be kept

@@ -11,9 +11,10 @@ struct BuildOptions : ShapeOptions {
   BuildRequest request;
 };
 
-BuildRequest request_of(const BuildOptions& options) {
+BuildRequest request_of(const BuildOptions& options, const Catalog& catalog) {
   BuildRequest request = options.request;
   request.db = tuning_db(options);
+  request.bans = read_bans(request.db, catalog);
   request.targets = options.targets;
   request.ops = options.ops;
   return request;
@@ -22,7 +23,7 @@ BuildRequest request_of(const BuildOptions& options) {
 bool plan_command(const BuildOptions& options) {
   Catalog catalog = open_catalog(options);
   Builder builder(catalog, build_settings(options, options.output));
-  for (const Target& target : plan_build(request_of(options), catalog, builder))
+  for (const Target& target : plan_build(request_of(options, catalog), catalog, builder))
     print_line(shown(builder.folder_of(target) / kPlanFile));
   return true;
 }
@@ -54,13 +55,13 @@ void request_model(const BuildOptions& options, Catalog& catalog, const fs::path
 
 bool build_command(const BuildOptions& given) {
   const BuildOptions options = with_words_sorted_out(given);
-  BuildRequest request = request_of(options);
+  Catalog catalog = open_catalog(options);
+  BuildRequest request = request_of(options, catalog);
   if (!request.only_target.empty() && !contains(request.targets, request.only_target))
     throw UsageError(sprint("--only {} is not among the targets", request.only_target));
   parse_shard(request.shard);
   if (fs::is_directory(options.output))
     throw UsageError(sprint("-o {} is a folder; name a .pkg file", options.output));
-  Catalog catalog = open_catalog(options);
   const BuildSettings settings = build_settings(options, options.output + ".build");
   Builder builder(catalog, settings);
   if (!options.words.empty()) request_model(options, catalog, settings.work_dir, request);

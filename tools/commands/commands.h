@@ -16,6 +16,7 @@ void add_devices_command(CommandLine& line);
 void add_run_command(CommandLine& line);
 void add_test_command(CommandLine& line);
 void add_bench_command(CommandLine& line);
+void add_report_command(CommandLine& line);
 
 void add_build_commands(CommandLine& line);
 void add_compile_command(CommandLine& line);

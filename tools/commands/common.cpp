@@ -124,4 +124,36 @@ LabSettings lab_settings(const Options& options, const DeviceDescription& device
           options.timeout_seconds};
 }
 
+Clock::time_point deadline_after(const std::string& budget) {
+  if (budget.empty()) return Clock::time_point::max();
+  static const std::map<std::string, double> kUnits = {
+      {"", 1}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+  const size_t digits = std::min(budget.find_first_not_of("0123456789."), budget.size());
+  const auto unit = kUnits.find(budget.substr(digits));
+  const double seconds =
+      unit != kUnits.end() ? parse_real(budget.substr(0, digits)).value_or(0) * unit->second : 0;
+  if (seconds <= 0 || seconds > 1e9)
+    throw UsageError(sprint("--budget {} is not a time such as 90s, 10m or 2h", budget));
+  return Clock::now() +
+         std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
+}
+
+Target target_of(const std::string& device, const std::string& target_id, const Options& options,
+                 const Catalog& catalog) {
+  for (const Target& target : catalog.targets()) {
+    if (!runtime::target_serves(target.name, target_id)) continue;
+    if (options.targets.empty() || contains(options.targets, target.name)) return target;
+    throw UsageError(sprint("{} is {}, not {}", device, target.name, join(options.targets)));
+  }
+  refuse("{} is a {}, which is not a target (they are {})", device, target_id,
+         names_of(catalog.targets()));
+}
+
+std::string parameters_text(const Config& config) {
+  std::vector<std::string> words;
+  for (const auto& [name, value] : config.variant->spell_parameters(config.parameters))
+    words.push_back(sprint("{}={}", name, value));
+  return join(words, " ");
+}
+
 }  // namespace pyhip_aot::tools

@@ -55,4 +55,13 @@ Catalog open_catalog(const Options& options);
 BuildSettings build_settings(const Options& options, const fs::path& default_work_dir);
 LabSettings lab_settings(const Options& options, const DeviceDescription& device);
 
+// For a --budget such as 10m; an empty one never ends.
+Clock::time_point deadline_after(const std::string& budget);
+
+// The target that serves a GPU, which messages call `device`. It must be among any of --target.
+Target target_of(const std::string& device, const std::string& target_id, const Options& options,
+                 const Catalog& catalog);
+
+std::string parameters_text(const Config& config);  // name=value...
+
 }  // namespace pyhip_aot::tools

@@ -1,4 +1,5 @@
 // `db import`: adds the shapes in a user's files to the tables, as rows that name no variant.
+#include "tools/commands/import_report.h"
 #include "tools/commands/shapes.h"
 #include "tools/table/change.h"
 
@@ -63,8 +64,11 @@ struct ImportOptions : ShapeOptions {
 
 bool import_command(const ImportOptions& options) {
   Catalog catalog = open_catalog(options);
-  print_line(import_shapes(options, catalog, writable_tuning_db(options), options.dry_run)
-                 .render(options.format));
+  const Report report =
+      std::ranges::any_of(options.words, is_gpu_report)
+          ? import_gpu_reports(options, catalog, options.dry_run)
+          : import_shapes(options, catalog, writable_tuning_db(options), options.dry_run);
+  print_line(report.render(options.format));
   return true;
 }
 
@@ -113,8 +117,8 @@ Report import_shapes(const ShapeOptions& options, Catalog& catalog, const fs::pa
 }
 
 void add_db_import_command(CommandLine& line) {
-  auto command =
-      line.add("db import", import_command, "Add the shapes in a model's config.json or in logs");
+  auto command = line.add("db import", import_command,
+                          "Add the shapes in a model's config.json or in logs, or a GPU's report");
   command.add("FILE", command.own.words, "Files, and key=value for what they do not say")
       .required();
   command.targets().ops().cus().sources().format();

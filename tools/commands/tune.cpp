@@ -19,20 +19,6 @@ struct TuneOptions : Options {
   uint64_t max_kernels = 0;
 };
 
-Clock::time_point deadline_after(const std::string& budget) {
-  if (budget.empty()) return Clock::time_point::max();
-  static const std::map<std::string, double> kUnits = {
-      {"", 1}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
-  const size_t digits = std::min(budget.find_first_not_of("0123456789."), budget.size());
-  const auto unit = kUnits.find(budget.substr(digits));
-  const double seconds =
-      unit != kUnits.end() ? parse_real(budget.substr(0, digits)).value_or(0) * unit->second : 0;
-  if (seconds <= 0 || seconds > 1e9)
-    throw UsageError(sprint("--budget {} is not a time such as 90s, 10m or 2h", budget));
-  return Clock::now() +
-         std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
-}
-
 DeviceDescription device_to_tune(const TuneOptions& options, const Catalog& catalog) {
   if (options.dry_run && options.targets.size() == 1) {
     const Target target = catalog.target(options.targets[0]);
@@ -49,17 +35,6 @@ DeviceDescription device_to_tune(const TuneOptions& options, const Catalog& cata
   }
 }
 
-Target target_of(const DeviceDescription& device, const TuneOptions& options,
-                 const Catalog& catalog) {
-  for (const Target& target : catalog.targets()) {
-    if (!runtime::target_serves(target.name, device.info.target_id)) continue;
-    if (options.targets.empty() || contains(options.targets, target.name)) return target;
-    throw UsageError(sprint("{} is {}, not {}", device.name, target.name, join(options.targets)));
-  }
-  refuse("{} is a {}, which is not a target (they are {})", device.name, device.info.target_id,
-         names_of(catalog.targets()));
-}
-
 Job job_for_problem(const CompiledOp& op, const TuneOptions& options,
                     const std::vector<Job>& in_table, int64_t cus) {
   const runtime::Problem problem = parse_problem(op.type(), options.words);
@@ -73,13 +48,6 @@ Job job_for_problem(const CompiledOp& op, const TuneOptions& options,
     refuse("{} has no output, so there is nothing to time", op.to_text(key));
   const auto known = std::ranges::find(in_table, key, [](const Job& job) { return job.row.key; });
   return known != in_table.end() ? *known : Job{&op, {key, cus}};
-}
-
-std::string parameters_text(const Config& config) {
-  std::vector<std::string> words;
-  for (const auto& [name, value] : config.variant->spell_parameters(config.parameters))
-    words.push_back(sprint("{}={}", name, value));
-  return join(words, " ");
 }
 
 // JSON also spells each candidate as a row would.
@@ -103,7 +71,7 @@ bool tune_command(const TuneOptions& options) {
   const Clock::time_point deadline = deadline_after(options.budget);
   Catalog catalog = open_catalog(options);
   const DeviceDescription device = device_to_tune(options, catalog);
-  const Target target = target_of(device, options, catalog);
+  const Target target = target_of(device.name, device.info.target_id, options, catalog);
   const int64_t cus = options.cus > 0 ? std::min(options.cus, device.info.cus) : device.info.cus;
   const fs::path db = options.dry_run ? tuning_db(options) : writable_tuning_db(options);
   const bool has_problem = options.words.size() > 1;

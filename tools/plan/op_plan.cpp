@@ -53,6 +53,24 @@ void OpPlan::add(const Row& row) {
   ++row_count_;
 }
 
+void OpPlan::leave_out(const std::set<std::string>& kernels) {
+  const auto is_out = [&](const std::optional<KernelInstance>& kernel) {
+    return kernel && kernels.contains(lower(kernel->name));
+  };
+  const std::map<std::string, Config> all = std::exchange(configs_, {});
+  kernels_.clear();
+  config_names_.clear();
+  for (const auto& [name, config] : all) {
+    if (std::ranges::none_of(config.kernels, is_out)) add(config);
+  }
+  for (Group& group : groups_) {
+    row_count_ -= std::erase_if(
+        group.rows, [&](const IndexRow& row) { return !configs_.contains(row.config); });
+    std::erase_if(group.generals,
+                  [&](const GeneralEntry& entry) { return !configs_.contains(entry.config.name); });
+  }
+}
+
 void OpPlan::describe_configs(format::IndexT& index) const {
   const Positions kernel_at = positions(kernels_);
   std::map<const Variant*, uint32_t> variant_at;

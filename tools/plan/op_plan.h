@@ -24,6 +24,10 @@ class OpPlan {
   void add(const Config& config);
   void add(const Row& row);  // refuses one that cannot be right
 
+  // Drops the rows and general entries that need any of these kernels, whose names are in lower
+  // case.
+  void leave_out(const std::set<std::string>& kernels);
+
   // Says that the rows are one shard of their table.
   void set_shards(Shards shards) { shards_ = std::move(shards); }
 

@@ -15,6 +15,7 @@ inline fs::path templates() { return folder("share/pyhip_aot/templates"); }
 inline fs::path tuning_db() { return folder("share/pyhip_aot/tuning_db"); }
 inline fs::path models() { return folder("share/pyhip_aot/models"); }
 inline fs::path generators() { return folder("share/pyhip_aot/generators"); }
+inline fs::path peer_timer() { return folder("share/pyhip_aot/peer_timer") / "time_peers.py"; }
 inline fs::path references() { return folder("lib/pyhip_aot/references"); }
 
 }  // namespace pyhip_aot::tools::installation
