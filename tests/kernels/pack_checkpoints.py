@@ -35,7 +35,7 @@ def awq(linear):
     from awq.utils.packing_utils import dequantize_gemm
 
     scales, zeros = terms(linear.weight.data, torch.arange(linear.in_features) // GROUP)
-    layer = WQLinear_GEMM.from_linear(linear, 4, GROUP, scales=scales.T, zeros=zeros.T)
+    layer = WQLinear_GEMM.from_linear(linear, 4, GROUP, scales=scales.T, zeros=zeros.T).cpu()
     weights = dequantize_gemm(layer.qweight, layer.qzeros, layer.scales.float(), 4, GROUP)
     return {
         "codes": layer.qweight,
