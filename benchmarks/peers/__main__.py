@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .bench import Settings
 from .report import Report, Table
-from .suites import SUITES
+from .suites import SUITES, survey
 from .worker import Worker
 
 
@@ -19,6 +19,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--generate", type=Path, default=Path("build/bin/generate"))
     add("--out", type=Path, default=Path("build/peers"), help="the folder for the results")
     add("--suite", action="extend", nargs="+", choices=SUITES, help="all, unless given")
+    add("--seed", type=int, default=0, help="by which the survey draws its problems")
     add("--max-autotune", action="store_true", help="also try that mode on moe and decoder")
     add("--tflops", type=float, default=800, help="the roofline's matrix rate")
     add("--tbps", type=float, default=3.0, help="the roofline's memory rate")
@@ -30,7 +31,8 @@ def run_suite(worker: Worker, name: str, report: Report, arguments: argparse.Nam
     suite = SUITES[name]
     table = Table(name, suite.op, suite.axes)
     report.tables.append(table)
-    for problem in suite.shrunken if arguments.simulate else suite.problems:
+    problems = survey.draw(arguments.seed) if name == "survey" else suite.problems
+    for problem in suite.shrunken if arguments.simulate else problems:
         label, start = ", ".join(map(str, problem)), time.monotonic()
         table.results[label] = worker.run(name, problem)
         report.save(arguments.out)

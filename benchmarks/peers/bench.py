@@ -12,6 +12,7 @@ import torch
 from .cublaslt import CublasLt
 from .package import Package
 from .report import Result
+from .timing import ROUNDS
 
 Problem = tuple[int | str, ...]
 
@@ -45,6 +46,8 @@ class Bench:
         self.on_gpu = settings.simulate is None
         self.package = Package(settings.package, simulate=settings.simulate)
         self.device = self.package.device
+        self.rounds = ROUNDS
+        self.left_out: frozenset[str] = frozenset()  # peers
         if self.on_gpu:
             torch.cuda.set_stream(torch.cuda.Stream())  # the default stream cannot be captured
         else:

@@ -62,17 +62,23 @@ class Contest:
 
     def against(self, peers: Mapping[str, Callable[[], Entrant]]) -> Result:
         graphs: dict[str, list[timing.Graph]] = {}
-        entrants: dict[str, Callable[[], Entrant]] = {OURS: lambda: self._ours, **peers}
+        entrants: dict[str, Callable[[], Entrant]] = {OURS: lambda: self._ours}
+        entrants |= {name: make for name, make in peers.items() if name not in self._bench.left_out}
         for name, make in entrants.items():
             with reporting(self._result, name):
                 graphs[name] = self._qualify(name, make())
                 self._result.checked.append(name)
         if self._bench.on_gpu:
-            everyone = [graph for finalists in graphs.values() for graph in finalists]
-            times = dict(zip(everyone, timing.in_turns(everyone), strict=True))
-            for name, finalists in graphs.items():
-                self._result.microseconds[name] = min(times[graph] for graph in finalists)
+            self._time(graphs)
         return self._result
+
+    def _time(self, graphs: Mapping[str, Sequence[timing.Graph]]) -> None:
+        everyone = [graph for finalists in graphs.values() for graph in finalists]
+        times = dict(zip(everyone, timing.in_turns(everyone, self._bench.rounds), strict=True))
+        best = {name: min(finalists, key=times.__getitem__) for name, finalists in graphs.items()}
+        self._result.microseconds = {name: times[graph] for name, graph in best.items()}
+        apart = timing.after_foreign_kernel(list(best.values()), self._bench.rounds)
+        self._result.after_foreign_microseconds = dict(zip(best, apart, strict=True))
 
     def _qualify(self, name: str, entrant: Entrant) -> list[timing.Graph]:
         if not self._bench.on_gpu:

@@ -3,8 +3,8 @@
 import torch
 
 E2M1 = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0)
-NORM_LIMITS = {torch.bfloat16: 4e-3, torch.float16: 6e-4}
-UNITS = {torch.bfloat16: 2.0**-8, torch.float16: 2.0**-11}
+NORM_LIMITS = {torch.bfloat16: 4e-3, torch.float16: 6e-4, torch.float32: 6e-5}
+UNITS = {torch.bfloat16: 2.0**-8, torch.float16: 2.0**-11, torch.float32: 2.0**-24}
 
 
 def quantise(values: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

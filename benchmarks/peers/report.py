@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 OURS = "ours"
-FASTEST = "the faster"
+FASTEST = "the fastest"
+WORST_SHOWN = 12
 
 
 @dataclass
@@ -19,6 +20,7 @@ class Result:
     roofline_microseconds: float = 0
     checked: list[str] = field(default_factory=list)
     microseconds: dict[str, float] = field(default_factory=dict)
+    after_foreign_microseconds: dict[str, float] = field(default_factory=dict)
     first_result_ms: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
@@ -35,14 +37,15 @@ class Result:
         traceback.print_exception(error, limit=-4)
         return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
 
-    def ratios(self) -> dict[str, float]:
-        if OURS not in self.microseconds:
+    def ratios(self, after_foreign: bool = False) -> dict[str, float]:
+        times = self.after_foreign_microseconds if after_foreign else self.microseconds
+        if OURS not in times:
             return {}
-        ours = self.microseconds[OURS]
-        ratios = {name: time / ours for name, time in self.microseconds.items() if name != OURS}
-        if len(ratios) > 1 and not self.failures:
-            ratios[FASTEST] = min(ratios.values())
-        return ratios
+        return {name: time / times[OURS] for name, time in times.items() if name != OURS}
+
+    def of_roofline(self) -> float | None:
+        is_known = self.roofline_microseconds and OURS in self.microseconds
+        return self.roofline_microseconds / self.microseconds[OURS] if is_known else None
 
 
 @dataclass
@@ -52,22 +55,39 @@ class Table:
     axes: str
     results: dict[str, Result] = field(default_factory=dict)  # by problem
 
-    def ratios(self) -> dict[str, dict[str, float]]:
+    def ratios(self, after_foreign: bool = False) -> dict[str, dict[str, float]]:
         """By peer, then problem."""
         ratios: dict[str, dict[str, float]] = {}
+        fastest = {}
         for problem, result in self.results.items():
-            for peer, ratio in result.ratios().items():
+            for peer, ratio in (own := result.ratios(after_foreign)).items():
                 ratios.setdefault(peer, {})[problem] = ratio
-        return ratios
+            if own and not result.failures:
+                fastest[problem] = min(own.values())
+        return ratios | {FASTEST: fastest} if len(ratios) > 1 and fastest else ratios
+
+    def _rows(self, problems: Iterable[str]) -> list[str]:
+        return list(_grid([{self.axes: each} | _cells(self.results[each]) for each in problems]))
+
+    def _worst(self) -> Iterator[str]:
+        results = self.results.items()
+        scores = {
+            "a peer": {each: min(r.ratios().values()) for each, r in results if r.ratios()},
+            "the roofline": {each: share for each, r in results if (share := r.of_roofline())},
+        }
+        for against, own in scores.items():
+            if len(own) > 2 * WORST_SHOWN:
+                worst = sorted(own, key=own.__getitem__)[:WORST_SHOWN]
+                yield from [f"The worst against {against}:", "", *self._rows(worst), ""]
 
     def markdown(self) -> str:
-        rows = [{self.axes: problem} | _cells(result) for problem, result in self.results.items()]
+        rows = [*self._worst(), *self._rows(self.results)]
         remarks = [
             f"- {problem}: {remark}"
             for problem, result in self.results.items()
             for remark in (*result.failures, *result.notes)
         ]
-        return "\n".join([f"### {self.suite}: `{self.op}`", "", *_grid(rows), "", *remarks]).strip()
+        return "\n".join([f"### {self.suite}: `{self.op}`", "", *rows, "", *remarks]).strip()
 
 
 def _cells(result: Result) -> dict[str, str]:
@@ -79,13 +99,20 @@ def _cells(result: Result) -> dict[str, str]:
             cells[f"{name} / ours"] = f"{ratios[name]:.2f}"
     for name, time in result.first_result_ms.items():
         cells[f"{name}, ms to first result"] = f"{time:.1f}"
-    if result.roofline_microseconds and OURS in result.microseconds:
-        cells["of roofline"] = f"{result.roofline_microseconds / result.microseconds[OURS]:.0%}"
+    if apart := result.ratios(after_foreign=True):
+        cells["after a foreign kernel"] = f"{min(apart.values()):.2f}"
+    if share := result.of_roofline():
+        cells["of roofline"] = f"{share:.0%}"
     if result.match:
         cells["match"] = result.match
     if result.config:
         cells["configuration"] = f"`{result.config}`"
     return cells
+
+
+def _mean_and_worst(ratios: dict[str, float]) -> str:
+    values = ratios.values()
+    return f"{statistics.geometric_mean(values):.2f}; {min(values):.2f}" if values else ""
 
 
 def _grid(rows: Sequence[dict[str, str]]) -> Iterator[str]:
@@ -110,8 +137,8 @@ class Report:
                 "suite": f"`{table.suite}`",
                 "peer": peer,
                 "problems": f"{len(ratios)} of {len(table.results)}",
-                "geometric mean": f"{statistics.geometric_mean(ratios.values()):.2f}",
-                "worst": f"{min(ratios.values()):.2f}",
+                "geometric mean; worst": _mean_and_worst(ratios),
+                "after a foreign kernel": _mean_and_worst(table.ratios(True).get(peer, {})),
             }
             for table in self.tables
             for peer, ratios in table.ratios().items()

@@ -35,13 +35,19 @@ class Graph:
     """Back-to-back calls, `turns` times through the sets, on the current stream, which must not be
     the default one. `check` sees the results of one replay."""
 
-    def __init__(self, launch: Launch, sets: Sequence[Tensors], turns: int, check: Check) -> None:
+    def __init__(
+        self, launch: Launch, sets: Sequence[Tensors], turns: int, check: Check | None
+    ) -> None:
+        self._launch = launch
         self._sets = sets  # the graph points into them
+        self._turns = turns
         self._calls = turns * len(sets)
         self._graph = torch.cuda.CUDAGraph()
         launch(sets[0])  # loads or compiles outside the capture
         torch.cuda.synchronize()
         results = self._capture(launch)
+        if check is None:
+            return
         for result in results:
             result.fill_(math.nan if result.is_floating_point() else -1)
         self._graph.replay()
@@ -49,6 +55,13 @@ class Graph:
         for result in results[1:]:
             if result.itemsize == 1 or not torch.equal(result, results[0]):
                 check(result)
+
+    def with_each_call_after(self, foreign: Launch) -> "Graph":
+        def both(tensors: Tensors) -> torch.Tensor:
+            foreign(tensors)
+            return self._launch(tensors)
+
+        return Graph(both, self._sets, self._turns, None)
 
     def _capture(self, launch: Launch) -> list[torch.Tensor]:
         results = {}  # kept, so that the outputs rotate too
@@ -82,6 +95,19 @@ def in_turns(graphs: Sequence[Graph], rounds: int = ROUNDS, replays: int = 1) ->
         for graph in random.sample(graphs, len(graphs)):
             times[graph].append(graph.microseconds(replays))
     return [statistics.median(times[graph]) for graph in graphs]
+
+
+def after_foreign_kernel(graphs: Sequence[Graph], rounds: int) -> list[float]:
+    """As in a framework, where a call follows a kernel that lets nothing overlap it. That kernel's
+    own time is taken off."""
+    small = torch.zeros(1024, device="cuda")
+
+    def foreign(_: Tensors) -> torch.Tensor:
+        return small.add_(1)
+
+    mixed = [graph.with_each_call_after(foreign) for graph in graphs]
+    alone, *times = in_turns([Graph(foreign, [{}], MOST_CALLS, None), *mixed], rounds)
+    return [time - alone for time in times]
 
 
 def finalists(graphs: Sequence[Graph]) -> list[Graph]:

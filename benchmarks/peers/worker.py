@@ -65,6 +65,7 @@ def _serve(settings: Settings, pipe: Connection) -> None:
     except (OSError, RuntimeError, AssertionError) as error:  # the last, from a PyTorch for CPUs
         sys.exit(str(error))
     pipe.send(bench.title())
+    gc.freeze()  # or each collection would go through all of PyTorch
     while True:
         suite, problem = pipe.recv()
         torch.manual_seed(0)

@@ -80,7 +80,8 @@ SUITES = {
         "moe",
         _AXES,
         moe,
-        [(tokens, *_MODEL) for tokens in (1, 64, 512, 4096)],
+        [(tokens, *_MODEL) for tokens in (1, 64, 512, 4096)]
+        + [(8192, 2048, 768, 128, 8), (1024, 4096, 7168, 8, 2)],
         [(21, 128, 64, 3, 2)],
         seconds=180,
     ),

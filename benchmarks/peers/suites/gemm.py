@@ -10,6 +10,13 @@ from ..contest import Contest, Entrant
 from ..report import Result
 from ..timing import Tensors
 
+FAST_SUMS = "_scaled_mm, fast sums"
+
+
+def shuffled(weights: torch.Tensor) -> torch.Tensor:
+    cells = weights.view(torch.uint8).unflatten(0, (-1, 16)).unflatten(2, (-1, 16))
+    return cells.transpose(1, 2).reshape(len(weights), -1).view(weights.dtype)
+
 
 def cublaslt(
     bench: Bench, a: torch.Tensor, b: torch.Tensor, product: reference.Expected
@@ -52,8 +59,8 @@ def _scaled_mm(fast_sums: bool, t: Tensors) -> torch.Tensor:
     return torch._scaled_mm(*operands, out_dtype=torch.bfloat16, use_fast_accum=fast_sums)
 
 
-def fp8(bench: Bench, m: int, n: int, k: int, scaling: str) -> Result:
-    """n is a multiple of 128, and k of 512, as cuBLASLt's block scales need."""
+def fp8(bench: Bench, m: int, n: int, k: int, scaling: str, layout: str = "nk") -> Result:
+    """cuBLASLt's block scales need m a multiple of 4, n of 128, and k of 512."""
     block_n, block_k = (128, 128) if scaling == "block" else (1, k)
     a, b = (
         bench.normal(rows, k, deviation=64).clamp(-448, 448).to(torch.float8_e4m3fn)
@@ -69,16 +76,18 @@ def fp8(bench: Bench, m: int, n: int, k: int, scaling: str) -> Result:
         slack=2.0**-11,
     )
 
-    def scaled_mm() -> Entrant:
+    def scaled_mm(fast_sums: bool) -> Entrant:
         bench.require_gpu()
-        if scaling == "row":
-            candidates = [functools.partial(_scaled_mm, fast) for fast in (False, True)]
-            return Entrant(candidates, inputs, product.require_similar)
-        by_columns = inputs | {"a_scale": a_scale.T.contiguous().T}  # the only order that it takes
-        return Entrant([functools.partial(_scaled_mm, False)], by_columns, product.require_similar)
+        # It takes block scales in no other order.
+        own = inputs | {"a_scale": a_scale.T.contiguous().T} if scaling == "block" else inputs
+        return Entrant([functools.partial(_scaled_mm, fast_sums)], own, product.require_similar)
 
-    kernel = bench.package.select("gemm_fp8", f"{m=} {n=} {k=} scaling={scaling}")
-    return Contest(bench, kernel, inputs, product, m * n * k).against({"_scaled_mm": scaled_mm})
+    peers = {"_scaled_mm": lambda: scaled_mm(False)}
+    if scaling != "block":
+        peers[FAST_SUMS] = lambda: scaled_mm(True)
+    kernel = bench.package.select("gemm_fp8", f"{m=} {n=} {k=} scaling={scaling} b_layout={layout}")
+    ours = inputs | {"b": shuffled(b)} if layout == "shuffled" else inputs
+    return Contest(bench, kernel, ours, product, m * n * k).against(peers)
 
 
 _MXFP4 = (

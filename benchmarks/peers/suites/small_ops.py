@@ -16,6 +16,13 @@ EPS = 1e-5
 STREAMS = 4
 
 
+def _in_torch(op: str, t: Tensors) -> torch.Tensor:
+    if op == "softmax":
+        return t["x"].softmax(1)
+    terms = {name: tensor for name, tensor in t.items() if name != "x"}
+    return getattr(functional, op)(t["x"], t["x"].shape[1:], eps=EPS, **terms)
+
+
 def row_op(bench: Bench, rows: int, cols: int, op: str) -> Result:
     inputs = {"x": bench.normal(rows, cols)}
     x, weight, bias = inputs["x"].double(), bench.normal(cols), bench.normal(cols)
@@ -32,8 +39,10 @@ def row_op(bench: Bench, rows: int, cols: int, op: str) -> Result:
         exact = (x - mean) * gain + bias
         all_positive = (x.abs() + mean.abs()) * gain.abs() + bias.abs()
     kernel = bench.package.select(op, f"{rows=} {cols=}")
-    contest = Contest(bench, kernel, inputs, Expected(exact, all_positive))
-    return contest.against({"copy": contest.copy})
+    expected = Expected(exact, all_positive)
+    contest = Contest(bench, kernel, inputs, expected)
+    in_torch = Entrant([functools.partial(_in_torch, op)], inputs, expected.require_similar)
+    return contest.against({"copy": contest.copy, "PyTorch": lambda: in_torch})
 
 
 class Quantised:
