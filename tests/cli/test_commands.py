@@ -60,12 +60,12 @@ def test_describe_list_and_select_agree(tool, kernels_pkg):
         "--target",
         "gfx950:sramecc+:xnack-",
         "gemm_mxfp4",
-        "m=16",
-        "n=2112",
-        "k=7168",
+        "m=64",
+        "n=7168",
+        "k=2048",
     )
     assert (chosen["match"], chosen["source"]) == ("exact", "reported")
-    assert chosen["workspace_bytes"] == 28 * 16 * 2112 * 4
+    assert chosen["workspace_bytes"] == 64 * 2048 // 2 + 64 * 2048 // 32
     listed = {k["kernel"]: k for k in tool.json("list", kernels_pkg, "--target", "gfx950")}
     assert listed[chosen["kernel"]]["threads"] == 256
     assert listed[chosen["kernel"]]["registers"] > 0

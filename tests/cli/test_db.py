@@ -152,7 +152,7 @@ class TestKernelBudget:
     @staticmethod
     def fill(tool, table, *words):
         """The kernels needed, and the predicted loss in percent."""
-        summary = tool("db", "fill", "--db", table.parents[1], *words).stdout
+        summary = tool("db", "fill", "--no-compile", "--db", table.parents[1], *words).stdout
         found = re.search(r"(\d+) kernels for 10 rows; predicted loss ([\d.]+)%", summary)
         return int(found[1]), float(found[2])
 

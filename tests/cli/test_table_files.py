@@ -91,7 +91,7 @@ class TestLines:
             "Llama\n# keep\nm,n,k,owner,note\n4,64,128,,a\n# why\n16,64,128\n#32,64,128,,hangs\n"
         )
         tables.add(1, 8, 64)
-        tables.tool("db", "fill", "--db", tables.db)
+        tables.tool("db", "fill", "--no-compile", "--db", tables.db)
         text = tables.table.read_text()
         starts = [line.split(",")[0] for line in text.splitlines()]
         assert starts == ["Llama", "# keep", "m", "1", "4", "8", "# why", "16", "64", "#32"]
@@ -122,7 +122,7 @@ class TestLines:
     def test_a_note_keeps_its_bytes(self, tables, note):
         tables.write(b"m,n,k,note\n1,64,128," + note + b"\n")
         tables.add(8)
-        tables.tool("db", "fill", "--db", tables.db)
+        tables.tool("db", "fill", "--no-compile", "--db", tables.db)
         assert b"\n1,64,128," + note + b"," in tables.table.read_bytes()
         assert tables.column("note")[0] == note.decode(errors="replace")
 
@@ -148,7 +148,9 @@ class TestOtherWriters:
         tables.write("m,n,k,note\n1,64,128\n2,64,128\n")
         folder = os.open(tables.table.parent, os.O_RDONLY)
         fcntl.flock(folder, fcntl.LOCK_EX)
-        with subprocess.Popen([tables.tool.path, "db", "fill", "--db", tables.db]) as fill:
+        with subprocess.Popen(
+            [tables.tool.path, "db", "fill", "--no-compile", "--db", tables.db]
+        ) as fill:
             try:
                 wait_until_it_waits_for_a_lock(fill)
                 tables.write("m,n,k,note\n1,64,128,edited\n3,64,128,added\n")
@@ -197,7 +199,7 @@ class TestFiles:
         tables.add(8, targets="gfx942,gfx950")
         assert tables.table.is_symlink()
         assert tables.column("cus") == [304, 304, 256, 256]
-        assert "are one file" in tables.tool.error("db", "fill", "--db", tables.db)
+        assert "are one file" in tables.tool.error("db", "fill", "--no-compile", "--db", tables.db)
 
     @pytest.mark.parametrize("place", ["gemm/gfx942.csv", "gemm"])
     def test_a_link_that_leads_nowhere_is_not_an_empty_table(self, tables, place):
@@ -221,7 +223,7 @@ class TestFiles:
         tables.write("m,n,k\n1,64,128\n")
         spoil(tables.table)
         assert reason in tables.tool.error(*tables.importing(8))
-        assert reason in tables.tool.error("db", "fill", "--db", tables.db)
+        assert reason in tables.tool.error("db", "fill", "--no-compile", "--db", tables.db)
         assert tables.table.read_text() == "m,n,k\n1,64,128\n"
 
     def test_a_table_keeps_its_owner_and_mode(self, tables):

@@ -267,14 +267,14 @@ def test_the_cost_model_prunes_the_search(candidates):
 
 def test_the_search_has_short_tiles_for_an_m_just_past_a_tile(candidates):
     configs = [c["config"] for c in candidates("sm_90a", "gemm", "m=130 n=2432 k=1472")]
-    assert any("persistent.bf16.bm64.bn64" in config for config in configs)
+    assert any("persistent.bm64.bn64" in config for config in configs)
 
 
 @pytest.mark.parametrize(
     ("op", "problem", "winner"),
     [
-        ("gemm", "m=567 n=640 k=11328", "wgmma_swapped.bf16.bm128.bn128.bk64.s4.sk4"),
-        ("gemm", "m=52 n=2560 k=1216", "wgmma_persistent.bf16.bm64.bn48.bk128.s7.cm1.cn1"),
+        ("gemm", "m=567 n=640 k=11328", "wgmma_swapped.bm128.bn128.bk64.s4.sk4"),
+        ("gemm", "m=52 n=2560 k=1216", "wgmma_persistent.bm64.bn48.bk128.s7.cm1.cn1"),
         ("gemm_mxfp4", "m=16 n=2112 k=7168", "wgmma_prepared.bm16.bn64.bk256.s4.sk6"),
         ("gemm_mxfp4", "m=16 n=3072 k=1536", "wgmma_fused.bm16.bn64.s4.sk4.q4"),
     ],
@@ -299,7 +299,7 @@ def test_the_model_knows_how_many_clusters_an_h100_holds(candidates, split_k, cl
 
 def test_a_kernel_that_leaves_room_for_fewer_waves_is_predicted_slower(tune, project):
     def staged_us():
-        listed = tune("--dry-run", "--exhaustive", "--target=gfx942", "scale", "rows=4864 cols=8")
+        listed = tune("--dry-run", "--exhaustive", "--target=gfx942", "scale", "rows=9728 cols=8")
         return next(c["predicted_us"] for c in listed if c["variant"] == "staged")
 
     tune.want()

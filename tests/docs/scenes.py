@@ -153,3 +153,8 @@ def other_shards(stage):
 @scene("simulator.md", "The simulator")
 def one_op(stage):
     stage.keep_only("softmax")
+
+
+@scene("tuning.md", "One report from a GPU")
+def report_from_a_gpu(stage):
+    stage.write("report.json", json.dumps({"pyhip_aot": "0.1.0", "target": "gfx942", "ban": []}))

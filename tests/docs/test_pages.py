@@ -60,7 +60,7 @@ EXCUSED = [
         r"\1 --dry-run",
     ),
     (
-        r"(pyhip-aot test model.pkg .*)",
+        r"(pyhip-aot (?:test model.pkg|report) .*)",
         "the stand-in HIP computes none of the kernels",
         r"STAND_IN_DEVICES= \1 2>&1 | grep 'has GPU code alone'",
     ),

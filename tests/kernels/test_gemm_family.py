@@ -149,7 +149,7 @@ def test_a_batch_with_padded_or_shared_strides(uses, shared):
         assert (c[:, m] == 0xFFFF).all()
 
 
-@pytest.mark.parametrize("target", ["gfx942", "gfx950", "gfx1201", "sm_90a"])
+@pytest.mark.parametrize("target", ["gfx942", "gfx950", "gfx1201"])
 @every_op
 def test_every_batch_invariant_configuration_gives_a_row_the_same_bits(uses, target, op):
     results, others = {}, {}
@@ -179,7 +179,7 @@ def test_batch_invariance_is_what_keeps_a_row_the_same_at_any_m(open_device):
     def first_rows(batch_invariant):
         options = {"exact": False, "out_dtype": "f32", "batch_invariant": batch_invariant}
         return {
-            Product("gemm", m, 32, 2880, **options).run(device)[0].tobytes() for m in (1, 17, 4096)
+            Product("gemm", m, 64, 2880, **options).run(device)[0].tobytes() for m in (1, 17, 8192)
         }
 
     assert len(first_rows(1)) == 1

@@ -47,7 +47,7 @@ def kernels(machine_code):
         listed = machine_code(target, [*TENSORS, "quantize"])
         parts = ["gemm_tiled", "gemm_general", "mxfp4_tiled", "fp8_tiled", "nvfp4_tiled"]
         if target in ("gfx942", "gfx950"):  # elsewhere the plan may find no use for these
-            parts += ["mxfp4_direct", "gemm_ping_pong"]
+            parts += ["gemm_skinny", "mxfp4_skinny", "gemm_ping_pong"]
         for part in parts:
             assert any(part in kernel.name for kernel in listed), (target, part)
         return listed
@@ -85,7 +85,8 @@ def test_main_loops_keep_wide_loads_in_flight(kernels, target):
         copies = "_ac1" in kernel.name
         assert_loads(kernel, loop, {"buffer_load_dwordx4"} | scales, to_lds=copies)
         is_changed_on_the_way = re.search("fp4|_kn_|_km_", kernel.name)
-        assert copies or target != "gfx950" or is_changed_on_the_way, kernel.name
+        waits_in_registers = "skinny" in kernel.name  # which hold more tiles than its LDS
+        assert copies or target != "gfx950" or is_changed_on_the_way or waits_in_registers
         # One stage filled by copies has nothing to overlap: the tables give it all of k at once.
         if not (copies and "_s1_" in kernel.name):
             assert not any("vmcnt(0)" in text for text in loop), kernel.name

@@ -73,4 +73,6 @@ def test_main_loops_keep_wide_loads_in_flight(machine_code, target):
 def test_gfx950_copies_plain_rows_straight_to_lds(op):
     for row in table_rows(op, "gfx950"):
         is_plain = row.get("kv_layout", "nhd") == "nhd" and row.get("dtype") != "e4m3fn"
-        assert row["async_copy"] == str(int(is_plain)), row
+        # ping_pong transposes the values in registers, and has no such parameter.
+        expected = "" if row["variant"] == "ping_pong" else str(int(is_plain))
+        assert row["async_copy"] == expected, row

@@ -130,7 +130,7 @@ def test_a_long_call_goes_in_rounds_within_one_workspace(
 
     def workspace(times):
         longer = re.sub(r"(?<=tokens=)\d+", lambda found: str(times * int(found[0])), problem)
-        chosen = tool.json("select", sim_pkg, "--config", config, *words[:4], longer)
+        chosen = tool.json("select", sim_pkg, f"--target=sim-{target}", *words[1:4], longer)
         return chosen["workspace_bytes"]
 
     assert workspace(64) < 2 * workspace(1)

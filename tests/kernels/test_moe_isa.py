@@ -16,11 +16,12 @@ on_tuned_targets = pytest.mark.parametrize("target", ["gfx942", "gfx950"])
 
 
 def kind_of(kernel):
-    return "_".join(kernel.name.split("_")[1:3])
+    words = kernel.name.split("_")
+    return f"grouped_{words[-2]}" if words[1] == "grouped" else "_".join(words[1:3])
 
 
 def is_aligned(kernel):
-    return kernel.name.endswith("_a1")
+    return "a1" in kernel.name.split("_")
 
 
 @pytest.fixture(scope="module")
@@ -97,4 +98,8 @@ def test_gr_read_asks_for_x_together_with_its_first_tiles(products, target):
 @on_tuned_targets
 @pytest.mark.parametrize("op", ["moe", "gr_read"])
 def test_no_stock_row_falls_to_a_general_kernel(target, op):
-    assert {row["variant"] for row in table_rows(op, target)} == {"tiled"}
+    assert {row["variant"] for row in table_rows(op, target)} <= {
+        "tiled",
+        "ping_pong",
+        "few_tokens",
+    }

@@ -64,7 +64,9 @@ def test_the_simulator_sees_a_refill_one_turn_early(built, tmp_path):
     source = (ROOT / "templates/common/ping_pong.h").read_text()
     header = tmp_path / "templates/common/ping_pong.h"
     header.parent.mkdir(parents=True)
-    header.write_text(source.replace("step.load_b(1);", "step.load_b(1); pipeline.refill_b();"))
+    last_read = "step.load_b(pipeline.stage(), 1);"
+    assert last_read in source
+    header.write_text(source.replace(last_read, f"{last_read} pipeline.refill_b();"))
     device, (config,) = built("gfx950", "gemm", [{}], "--templates", tmp_path / "templates")
     with pytest.raises(LaunchError, match="LDS race"):
         Product("gemm", 256, 256, 256).run(device, config.label)

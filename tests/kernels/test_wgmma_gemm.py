@@ -85,6 +85,19 @@ def test_a_block_that_takes_many_tiles(tool, sim_pkg, every_config, is_quick, pr
         assert report["passed"] > report["failed"] == 0
 
 
+def test_batch_invariant_kernels_of_wgmma_and_mma_sync_give_the_same_bits(
+    open_device, every_config
+):
+    device, results = open_device("sm_90a"), {}
+    options = {"out_dtype": "f32", "batch_invariant": 1}
+    product = Product("gemm", 5, 16, 256, exact=False, **options)
+    for config in every_config("sm_90a", "gemm"):
+        if fits(device, "gemm", config, m=5, n=16, k=256, **options):
+            results[config.variant] = product.run(device, config.label).tobytes()
+            assert len(set(results.values())) == 1, config.label
+    assert {"wgmma_persistent", "wgmma_swapped", "general"} <= set(results)
+
+
 @pytest.mark.parametrize("shared", ["a", "b", None])
 def test_a_batch_of_small_products_with_a_shared_operand(uses, shared):
     batch, m, n, k = 3, 8, 24, 256
