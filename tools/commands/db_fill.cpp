@@ -50,7 +50,8 @@ class TableFill {
       std::vector<Config> configs;
       for (size_t i = 0; i < open_rows_.size(); ++i) {
         const Row& row = open_rows_[i];
-        const Offer& offer = chosen_[row.place()] = *allotment.chosen[i];
+        const Offer& offer = *allotment.chosen[i];
+        chosen_.insert_or_assign(row.place(), offer);
         if (compiling)
           configs.push_back(op_.configure(*offer.variant, offer.parameters, row.key, row.cus));
       }
