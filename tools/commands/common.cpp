@@ -117,6 +117,11 @@ BuildSettings build_settings(const Options& options, const fs::path& default_wor
           options.jobs};
 }
 
+BuildSettings cached_build_settings(const Options& options, const fs::path& db,
+                                    const std::string& purpose) {
+  return build_settings(options, options.work_dir.empty() ? cache_folder(db, purpose) : fs::path());
+}
+
 LabSettings lab_settings(const Options& options, const DeviceDescription& device) {
   return {device.name,
           {options.references.begin(), options.references.end()},

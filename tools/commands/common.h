@@ -53,6 +53,9 @@ fs::path tuning_db(const Options& options);
 fs::path writable_tuning_db(const Options& options);
 Catalog open_catalog(const Options& options);
 BuildSettings build_settings(const Options& options, const fs::path& default_work_dir);
+// With no --work-dir, the work goes to a folder of the cache, one for each `db` and purpose.
+BuildSettings cached_build_settings(const Options& options, const fs::path& db,
+                                    const std::string& purpose);
 LabSettings lab_settings(const Options& options, const DeviceDescription& device);
 
 // For a --budget such as 10m; an empty one never ends.

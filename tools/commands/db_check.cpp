@@ -16,9 +16,7 @@ struct CheckOptions : Options {
 bool find_stale(const CheckOptions& options, const Catalog& catalog, const CompiledOp& op,
                 const std::vector<std::pair<Row, Config>>& measured,
                 std::vector<std::string>& stale) {
-  const fs::path work_dir =
-      options.work_dir.empty() ? cache_folder(tuning_db(options), "tune") : fs::path();
-  const BuildSettings settings = build_settings(options, work_dir);
+  const BuildSettings settings = cached_build_settings(options, tuning_db(options), "tune");
   if (!Toolchains(settings.toolchains).find_compiler(op.target())) {
     print_note(sprint("{}: without {}, its timings cannot be checked for age",
                       shown(table_path(tuning_db(options), op)),

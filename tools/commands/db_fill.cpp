@@ -110,9 +110,7 @@ class TableFill {
 
 std::optional<BuildSettings> settings_to_compile(const FillOptions& options, const Target& target) {
   if (options.skips_compiling) return std::nullopt;
-  const fs::path work_dir =
-      options.work_dir.empty() ? cache_folder(tuning_db(options), "tune") : fs::path();
-  BuildSettings settings = build_settings(options, work_dir);
+  BuildSettings settings = cached_build_settings(options, tuning_db(options), "tune");
   if (Toolchains(settings.toolchains).find_compiler(target)) return settings;
   print_note(sprint("without {}, the choices for {} cannot be checked for spills",
                     Toolchains::compiler_needed(target), target.name));

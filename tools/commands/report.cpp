@@ -99,8 +99,7 @@ bool report_command(const ReportOptions& options) {
   if (is_simulator(device.name)) refuse("a report needs a GPU; `test` runs in the simulator");
   Catalog catalog = open_catalog(options);
   const Target target = target_of(device.name, device.info.target_id, options, catalog);
-  const BuildSettings build = build_settings(
-      options, options.work_dir.empty() ? cache_folder(tuning_db(options), "report") : fs::path());
+  const BuildSettings build = cached_build_settings(options, tuning_db(options), "report");
 
   // Each part is saved as it ends, since the next may take the machine down.
   const TestRun checks(package, options, device);

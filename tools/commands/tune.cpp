@@ -99,9 +99,9 @@ bool tune_command(const TuneOptions& options) {
     return true;
   }
 
-  const fs::path work_dir = options.work_dir.empty() ? cache_folder(db, "tune") : fs::path();
-  Tuner tuner(catalog, {db, build_settings(options, work_dir), lab_settings(options, device),
-                        device.info.name, cus, candidates, options.retune, deadline});
+  Tuner tuner(catalog,
+              {db, cached_build_settings(options, db, "tune"), lab_settings(options, device),
+               device.info.name, cus, candidates, options.retune, deadline});
   if (!options.retune && !has_problem) tuner.drop_up_to_date(jobs);
   tuner.tune(std::move(jobs));
   for (const CompiledOp& op : ops) {
