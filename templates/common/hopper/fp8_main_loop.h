@@ -127,7 +127,8 @@ PYHIP_DEVICE void multiply_fp8(Ring& ring, typename Ring::Cursor& at, i32 warp, 
                                Fp8Weights weights, Accumulator<width>& total) {
   constexpr i32 part = width > 192 ? width / 2 : width;
   total = {};
-  const Turns < part<width ? warpgroups : 1> turns(warp);  // narrower tiles lose by it
+  constexpr bool takes_turns = part != width;  // narrower tiles lose by it
+  const Turns<takes_turns ? warpgroups : 1> turns(warp);
   StepScales<width> next(ring.wait_until_filled(at), warp, weights.has_blocks);
   PYHIP_NO_UNROLL
   for (i32 step = steps.first; step < steps.end; ++step) {
