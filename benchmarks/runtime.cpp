@@ -112,6 +112,7 @@ class LaunchRecorder final : public runtime::Driver {
   void encode_tensor_map(const runtime::TensorMapRequest& request, std::byte* map) override {
     cuda_->encode_tensor_map(request, map);
   }
+  void move_tensor_map(void* base, std::byte* map) override { cuda_->move_tensor_map(base, map); }
 
   void launch(const runtime::KernelLaunch& launch, void* stream) override {
     Call& call = calls_.emplace_back();

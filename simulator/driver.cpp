@@ -91,6 +91,8 @@ class SimulatorDriver final : public runtime::Driver {
     hopper::encode_tensor_map(request, map);
   }
 
+  void move_tensor_map(void* base, std::byte* map) override { hopper::move_tensor_map(base, map); }
+
   std::vector<runtime::Counter> take_counters() override {
     const std::scoped_lock lock(mutex_);
     std::vector<runtime::Counter> taken;
@@ -165,6 +167,6 @@ class SimulatorDriver final : public runtime::Driver {
 }  // namespace
 }  // namespace pyhip_aot::simulator
 
-extern "C" PYHIP_AOT_API pyhip_aot::runtime::Driver* pyhip_aot_sim_open_2(const char* target) {
+extern "C" PYHIP_AOT_API pyhip_aot::runtime::Driver* pyhip_aot_sim_open_3(const char* target) {
   return new pyhip_aot::simulator::SimulatorDriver(target);
 }

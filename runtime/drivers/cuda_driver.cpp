@@ -75,6 +75,7 @@ struct CudaApi {
   Function<void*, int, uint32_t, void*, const uint64_t*, const uint64_t*, const uint32_t*,
            const uint32_t*, int, int, int, int>
       encode_tensor_map{library, "cuTensorMapEncodeTiled"};
+  Function<void*, void*> move_tensor_map{library, "cuTensorMapReplaceAddress"};
   // From CUDA 12.4, as are green contexts.
   int (*context_resource)(void*, SmResource*, int) =
       library.optional<int(void*, SmResource*, int)>("cuCtxGetDevResource");
@@ -207,6 +208,10 @@ class CudaDriver final : public Driver {
     call(cuda_.encode_tensor_map, map, type, request.rank, request.base, request.shape.data(),
          request.stride_bytes.data(), request.box.data(), kUnitSteps.data(), /*interleave=*/0,
          swizzle, promotion, /*fill with zeros=*/0);
+  }
+
+  void move_tensor_map(void* base, std::byte* map) override {
+    call(cuda_.move_tensor_map, map, base);
   }
 
  private:

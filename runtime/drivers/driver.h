@@ -106,6 +106,10 @@ class Driver {
   virtual void encode_tensor_map(const TensorMapRequest& /*request*/, std::byte* /*map*/) {
     fail(PYHIP_AOT_DRIVER_ERROR, info().target_id, " has no tensor maps");
   }
+  // Gives an encoded map another base.
+  virtual void move_tensor_map(void* /*base*/, std::byte* /*map*/) {
+    fail(PYHIP_AOT_DRIVER_ERROR, info().target_id, " has no tensor maps");
+  }
 
   virtual bool checks_memory() const { return false; }
   // What the simulator has counted since the last call.
@@ -116,7 +120,7 @@ class Driver {
 std::unique_ptr<Driver> open_driver(std::string_view name);
 
 // libpyhip_aot_sim.so exports this. The number changes whenever this header's layout does.
-inline constexpr const char* kSimulatorEntry = "pyhip_aot_sim_open_2";
+inline constexpr const char* kSimulatorEntry = "pyhip_aot_sim_open_3";
 using SimulatorEntry = Driver*(const char* target);
 
 }  // namespace pyhip_aot::runtime

@@ -8,24 +8,71 @@
 namespace pyhip_aot::runtime {
 namespace {
 
-// A plan's values for one launch, turned into what a driver takes.
-class BoundPlan {
- public:
-  BoundPlan(const Evaluation& plan, const Buffers& buffers) : plan_(plan), buffers_(buffers) {}
+std::byte* address(const format::Pointer& pointer, int64_t offset, const Buffers& buffers) {
+  const void* base = nullptr;
+  if (pointer.base() == format::Base::Tensor) base = buffers.tensor(pointer.tensor());
+  if (pointer.base() == format::Base::Workspace) base = buffers.workspace;
+  return base != nullptr ? static_cast<std::byte*>(const_cast<void*>(base)) + offset : nullptr;
+}
 
-  void* address(const format::Pointer& pointer) const {
-    const void* base = nullptr;
-    if (pointer.base() == format::Base::Tensor) base = buffers_.tensor(pointer.tensor());
-    if (pointer.base() == format::Base::Workspace) base = buffers_.workspace;
-    if (base == nullptr) return nullptr;
-    return static_cast<std::byte*>(const_cast<void*>(base)) + plan_[pointer.offset()];
+// The start of a step that is ready to issue. A kernel's arguments follow it, with offsets in place
+// of pointers, and then a MapOrigin for each tensor map.
+struct Ready {
+  void* function;
+  int64_t fill_offset;
+  uint64_t fill_bytes;
+  uint32_t rounds;  // of the whole plan
+  bool is_active;
+  std::array<uint32_t, 3> grid;
+  std::array<uint32_t, 3> cluster;
+};
+
+struct MapOrigin {
+  int64_t offset;
+  void* encoded_address;
+};
+
+constexpr uint32_t kReadyWords = 8;  // so that the arguments are aligned for tensor maps
+constexpr uint32_t kKeyHeadWords = 3;
+static_assert(sizeof(Ready) <= kReadyWords * sizeof(int64_t));
+
+constexpr uint32_t origins_word(uint32_t argument_bytes) {
+  return kReadyWords + ((argument_bytes + 7) / 8);
+}
+
+constexpr uint32_t words_for(uint32_t argument_bytes, uint32_t maps) {
+  return origins_word(argument_bytes) + (maps * sizeof(MapOrigin) / sizeof(int64_t));
+}
+
+// Makes a ready step's arguments those of one launch.
+void bind_pointers(const format::Dispatch& dispatch, const Buffers& buffers, Driver& driver,
+                   std::byte* arguments, const int64_t* origins) {
+  for (const format::PointerArgument* argument : *dispatch.pointers()) {
+    int64_t offset = 0;
+    std::memcpy(&offset, arguments + argument->position(), sizeof(offset));
+    void* const value = address(argument->pointer(), offset, buffers);
+    std::memcpy(arguments + argument->position(), static_cast<const void*>(&value), sizeof(value));
   }
+  for (const format::TensorMapArgument* map : *dispatch.tensor_maps()) {
+    MapOrigin origin;  // NOLINT(*-member-init)
+    std::memcpy(&origin, origins, sizeof(origin));
+    origins += sizeof(origin) / sizeof(int64_t);
+    void* const base = address(*map->pointer(), origin.offset, buffers);
+    if (base != origin.encoded_address) driver.move_tensor_map(base, arguments + map->position());
+  }
+}
+
+// A plan's values, turned into what a driver takes.
+class PlanValues {
+ public:
+  explicit PlanValues(const Evaluation& plan) : plan_(plan) {}
 
   std::array<uint32_t, 3> extent(const format::Extent& extent) const {
     return {narrow(extent.x()), narrow(extent.y()), narrow(extent.z())};
   }
 
-  void write_arguments(const format::Dispatch& dispatch, Driver& driver, std::byte* out) const {
+  void write_arguments(const format::Dispatch& dispatch, const Buffers& buffers, Driver& driver,
+                       std::byte* out, int64_t* origins) const {
     for (const format::ScalarArgument* scalar : *dispatch.scalars()) {
       const int64_t value = plan_[scalar->value()];
       if (scalar->bytes() == sizeof(int32_t)) {
@@ -35,20 +82,24 @@ class BoundPlan {
       }
     }
     for (const format::PointerArgument* argument : *dispatch.pointers()) {
-      void* const value = address(argument->pointer());
-      std::memcpy(out + argument->position(), static_cast<const void*>(&value), sizeof(value));
+      const int64_t offset = plan_[argument->pointer().offset()];
+      std::memcpy(out + argument->position(), &offset, sizeof(offset));
     }
     for (const format::TensorMapArgument* map : *dispatch.tensor_maps()) {
-      const TensorMapRequest request = tensor_map(*map);
+      const TensorMapRequest request = tensor_map(*map, buffers);
       if (request.base != nullptr) driver.encode_tensor_map(request, out + map->position());
+      const MapOrigin origin = {plan_[map->pointer()->offset()], request.base};
+      std::memcpy(origins, &origin, sizeof(origin));
+      origins += sizeof(origin) / sizeof(int64_t);
     }
   }
 
  private:
   uint32_t narrow(uint16_t reg) const { return static_cast<uint32_t>(plan_[reg]); }
 
-  TensorMapRequest tensor_map(const format::TensorMapArgument& map) const {
-    TensorMapRequest request = {.base = address(*map.pointer()),
+  TensorMapRequest tensor_map(const format::TensorMapArgument& map, const Buffers& buffers) const {
+    const format::Pointer& pointer = *map.pointer();
+    TensorMapRequest request = {.base = address(pointer, plan_[pointer.offset()], buffers),
                                 .element_bytes = narrow(map.element_bytes()),
                                 .rank = map.shape()->size(),
                                 .shape = {},
@@ -65,36 +116,12 @@ class BoundPlan {
   }
 
   const Evaluation& plan_;
-  const Buffers& buffers_;
 };
 
 std::span<const uint16_t> parameter_offsets(const format::Kernel& kernel) {
   const flatbuffers::Vector<uint16_t>* offsets = kernel.parameter_offsets();
   if (offsets == nullptr) return {};
   return {offsets->data(), offsets->size()};
-}
-
-// The start of a step that is ready to issue. A kernel's arguments follow it.
-struct Ready {
-  void* target;  // the function, or the address to fill; null for a step that is skipped
-  uint64_t fill_bytes;
-  uint32_t fill_value;
-  uint32_t rounds;  // of the whole plan
-  std::array<uint32_t, 3> grid;
-  std::array<uint32_t, 3> cluster;
-};
-
-constexpr uint32_t kReadyWords = 8;  // so that the arguments are aligned for tensor maps
-constexpr uint32_t kKeyHeadWords = 3;
-static_assert(sizeof(Ready) <= kReadyWords * sizeof(int64_t));
-
-uint32_t words_for(uint32_t argument_bytes) { return kReadyWords + ((argument_bytes + 7) / 8); }
-
-uint32_t most_words(const format::Index& index) {
-  uint32_t bytes = 0;
-  for (const format::Kernel* kernel : *index.kernels())
-    bytes = std::max(bytes, kernel->argument_bytes());
-  return words_for(bytes);
 }
 
 }  // namespace
@@ -119,24 +146,24 @@ class Launcher::Preparation {
     }
   }
 
-  void make_ready(uint32_t step_number, std::span<int64_t> words) const {
-    const format::Step& step = *variant_.steps()->Get(step_number);
-    const BoundPlan bound(plan_, buffers_);
+  void make_ready(const StepKernel& kernel, std::span<int64_t> words) const {
+    const format::Step& step = *kernel.step;
     std::ranges::fill(words, 0);
     Ready ready = {
-        .rounds = variant_.rounds() != 0 ? static_cast<uint32_t>(plan_[variant_.rounds()]) : 1};
-    const bool is_active = holds(plan_[step.active()]);
-    if (const format::Fill* fill = step.fill(); is_active && fill != nullptr) {
-      ready.target = bound.address(*fill->pointer());
+        .rounds = variant_.rounds() != 0 ? static_cast<uint32_t>(plan_[variant_.rounds()]) : 1,
+        .is_active = holds(plan_[step.active()])};
+    if (const format::Fill* fill = step.fill(); ready.is_active && fill != nullptr) {
+      ready.fill_offset = plan_[fill->pointer()->offset()];
       ready.fill_bytes = plan_[fill->bytes()];
-      ready.fill_value = fill->value();
-    } else if (is_active) {
+    } else if (ready.is_active) {
       const format::Dispatch& dispatch = *step.dispatch();
-      ready.target = functions_[step_number];
-      ready.grid = bound.extent(*dispatch.grid());
-      ready.cluster = bound.extent(*dispatch.cluster());
-      bound.write_arguments(dispatch, launcher_.driver_,
-                            reinterpret_cast<std::byte*>(words.data() + kReadyWords));
+      const PlanValues values(plan_);
+      ready.function = functions_[kernel.number];
+      ready.grid = values.extent(*dispatch.grid());
+      ready.cluster = values.extent(*dispatch.cluster());
+      values.write_arguments(dispatch, buffers_, launcher_.driver_,
+                             reinterpret_cast<std::byte*>(words.data() + kReadyWords),
+                             words.data() + origins_word(kernel.argument_bytes));
     }
     std::memcpy(words.data(), &ready, sizeof(ready));
   }
@@ -182,26 +209,36 @@ Launcher::Launcher(const Section& section, const ProblemType& type, Driver& driv
       cus_(controls.cus),
       checks_memory_(driver.checks_memory()),
       tensor_count_(type.signature().tensors()->size()),
-      first_step_(1),
-      prepared_(kKeyHeadWords + type.field_count() + tensor_count_, most_words(index_)),
-      loader_(section, driver) {
-  for (const format::Config* config : *index_.configs()) {
-    const auto& steps = *index_.variants()->Get(config->variant())->steps();
+      steps_(list_steps(index_, controls, first_step_)),
+      prepared_(kKeyHeadWords + type.field_count(),
+                steps_.empty() ? 0 : std::ranges::max(steps_, {}, &StepKernel::words).words),
+      loader_(section, driver) {}
+
+std::vector<Launcher::StepKernel> Launcher::list_steps(const format::Index& index,
+                                                       const Controls& controls,
+                                                       std::vector<uint32_t>& first_steps) {
+  std::vector<StepKernel> listed;
+  for (const format::Config* config : *index.configs()) {
+    first_steps.push_back(listed.size());
+    const auto& steps = *index.variants()->Get(config->variant())->steps();
     for (uint32_t i = 0; i < steps.size(); ++i) {
+      const format::Step* step = steps.Get(i);
       const int32_t number = config->kernels()->Get(i);
-      if (steps.Get(i)->fill() != nullptr) {
-        steps_.push_back({.step = i});
+      if (step->fill() != nullptr) {
+        listed.push_back({.step = step, .number = i, .words = kReadyWords});
       } else if (number >= 0) {
-        const format::Kernel& kernel = *index_.kernels()->Get(number);
-        steps_.push_back(
-            {i, kernel.name()->c_str(), kernel.threads(), kernel.dynamic_shared_bytes(),
-             kernel.argument_bytes(),
-             controls.overlaps_launches && steps.Get(i)->dispatch()->overlaps_previous(),
+        const format::Kernel& kernel = *index.kernels()->Get(number);
+        const format::Dispatch& dispatch = *step->dispatch();
+        listed.push_back(
+            {step, i, words_for(kernel.argument_bytes(), dispatch.tensor_maps()->size()),
+             kernel.name()->c_str(), kernel.threads(), kernel.dynamic_shared_bytes(),
+             kernel.argument_bytes(), controls.overlaps_launches && dispatch.overlaps_previous(),
              parameter_offsets(kernel)});
       }
     }
-    first_step_.push_back(steps_.size());
   }
+  first_steps.push_back(listed.size());
+  return listed;
 }
 
 void Launcher::launch(uint32_t config, std::span<const int64_t> fields, const Buffers& buffers,
@@ -215,13 +252,14 @@ void Launcher::launch(uint32_t config, std::span<const int64_t> fields, const Bu
 uint32_t Launcher::issue(uint32_t config, std::span<const int64_t> fields, uint32_t round,
                          const Buffers& buffers, const Context& context, void* stream) {
   // NOLINTNEXTLINE(*-member-init): filled as far as key_words
-  std::array<int64_t, kKeyHeadWords + PYHIP_AOT_MAX_FIELDS + PYHIP_AOT_MAX_TENSORS> key;
+  std::array<int64_t, kKeyHeadWords + PYHIP_AOT_MAX_FIELDS> key;
+  int64_t nulls = int64_t{buffers.workspace == nullptr};
+  for (uint32_t i = 0; i < tensor_count_; ++i)
+    nulls = nulls << 1 | int64_t{buffers.tensor(i) == nullptr};
   uint32_t key_words = 1;  // the first is the round and the step
   key[key_words++] = static_cast<int64_t>(context.id);
-  key[key_words++] = std::bit_cast<int64_t>(buffers.workspace);
+  key[key_words++] = nulls;
   for (const int64_t field : fields) key[key_words++] = field;
-  for (uint32_t i = 0; i < tensor_count_; ++i)
-    key[key_words++] = std::bit_cast<int64_t>(buffers.tensor(i));
   const uint64_t launch_hash = hash_words(&key[1], key_words - 1) + (uint64_t{round} * kMaxSteps);
 
   // A union, since std::optional would clear the registers' eight kilobytes on every launch.
@@ -244,33 +282,38 @@ uint32_t Launcher::issue(uint32_t config, std::span<const int64_t> fields, uint3
   for (uint32_t i = first_step_[config]; i < first_step_[config + 1]; ++i) {
     const StepKernel& step = steps_[i];
     // NOLINTNEXTLINE(*-member-init): filled as far as the step needs
-    alignas(64) std::array<int64_t, kReadyWords + (kMaxArgumentBytes / 8)> buffer;
-    const std::span words(buffer.data(), words_for(step.argument_bytes));
+    alignas(64) std::array<int64_t, words_for(kMaxArgumentBytes, kMaxTensorMaps)> buffer;
+    const std::span words(buffer.data(), step.words);
     key[0] = int64_t{round} << 32 | i;
     if (!prepared_.find(launch_hash + i, key.data(), words)) {
-      prepared().make_ready(step.step, words);
+      prepared().make_ready(step, words);
       prepared_.insert(launch_hash + i, key.data(), words);
     }
     Ready ready;  // NOLINT(*-member-init)
     std::memcpy(&ready, words.data(), sizeof(ready));
     rounds = ready.rounds;
-    if (ready.target == nullptr) continue;
+    if (!ready.is_active) continue;
     if (step.symbol == nullptr) {
-      driver_.fill(ready.target, ready.fill_value, ready.fill_bytes, stream);
+      const format::Fill& fill = *step.step->fill();
+      if (void* start = address(*fill.pointer(), ready.fill_offset, buffers))
+        driver_.fill(start, fill.value(), ready.fill_bytes, stream);
       continue;
     }
-    driver_.launch(
-        {.symbol = step.symbol,
-         .function = ready.target,
-         .grid = ready.grid,
-         .cluster = ready.cluster,
-         .threads = step.threads,
-         .dynamic_shared_bytes = step.dynamic_shared_bytes,
-         .overlaps_previous = step.overlaps_previous,
-         .arguments = std::as_writable_bytes(words.subspan(kReadyWords)).first(step.argument_bytes),
-         .regions = regions,
-         .parameter_offsets = step.parameter_offsets},
-        stream);
+    const std::span arguments =
+        std::as_writable_bytes(words.subspan(kReadyWords)).first(step.argument_bytes);
+    bind_pointers(*step.step->dispatch(), buffers, driver_, arguments.data(),
+                  words.data() + origins_word(step.argument_bytes));
+    driver_.launch({.symbol = step.symbol,
+                    .function = ready.function,
+                    .grid = ready.grid,
+                    .cluster = ready.cluster,
+                    .threads = step.threads,
+                    .dynamic_shared_bytes = step.dynamic_shared_bytes,
+                    .overlaps_previous = step.overlaps_previous,
+                    .arguments = arguments,
+                    .regions = regions,
+                    .parameter_offsets = step.parameter_offsets},
+                   stream);
   }
   return rounds;
 }

@@ -35,7 +35,9 @@ class Launcher {
 
   // What one step of a configuration launches, looked up once. `symbol` is null for a fill.
   struct StepKernel {
-    uint32_t step;
+    const format::Step* step;
+    uint32_t number;  // among its variant's
+    uint32_t words;   // that it takes in `prepared_`
     const char* symbol;
     uint32_t threads;
     uint32_t dynamic_shared_bytes;
@@ -43,6 +45,9 @@ class Launcher {
     bool overlaps_previous;
     std::span<const uint16_t> parameter_offsets;
   };
+
+  static std::vector<StepKernel> list_steps(const format::Index& index, const Controls& controls,
+                                            std::vector<uint32_t>& first_steps);
 
   // Gives how many rounds the plan has.
   uint32_t issue(uint32_t config, std::span<const int64_t> fields, uint32_t round,
@@ -54,10 +59,10 @@ class Launcher {
   int64_t cus_;
   bool checks_memory_;
   uint32_t tensor_count_;
-  std::vector<StepKernel> steps_;
   std::vector<uint32_t> first_step_;  // for each configuration, and one past the last
-  // Evaluating a plan and encoding its tensor maps would add a sixth to the driver's own time, and
-  // a server's launches recur; so each step is kept, by its problem and pointers, ready to issue.
+  std::vector<StepKernel> steps_;
+  // Evaluating a plan and encoding its tensor maps would add a third to the driver's own time. So
+  // each step is kept by its problem, and lacks only its pointers.
   WordCache prepared_;
   KernelLoader loader_;
 };

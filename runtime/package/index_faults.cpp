@@ -218,6 +218,7 @@ class IndexChecker {
     return dispatch != nullptr && live.has(dispatch->grid()) && live.has(dispatch->cluster()) &&
            all(dispatch->scalars(), scalar_is_sound) &&
            all(dispatch->pointers(), pointer_argument_is_sound) &&
+           dispatch->tensor_maps()->size() <= kMaxTensorMaps &&
            all(dispatch->tensor_maps(), [&](auto* map) { return tensor_map_is_sound(*map, live); });
   }
 

@@ -21,6 +21,7 @@ inline constexpr uint32_t kMaxFrameBytes = 1U << 30;
 inline constexpr uint32_t kMaxKernels = 1U << 18;
 inline constexpr uint32_t kMaxArgumentBytes = 4096;
 inline constexpr uint32_t kTensorMapBytes = 128;
+inline constexpr uint32_t kMaxTensorMaps = kMaxArgumentBytes / kTensorMapBytes;
 inline constexpr uint32_t kMaxSteps = 32;
 
 struct Header {

@@ -30,6 +30,13 @@ void encode_tensor_map(const TensorMapRequest& request, std::byte* map) {
   std::memcpy(map, &request, sizeof(request));
 }
 
+void move_tensor_map(void* base, std::byte* map) {
+  TensorMapRequest request{};
+  std::memcpy(&request, map, sizeof(request));
+  request.base = base;
+  encode_tensor_map(request, map);
+}
+
 std::vector<BoxChunk> chunks_of_box(const void* map, int rank, const int* corner,
                                     uint32_t shared_offset) {
   TensorMapRequest tensor{};

@@ -17,6 +17,7 @@ inline uint32_t swizzled(uint32_t offset, uint32_t swizzle_bytes) {
 
 // Throws Error for what cuTensorMapEncodeTiled refuses.
 void encode_tensor_map(const runtime::TensorMapRequest& request, std::byte* map);
+void move_tensor_map(void* base, std::byte* map);
 
 // A piece of a copy, of which the first `bytes` lie in the tensor.
 struct BoxChunk {

@@ -78,6 +78,7 @@ class ReadingDriver final : public runtime::Driver {
   void encode_tensor_map(const runtime::TensorMapRequest& /*request*/, std::byte* map) override {
     std::memset(map, 1, runtime::kTensorMapBytes);
   }
+  void move_tensor_map(void* /*base*/, std::byte* map) override { encode_tensor_map({}, map); }
 
  private:
   runtime::DeviceInfo info_;

@@ -110,6 +110,7 @@ int cuLaunchKernelEx(const LaunchConfig* config, void* function, void** paramete
 }
 
 int cuTensorMapEncodeTiled() { return 0; }
+int cuTensorMapReplaceAddress() { return 0; }
 
 }  // extern "C"
 #pragma GCC visibility pop
