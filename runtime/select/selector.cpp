@@ -1,6 +1,7 @@
 #include "runtime/select/selector.h"
 
 #include <optional>
+#include <utility>
 
 #include "runtime/error.h"
 
@@ -79,7 +80,8 @@ class Selector::Contest {
           !top_.plans_[general.config()].variant->takes_any_problem()) {
         note(entry, "the general variant is forced");
       } else if (compete && count_ < entries_.size()) {
-        entry.score = kDoubtOfGenerals * top_.predict_with_doubt(general.config(), problem_);
+        entry.score = kDoubtOfGenerals * top_.predict(general.config(), problem_);
+        entry.awaits_doubt = true;
         entries_[count_++] = entry;
       } else {
         enter(entry, PYHIP_AOT_MATCH_GENERAL);
@@ -96,6 +98,7 @@ class Selector::Contest {
     float score;
     bool is_shadowed;  // by an upper layer's row at the same distance, such as one for the same key
     bool has_entered;
+    bool awaits_doubt;  // which takes long to work out, and can only raise its score
   };
 
   bool wants_more() const { return !winner_ || explanation_ != nullptr; }
@@ -147,15 +150,7 @@ class Selector::Contest {
   void widen() {
     const uint32_t known = count_;
     gather_rows(Neighbours::kMany);
-    for (Entry& entry : entries().subspan(known)) {
-      uint64_t workspace_bytes = 0;  // most will not fit, which is quicker to learn than their time
-      if (entry.layer->fits(entry.row.config, problem_, workspace_bytes, nullptr)) {
-        score(entry);
-      } else {
-        entry.score = INFINITY;
-        entry.has_entered = explanation_ == nullptr;
-      }
-    }
+    for (Entry& entry : entries().subspan(known)) score(entry);
   }
 
   void score(Entry& entry) const {
@@ -173,6 +168,10 @@ class Selector::Contest {
       if (!entry.has_entered && (best == nullptr || entry.score < best->score)) best = &entry;
     }
     if (best == nullptr) return false;
+    if (std::exchange(best->awaits_doubt, false)) {
+      best->score *= top_.doubt(best->row.config, problem_);
+      return true;
+    }
     enter(*best, best->row.row == kNoRow ? PYHIP_AOT_MATCH_GENERAL : PYHIP_AOT_MATCH_NEAREST);
     return true;
   }
@@ -257,15 +256,12 @@ float Selector::predict(uint32_t config, const ResolvedProblem& problem) const {
   return predict_ns(plan.work, values, plan.hardware, cus_, problem.bytes());
 }
 
-// Infinite if it does not fit.
-float Selector::predict_with_doubt(uint32_t config, const ResolvedProblem& problem) const {
+// A factor for the preferences that it breaks.
+float Selector::doubt(uint32_t config, const ResolvedProblem& problem) const {
   const Plan& plan = plans_[config];
   Evaluation values(plan.code, problem.fields(), cus_);
-  values.run_to(plan.work_end);
-  if (!holds(values.reach(plan.fits))) return INFINITY;
-  const auto doubt =
-      static_cast<float>(std::max<int64_t>(values.reach(plan.variant->doubt_percent()), 0));
-  return predict_ns(plan.work, values, plan.hardware, cus_, problem.bytes()) * (1 + (doubt / 100));
+  const int64_t percent = values.reach(plan.variant->doubt_percent());
+  return 1 + (static_cast<float>(std::max<int64_t>(percent, 0)) / 100);
 }
 
 bool Selector::fits(uint32_t config, const ResolvedProblem& problem, uint64_t& workspace_bytes,

@@ -73,7 +73,7 @@ class Selector {
   };
 
   float predict(uint32_t config, const ResolvedProblem& problem) const;
-  float predict_with_doubt(uint32_t config, const ResolvedProblem& problem) const;
+  float doubt(uint32_t config, const ResolvedProblem& problem) const;
   [[noreturn]] void fail_no_kernel(const ResolvedProblem& problem) const;
 
   const Section& section_;
