@@ -7,8 +7,13 @@
 namespace pyhip_aot::tools {
 namespace {
 
-// A preference that no problem can meet outweighs the others together.
-constexpr int64_t kWeightOfNever = 100;
+// Each rank outweighs those below it together: a preference that no problem can meet, one about the
+// problem alone, and one about the parameters.
+int64_t weight_of(const Graph& graph, Node preference) {
+  constexpr int64_t kRank = 100;
+  if (graph.is_literal(preference, 0)) return kRank * kRank;
+  return graph.has_parameter(preference) ? 1 : kRank;
+}
 
 std::vector<Node> sources_of(const Graph::Definition& d) {
   if (d.kind == Graph::Kind::kOperation) return {d.a, d.b, d.c};
@@ -35,8 +40,7 @@ Sieve::Sieve(const Graph& graph, const std::vector<Check>& checks,
                     std::ranges::any_of(sources_of(graph[node]),
                                         [&](Node source) -> bool { return pending[source]; });
   }
-  for (const Node node : preferences)
-    stages_.push_back({node, graph.is_literal(node, 0) ? kWeightOfNever : 1, {}});
+  for (const Node node : preferences) stages_.push_back({node, weight_of(graph, node), {}});
   for (const Check& check : checks) stages_.push_back({check.condition, 0, {}});
   for (Stage& stage : stages_) {
     std::vector<bool> all = pending;
