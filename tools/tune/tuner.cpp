@@ -92,12 +92,13 @@ void Tuner::drop_up_to_date(std::vector<Job>& jobs) {
 void Tuner::tune(std::vector<Job> jobs) {
   std::ranges::stable_sort(jobs, std::greater(), [](const Job& job) { return job.row.calls; });
   total_ = std::ssize(jobs);
-  const size_t enough_kernels =
-      kNewKernelsForEachJob * (settings_.build.jobs > 0 ? settings_.build.jobs : default_jobs());
+  const size_t compilers = settings_.build.jobs > 0 ? settings_.build.jobs : default_jobs();
   std::set<std::string> kernels;
   for (auto next = jobs.begin(); next != jobs.end() && !is_out_of_time();) {
     std::vector<std::vector<Entry>> batches;  // one an op, in the order of their first jobs
-    const size_t limit = kernels.size() + enough_kernels;
+    // Batches start small, so that a short budget reaches some rows.
+    const size_t limit =
+        kernels.size() + std::clamp(kernels.size(), compilers, kNewKernelsForEachJob * compilers);
     for (size_t taken = 0; next != jobs.end() && taken < kBatchProblems && kernels.size() < limit;
          ++next, ++taken) {
       auto batch = std::ranges::find(batches, next->op,
