@@ -38,10 +38,9 @@ class PagedTile {
   }
 
   static const KeyRows<Pages>& some_rows();  // for decltype
-  using Block = Either<
-      takes_turns, PingPongFlash<Config, Source>,
-      Flash<Config, decltype(loader<false>({}, some_rows())),
-            decltype(loader<true>({}, some_rows())), Either<Config::async_copy != 0, Stored, T>>>;
+  using Block = Either<takes_turns, PingPongFlash<Config, Source>,
+                       Flash<Config, decltype(loader<false>({}, some_rows())),
+                             decltype(loader<true>({}, some_rows())), TileValue<Config>>>;
 
  public:
   using Shared = typename Block::Shared;
@@ -49,7 +48,8 @@ class PagedTile {
   static PYHIP_DEVICE void attend(const Arguments& p, Shared& shared, const Divisor& page_size,
                                   const Job<Config::block_m>& job) {
     const bool is_aligned = Config::takes_any == 0 || p.is_aligned != 0;
-    const i32 d = Config::pads != 0 ? p.d : Config::block_d;
+    constexpr i32 latent_channels = 576;
+    const i32 d = is_latent ? latent_channels : Config::pads != 0 ? p.d : Config::block_d;
     const i32 dv = Config::pads != 0 ? p.dv : Config::block_dv;
     const i32 value_bytes = is_any ? (p.cache_dtype == Config::dtype ? 2 : 1) : sizeof(Stored);
 

@@ -52,10 +52,18 @@ template <class T, class Stored, Packing packing>
 using PieceFor = Either<packing == Packing::kChannelColumns, ColumnPiece<T, Stored>,
                         RowPiece<T, Stored, packing == Packing::kChunkColumns>>;
 
+// What a tile holds. Copies cannot widen FP8, and wide heads leave CDNA room for a second block
+// only if they stay narrow.
+template <class Config>
+using TileValue =
+    Either<Config::async_copy != 0 || (wave_size == 64 && Config::block_d >= 256 &&
+                                       Config::takes_any == 0 && Config::form != symbol("packed")),
+           Element<Config::stored>, Element<Config::dtype>>;
+
 template <class Config, class Stored, Packing packing>
 PYHIP_DEVICE auto cache_loader(const KeyRows<Pages>& rows) {
   using Source = PagedRows<Stored, Config::page_run>;
-  using Piece = PieceFor<Element<Config::dtype>, Stored, packing>;
+  using Piece = PieceFor<TileValue<Config>, Stored, packing>;
   using Loader = Either<Config::async_copy != 0,
                         CopyLoader<Config, Config::block_d * sizeof(Stored) / 2, Source>,
                         GatherLoader<Config, Config::block_d, Piece, Source>>;

@@ -44,7 +44,8 @@ struct DenseRows {
 // `keys_adjacent`, the next chunk in memory belongs to the next key.
 template <class T, class Stored, bool keys_adjacent = false>
 struct RowPiece {
-  static constexpr i32 keys = 1, chunks = 1, across = panel_channels / chunk_values<Stored>;
+  static constexpr i32 panel_values = panel_cells * chunk_values<T>;
+  static constexpr i32 keys = 1, chunks = 1, across = panel_values / chunk_values<Stored>;
   static constexpr bool lanes_go_down = keys_adjacent;
   static constexpr i32 channel_spread = 1;
 
@@ -63,6 +64,7 @@ struct RowPiece {
 // Four channels, each a chunk of consecutive keys. Those outside `real` may hold anything.
 template <class T, class Stored>
 struct ColumnPiece {
+  static constexpr i32 panel_values = panel_channels;
   static constexpr i32 keys = chunk_values<Stored>, chunks = 4, across = panel_channels / 4;
   static constexpr bool lanes_go_down = false;
   static constexpr i32 channel_spread = keys;  // values of a chunk that one channel stands for
@@ -133,7 +135,7 @@ class GatherLoader {
   static constexpr i32 down = min(Config::threads / Piece::across, pieces_down);
   static constexpr i32 rounds = pieces_down / down;
   static constexpr i32 teams = Config::threads / Piece::across / down;
-  static constexpr i32 turns = cdiv(most_channels / panel_channels, teams);
+  static constexpr i32 turns = cdiv(most_channels / Piece::panel_values, teams);
   static_assert(rounds * down == pieces_down && teams * down * Piece::across == Config::threads);
   static constexpr i32 rounds_a_find = cdiv(Source::keys_together, down* Piece::keys);
   using Found = Vector<i32, rounds / rounds_a_find>;
@@ -152,7 +154,7 @@ class GatherLoader {
   static PYHIP_DEVICE u32 round_row(i32 round) { return round * down * Piece::keys; }
   PYHIP_DEVICE bool has_panel(i32 turn) const {
     const u32 channels = channels_multiplied<Config>(rows_.channels, most_channels);
-    return turn * teams + team() < cdiv<u32>(channels, panel_channels);
+    return turn * teams + team() < cdiv<u32>(channels, Piece::panel_values);
   }
 
   static PYHIP_DEVICE i32 key_of(i32 tile_key, i32 round) {

@@ -16,6 +16,15 @@ PYHIP_DEVICE u32 interleaved(u32 low, u32 high, i32 i) {
 
 template <class T>
 PYHIP_DEVICE Quad widened_four(u32 codes) {
+#if defined(PYHIP_AOT_CDNA) && defined(PYHIP_AOT_HAS_FP4) && !defined(PYHIP_AOT_SIM)
+  if constexpr (is_same<T, bf16>) {
+    return {{bit_cast<u32>(__builtin_amdgcn_cvt_scalef32_pk_bf16_fp8(codes, 1.0F, false)),
+             bit_cast<u32>(__builtin_amdgcn_cvt_scalef32_pk_bf16_fp8(codes, 1.0F, true))}};
+  } else {
+    return {{bit_cast<u32>(__builtin_amdgcn_cvt_scalef32_pk_f16_fp8(codes, 1.0F, false)),
+             bit_cast<u32>(__builtin_amdgcn_cvt_scalef32_pk_f16_fp8(codes, 1.0F, true))}};
+  }
+#endif
   const Run values = decode_four(codes);
   Quad wide{};
   PYHIP_UNROLL
