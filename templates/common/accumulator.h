@@ -186,7 +186,7 @@ PYHIP_DEVICE void mma(Sums& sums, const TileA& a, const TileB& b) {
   static_assert(TileA::columns == TileB::columns);
   add_step(sums, a, b, [&](Sums& into) PYHIP_INLINE {
     constexpr i32 slices = Sums::template slices_of<TileA>();
-    PYHIP_UNROLL_BY_8
+    PYHIP_UNROLL_BY(8)
     for (i32 slice = 0; slice < slices; ++slice) {
       into.multiply([&](i32 i) PYHIP_INLINE { return Sums::load_a(a, i, slice); },
                     [&](i32 j) PYHIP_INLINE { return Sums::load_b(b, j, slice); });

@@ -17,6 +17,7 @@ PYHIP_DEVICE u32 largest_magnitude(const Vector<f32, count>& values) {
 
 class ByteGroup {
  public:
+  ByteGroup() = default;
   PYHIP_DEVICE ByteGroup(i32 format, f32 scale)
       : format_(format), scale_(scale), inverse_(1.0F / scale) {}
 
@@ -41,8 +42,9 @@ class ByteGroup {
     return other;
   }
 
-  // In order. Saturates, and rounds to nearest even.
-  template <i32 count>
+  // In order. Saturates, and rounds to nearest even. FP8 is quicker for the very values that the
+  // scale was fitted to, in the target's own kind.
+  template <bool is_fitted_to_target = false, i32 count>
   PYHIP_DEVICE Vector<u32, cdiv(count, 4)> encode(const Vector<f32, count>& values) const {
     Vector<Run, cdiv(count, 4)> runs{};
     PYHIP_UNROLL
@@ -54,6 +56,8 @@ class ByteGroup {
     };
     if (format_ == symbol("int8")) {
       each_run([](const Run& run) { return as_integers(run); });
+    } else if constexpr (is_fitted_to_target) {
+      each_run([](const Run& run) { return encode_four_in_range(run); });
     } else {
       each_run([&](const Run& run) { return Fp8Format(format_).encode_four(run); });
     }
@@ -73,9 +77,9 @@ class ByteGroup {
                          permute_bytes(words[2], words[3], 0x0400), 0x05040100);
   }
 
-  i32 format_;
-  f32 scale_;
-  f32 inverse_;
+  i32 format_ = 0;
+  f32 scale_ = 1;
+  f32 inverse_ = 1;
 };
 
 }  // namespace pyhip_aot::device

@@ -38,7 +38,7 @@ class PlainLoader {
   }
 
   PYHIP_DEVICE void copy(Tile& tile) {
-    PYHIP_UNROLL_BY_8
+    PYHIP_UNROLL_BY(8)
     for (i32 round = 0; round < Tile::rounds; ++round) {
       reader_.template copy<Cell>(Tile::place_of(slot(round)),
                                   &tile.slots[round * threads + wave_id() * wave_size]);

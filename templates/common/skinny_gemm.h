@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/block_gemm.h"
+#include "common/quantising_policy.h"
 
 namespace pyhip_aot::device {
 
@@ -21,6 +22,7 @@ class WaveGemms {
   using LoaderA = typename Policy::LoaderA;
   using LoaderB = typename Policy::LoaderB;
   using Stage = OperandStage<LoaderA, LoaderB>;
+  static constexpr bool surveys = requires { requires Policy::surveys_rows; };
 
  public:
   using Sums = Accumulator<typename Policy::Atom, block_m, block_n, 1, 1>;
@@ -30,14 +32,23 @@ class WaveGemms {
     Stage stage;
     Run runs[Sums::lane_runs][wave_size];
   };
-  using Shared = Vector<OfWave, Config::waves>;
+  using OfWaves = Vector<OfWave, Config::waves>;
+  struct WithSurvey : OfWaves {
+    fp8::RowSurvey<block_m, Config::waves> survey;
+  };
+  using Shared = Either<surveys, WithSurvey, OfWaves>;
 
-  // For a wave: the tile's unscaled sums over one of `parts` of k.
+  // For a wave: the tile's unscaled sums over one of `parts` of k. If the policy surveys rows,
+  // every wave of the block comes here once.
   static PYHIP_DEVICE Sums sum_part(Shared& shared, const Problem& problem, Place corner, i32 part,
                                     i32 parts) {
     const i32 depth = block_k * cdiv(problem.a.columns, block_k * parts * Config::lookahead);
     const i32 first = part * Config::lookahead * depth;
     Stretches<Config::lookahead> stretches(problem, corner, first, depth);
+    if constexpr (surveys) {  // while the first weights are on their way
+      shared.survey.take(problem.a.values.block(corner.row, 0, block_m, problem.a.columns));
+      stretches.fit(shared.survey);
+    }
     Sums sums;
     PYHIP_NO_UNROLL
     for (i32 left = min(depth, problem.a.columns - first); left > 0; left -= block_k)
@@ -75,6 +86,17 @@ class WaveGemms {
     return sums;
   }
 
+  static PYHIP_DEVICE void scale(const Shared& shared, const Problem& problem, Place corner,
+                                 Sums& sums) {
+    problem.scales.apply(sums, corner);
+    if constexpr (surveys) {
+      sums.update_runs(sums, [&](Place at, const Run& run, const Run& /*same*/) {
+        const f32 of_a = shared.survey.group_of(problem.a, at.row).scale();
+        return each([&](f32 sum) { return sum * of_a; }, run);
+      });
+    }
+  }
+
  private:
   class Stretch {
    public:
@@ -85,6 +107,8 @@ class WaveGemms {
       a_.fetch();
       keep_order();
     }
+
+    PYHIP_DEVICE void fit(const auto& survey) { a_.fit(survey); }
 
     PYHIP_DEVICE void add_step(Sums& sums, Stage& stage) {
       b_.store(stage.b);
@@ -108,6 +132,11 @@ class WaveGemms {
   struct Stretches {
     PYHIP_DEVICE Stretches(const Problem& problem, Place corner, i32 first, i32 depth)
         : own(problem, corner, first, depth), rest(problem, corner, first + depth, depth) {}
+
+    PYHIP_DEVICE void fit(const auto& survey) {
+      own.fit(survey);
+      rest.fit(survey);
+    }
 
     PYHIP_DEVICE void add_step(Sums& sums, Stage& stage) {
       own.add_step(sums, stage);
@@ -136,7 +165,7 @@ struct SkinnyGemm {
     if (wave_id() != 0) return;
     auto sums = Gemms::total(shared, 0, Config::waves);
     const auto problem = read_problem();
-    problem.scales.apply(sums, corner);
+    Gemms::scale(shared, problem, corner, sums);
     problem.c.block(corner.row, corner.column, Config::block_m, Config::block_n)
         .template take<Policy::usual_output>(sums);
   }

@@ -47,12 +47,24 @@ struct Fp8 {
   }
 };
 
+template <class Config, bool is_aligned, class Bytes = Fp8<Config, is_aligned>>
+struct OfBf16 : fp8::QuantisingPolicy<Config, Bytes, bf16, Config::dtype, Bytes::has_blocks> {
+  template <class Problem>
+  static PYHIP_DEVICE Problem problem(const typename Config::Arguments& p, i64 batch) {
+    const auto rest = Bytes::template problem<GemmProblem<Bytes>>(p, batch);
+    const Matrix<const bf16> a{reinterpret_cast<const bf16*>(p.a), p.lda, p.m, p.k};
+    return {{a, symbol("none"), p.scale_stride_m == 0}, rest.b, rest.c, rest.scales};
+  }
+};
+
 template <class Config>
 using Tiled = TiledGemm<Config, Fp8>;
 template <class Config>
 using PingPongGemm = TiledGemm<Config, Fp8, PingPong>;
 template <class Config>
 using Skinny = SkinnyGemm<Config, Fp8>;
+template <class Config>
+using SkinnyQuantising = SkinnyGemm<Config, OfBf16>;
 template <class Config>
 using General = GeneralGemm<Config, Fp8>;
 

@@ -11,11 +11,13 @@ class Fp8 {
   static constexpr bool is_fp8 = true;
   bool quantises;
   bool is_exact;
+  bool has_fast_sums;
   std::string_view out_dtype;
 
   explicit Fp8(const Problem& problem)
       : quantises(problem.option("a_format") == "bf16"),
         is_exact(problem.wants_exact() && !quantises),
+        has_fast_sums(problem.integer("fast_sums") != 0),
         out_dtype(problem.option("out_dtype")),
         m_(problem.integer("m")),
         k_(problem.integer("k")),

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/tma/scheduler.h"
-#include "gemm_mxfp4/hopper_rounder.h"
+#include "gemm_mxfp4/hopper_block_loop.h"
 
 namespace pyhip_aot::device::gemm_mxfp4 {
 
@@ -56,14 +56,11 @@ class FusedActivations {
     return step * Config::block_k + Own::rank_in_row() * mxfp4::block_values;
   }
 
-  // Two of a row's lanes start in the middle of their blocks, so that all store to other banks.
-  static PYHIP_DEVICE i32 chunk_of_block(i32 i) { return i ^ (Own::rank_in_row() & 2); }
-
   static PYHIP_DEVICE Values load(const bf16* row, i32 first, i32 end) {
     Values values{};
     PYHIP_UNROLL
     for (i32 i = 0; i < 4; ++i) {
-      if (first < end) values[i] = load_global<Chunk>(row + first + 8 * chunk_of_block(i));
+      if (first < end) values[i] = load_global<Chunk>(row + first + 8 * i);
     }
     return values;
   }
@@ -78,8 +75,9 @@ class FusedActivations {
     const hopper::BlockRounder rounder(largest);
     PYHIP_UNROLL
     for (i32 i = 0; i < 4; ++i) {
-      store_shared(tile.chunk_at(tile_row + Own::row(), 4 * Own::rank_in_row() + chunk_of_block(i)),
-                   rounder(values[i]));
+      using Address = hopper::MatrixAddress<8>;
+      hopper::store_matrices(tile.chunk_at(tile_row + Address::row(), 4 * i + Address::column()),
+                             rounder(hopper::in_pairs(values[i])));
     }
   }
 };

@@ -26,9 +26,7 @@ class ExpertGemm {
   using Factor = Element<Config::factor>;
 
   struct GemmConfig : Config {
-    static constexpr i32 dtype = !is_fp8                      ? Config::factor
-                                 : is_same<TargetFp8, e4m3fn> ? symbol("e4m3fn")
-                                                              : symbol("e4m3fnuz");
+    static constexpr i32 dtype = is_fp8 ? target_fp8 : Config::factor;
     static constexpr i32 a_order = symbol("mk"), b_order = symbol("nk"), like_wgmma = 0;
     static constexpr i32 scaled = operands, a_loaded = operands, a_format = symbol("unquantised");
   };

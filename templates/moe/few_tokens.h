@@ -7,19 +7,44 @@
 
 namespace pyhip_aot::device::moe {
 
-template <class Config>
+template <class Config, bool quantises_x = false>
 struct FewTokens {
   using Arguments = typename Config::Arguments;
   using Expert = ExpertGemm<OfOneWave<Config>>;
-  using Gemms = WaveGemms<Config, typename Expert::Policy>;
+  using Policy = typename Expert::Policy;
+  using Gemms = WaveGemms<Config, Policy>;
   using Shared = typename Gemms::Shared;
+
+  static PYHIP_DEVICE auto problem(const Arguments& p, const RowTile& tile) {
+    return Expert::problem(p, tile);
+  }
+};
+
+// For weights of bytes.
+template <class Config>
+struct FewTokens<Config, true> : FewTokens<Config> {
+  using Base = FewTokens<Config>;
+  using T = Element<Config::factor>;
+  using Policy =
+      fp8::QuantisingPolicy<Config, typename Base::Policy, T,
+                            Config::operands == symbol("int8") ? symbol("int8") : target_fp8,
+                            Config::operands == symbol("blocks")>;
+  using Gemms = WaveGemms<Config, Policy>;
+  using Shared = typename Gemms::Shared;
+
+  static PYHIP_DEVICE typename Gemms::Problem problem(const typename Base::Arguments& p,
+                                                      const RowTile& tile) {
+    const auto rest = Base::problem(p, tile);
+    const Matrix<const T> x{static_cast<const T*>(p.a), p.a_bytes / 2, tile.rows, p.k};
+    return {{x, p.scale_rounding, false}, rest.b, rest.c, rest.scales};
+  }
 };
 
 // A block makes some columns of h for one slot's expert, unless an earlier slot has the same. Half
 // its waves sum the gates, and half the ups.
 template <class Config>
-class Up : public FewTokens<Config> {
-  using Base = FewTokens<Config>;
+class Up : public FewTokens<Config, Config::quantises_x != 0> {
+  using Base = FewTokens<Config, Config::quantises_x != 0>;
   using typename Base::Arguments, typename Base::Gemms;
 
  public:
@@ -29,7 +54,7 @@ class Up : public FewTokens<Config> {
     if (block_x() == 0 && thread_id() == 0) store_global(p.new_experts + slot, expert);
     if (expert < 0) return;
 
-    const auto problem = Base::Expert::problem(p, {expert, 0, p.tokens, 0});
+    const auto problem = Base::problem(p, {expert, 0, p.tokens, 0});
     const u32 column = block_x() * Config::block_n;
     const i32 parts = Config::waves >> p.gated;
     const Place own{0, column + (wave_id() >= parts ? inter : 0)};
@@ -38,7 +63,7 @@ class Up : public FewTokens<Config> {
 
     const auto projected = [&](i32 half) {
       auto sums = Gemms::total(shared, half * parts, parts);
-      problem.scales.apply(sums, {0, column + half * inter});
+      Gemms::scale(shared, problem, {0, column + half * inter}, sums);
       sums.update_runs(sums, [&](Place at, Run run, const Run& /*same*/) {
         add_bias(run, p.b1, p.dtype, i64{expert} * p.n + half * inter + column + at.column,
                  Run::size);
@@ -93,7 +118,7 @@ class Down : public FewTokens<Config> {
       if (expert < 0) continue;
       // Reading the arguments anew leaves the main loop enough scalar registers.
       const auto problem = [&] {
-        return Base::Expert::problem(read_anew(p), {expert, slot * p.tokens, p.tokens, 0});
+        return Base::problem(read_anew(p), {expert, slot * p.tokens, p.tokens, 0});
       };
       auto sums = Gemms::sum_part(shared, problem(), corner, 0, 1);
       problem().scales.apply(sums, corner);

@@ -102,8 +102,8 @@ class ExpertProduct {
     } else {
       using Format = typename Stages::Format;
       hopper::PackedLoop<Format, block_m> loop(
-          {terms.of_weights[warp], Stages::terms(p, tile.expert),
-           [&](i32 i) { return weight_row(p, column + hopper::warp_rows * warp + i); }});
+          terms.of_weights[warp], Stages::terms(p, tile.expert),
+          [&](i32 i) { return weight_row(p, column + hopper::warp_rows * warp + i); });
       loop.start(steps.first * (depth / Format::span));
       sums = loop.multiply(ring, at, steps, warp);
     }
@@ -138,7 +138,7 @@ class ExpertProduct {
         hopper::Finish own = finish;
         if (has_alpha) own.scales += i / 8 % 2;
         return own.term(weight_row(p, column + i));
-      }).share(terms);
+      }).share(terms, finish.c.bias_dtype);
       const Output h = Rows::hidden(p, finish);
       return GatedOutput<block_n>{h.block(0, column / 2, block_m, block_n / 2), terms};
     } else {

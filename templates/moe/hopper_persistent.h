@@ -84,7 +84,9 @@ struct ExpertOperands
   using Stage =
       Either<Rows::is_fp8, hopper::Fp8Stage<Left, Right, Config::block_m, Config::block_n>,
              hopper::OperandStage<Left, Right>>;
-  static constexpr i32 helper_warps = Rows::helper_warps;
+  // Going down the rows lie together, and TMA brings them.
+  static constexpr i32 gatherers = Rows::is_up ? Rows::gatherers : 0;
+  static constexpr i32 helper_warps = gatherers + (Rows::is_fp8 ? 1 : 0);
 
   // The expert's row for a tile's i-th column.
   static PYHIP_DEVICE i32 weight_row(const Arguments& p, const ExpertTile& tile, i32 i) {
@@ -93,9 +95,13 @@ struct ExpertOperands
     return min(tile.column / 2 + i % half, p.n / 2 - 1) + i / half * (p.n / 2);
   }
 
-  static PYHIP_DEVICE GatheredRows rows_of_a(const Arguments& p, hopper::TileOfC /*tile*/,
-                                             hopper::Sharers /*among*/) {
-    return {p.w};
+  static PYHIP_DEVICE auto rows_of_a(const Arguments& p, hopper::TileOfC tile,
+                                     hopper::Sharers /*among*/) {
+    if constexpr (Rows::is_up) {
+      return GatheredRows{p.w};
+    } else {
+      return hopper::OperandRows{p.h, tile.row};
+    }
   }
 
   static PYHIP_DEVICE ExpertWeights rows_of_b(const Arguments& p, hopper::TileOfC tile,
@@ -106,7 +112,7 @@ struct ExpertOperands
   template <class Ring>
   static PYHIP_DEVICE void help(const Arguments& p, Ring& ring, typename Ring::Cursor& at,
                                 const ExpertTile& tile, hopper::Steps steps, i32 helper) {
-    if (helper < Rows::gatherers) {
+    if (helper < gatherers) {
       const typename Rows::Gatherer gatherer(p, tile.rows(), helper);
       gatherer.copy(p, ring, at, steps, [](auto& stage) -> auto& { return stage.left; });
     } else if constexpr (Rows::is_fp8) {
@@ -120,8 +126,7 @@ struct ExpertOperands
                                     typename Loop::Cursor& at, i32 warp, hopper::Steps steps,
                                     hopper::Accumulator<width>& sums, Meanwhile meanwhile) {
     if constexpr (Rows::is_fp8) {
-      hopper::multiply_fp8<Config::block_m / hopper::wgmma_rows>(ring, at, warp, steps,
-                                                                 {Rows::has_blocks(p)}, sums);
+      hopper::multiply_fp8(ring, at, warp, steps, {Rows::has_blocks(p)}, sums);
     } else {
       sums = {};  // else ptxas keeps the last tile's
       Loop::multiply(ring, at, warp / hopper::warpgroup_warps, steps, sums, meanwhile);
@@ -135,11 +140,11 @@ class ExpertWriter {
   using Arguments = typename Config::Arguments;
   using Rows = ExpertRows<Config>;
   static constexpr i32 width = Config::block_n;
-  using Terms = hopper::ColumnTerms<width, 2 * Config::block_m>;
+  using Terms = hopper::WarpgroupTerms<width>;
   using Own = typename hopper::Accumulator<width>::Own;
 
  public:
-  using Shared = typename Terms::Shared;
+  using Shared = Vector<typename Terms::Shared, Config::block_m / hopper::wgmma_rows>;
 
   static PYHIP_DEVICE void prefetch(const Arguments& /*p*/) {}
 
@@ -157,7 +162,7 @@ class ExpertWriter {
 
   PYHIP_DEVICE void take(hopper::Accumulator<width>& sums, const ExpertTile& tile) {
     const hopper::Finish finish = Rows::finish(p_, tile.rows());
-    if (finish.has_terms()) terms_.apply(shared_, sums);
+    terms_.apply(shared_.items, finish, sums);
     if constexpr (Rows::is_up) {
       store_gated(sums,
                   Rows::hidden(p_, finish).block(0, tile.column / 2, hopper::warp_rows, width / 2));

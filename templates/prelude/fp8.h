@@ -76,15 +76,27 @@ PYHIP_DEVICE Vector<u32, 2> widen_to_fp16(u32 codes) {
 }
 
 #if defined(PYHIP_AOT_FP8_IS_FNUZ)
-using TargetFp8 = e4m3fnuz;
+inline constexpr i32 target_fp8 = symbol("e4m3fnuz");
 #else
-using TargetFp8 = e4m3fn;
+inline constexpr i32 target_fp8 = symbol("e4m3fn");
 #endif
+using TargetFp8 = Element<target_fp8>;
+
+// To the target's own kind, in order. AMD's instruction does not saturate, so none may be too
+// large.
+PYHIP_DEVICE u32 encode_four_in_range(const Run& values) {
+#if defined(PYHIP_AOT_HAS_FP8) && !defined(PYHIP_AOT_SIM)
+  const i32 low = __builtin_amdgcn_cvt_pk_fp8_f32(values[0], values[1], 0, false);
+  return __builtin_amdgcn_cvt_pk_fp8_f32(values[2], values[3], low, true);
+#else
+  return Fp8Format(target_fp8).encode_four(values);
+#endif
+}
 
 // Four values of the target's own kind, in order.
 PYHIP_DEVICE Run decode_four(u32 codes) {
 #if defined(PYHIP_AOT_HAS_FP8) && defined(PYHIP_AOT_SIM)
-  const Fp8Format format(is_same<TargetFp8, e4m3fn> ? symbol("e4m3fn") : symbol("e4m3fnuz"));
+  const Fp8Format format(target_fp8);
   const auto value = [&](u32 i) { return format.decode(codes >> 8 * i & 0xFF); };
   return {{value(0), value(1), value(2), value(3)}};
 #elif defined(PYHIP_AOT_HAS_FP8)

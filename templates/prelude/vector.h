@@ -6,10 +6,11 @@
 // The simulator gains nothing from unrolling, and compiles much faster without it.
 #if defined(PYHIP_AOT_SIM)
 #define PYHIP_UNROLL
-#define PYHIP_UNROLL_BY_8
+#define PYHIP_UNROLL_BY(count)
 #else
 #define PYHIP_UNROLL _Pragma("unroll")
-#define PYHIP_UNROLL_BY_8 _Pragma("unroll 8")  // where each round would hold a register
+#define PYHIP_PRAGMA(text) _Pragma(#text)
+#define PYHIP_UNROLL_BY(count) PYHIP_PRAGMA(unroll count)
 #endif
 #define PYHIP_NO_UNROLL _Pragma("unroll 1")
 

@@ -4,6 +4,7 @@
 
 #include "common/output.h"
 #include "prelude/hopper.h"
+#include "prelude/lanes.h"
 
 namespace pyhip_aot::device::hopper {
 
@@ -14,25 +15,41 @@ struct alignas(8) Term {
   PYHIP_DEVICE f32 operator()(f32 sum) const { return sum * scale + bias; }
 };
 
+// A term as it is loaded. Widening its bias at once would wait for the load.
+struct LoadedTerm {
+  f32 scale = 1;
+  u32 bias = 0;
+
+  PYHIP_DEVICE Term widened(i32 bias_dtype) const {
+    const f32 of_halves = bias_dtype == symbol("fp16") ? to_f32(fp16{static_cast<u16>(bias)})
+                                                       : bit_cast<f32>(bias << 16);
+    return {scale, bias_dtype == symbol("f32") ? bit_cast<f32>(bias) : of_halves};
+  }
+};
+
 struct Finish {
   Output c = {};
   const f32* scales = nullptr;  // without them, every column takes `scale`
   i32 scale_stride = 0;
   f32 scale = 1;
-  const f32* row_scales = nullptr;  // of integer sums alone, with the same stride
+  const f32* row_scales = nullptr;  // with the same stride
 
-  PYHIP_DEVICE bool has_terms() const {
-    return scales != nullptr || scale != 1 || c.bias != nullptr;
-  }
+  PYHIP_DEVICE bool has_scales() const { return scales != nullptr || scale != 1; }
+  PYHIP_DEVICE bool has_terms() const { return has_scales() || c.bias != nullptr; }
 
   PYHIP_DEVICE f32 row_scale(i32 row) const {
     return load_global<f32>(row_scales + i64{min(row, c.rows - 1)} * scale_stride);
   }
 
-  PYHIP_DEVICE Term term(i32 column) const {
+  PYHIP_DEVICE LoadedTerm term(i32 column) const {
     const i64 inside = min(column, c.columns - 1);
-    return {scales != nullptr ? load_global<f32>(scales + inside * scale_stride) : scale,
-            c.bias != nullptr ? load_real(c.bias, c.bias_dtype, inside) : 0.0F};
+    LoadedTerm loaded{scales != nullptr ? load_global<f32>(scales + inside * scale_stride) : scale};
+    if (c.bias != nullptr) {
+      loaded.bias = c.bias_dtype == symbol("f32")
+                        ? load_global<u32>(static_cast<const u32*>(c.bias) + inside)
+                        : load_global<u16>(static_cast<const u16*>(c.bias) + inside);
+    }
+    return loaded;
   }
 };
 
@@ -41,55 +58,94 @@ struct alignas(16) SharedTerms {
   Term terms[columns];
 };
 
-// The terms of a tile's columns, on their way to shared memory through the block's first `threads`.
+// The terms of a tile's columns, as `threads` of the block have loaded them.
 template <i32 columns, i32 threads>
-class ColumnTerms {
+class LoadedTerms {
  public:
-  using Shared = SharedTerms<columns>;
-
-  ColumnTerms() = default;
+  LoadedTerms() = default;
 
   template <class TermOf>
-  PYHIP_DEVICE explicit ColumnTerms(const TermOf& term_of) {
+  PYHIP_DEVICE explicit LoadedTerms(const TermOf& term_of) {
     PYHIP_UNROLL
     for (i32 i = 0; i < rounds; ++i) {
       if (column(i) < columns) own_[i] = term_of(column(i));
     }
   }
 
-  PYHIP_DEVICE void share(Shared& shared) const {
+  // Calls visit(column, term) for the thread's own.
+  template <class Visit>
+  PYHIP_DEVICE void for_each(i32 bias_dtype, const Visit& visit) const {
     PYHIP_UNROLL
     for (i32 i = 0; i < rounds; ++i) {
-      if (column(i) < columns) store_shared(&shared.terms[column(i)], own_[i]);
-    }
-    meet();
-  }
-
-  // For all of those threads, with the sums of a tile that is not swapped.
-  PYHIP_DEVICE void apply(Shared& shared, Accumulator<columns>& accumulator) const {
-    using Own = typename Accumulator<columns>::Own;
-    meet();
-    share(shared);
-    PYHIP_UNROLL
-    for (i32 c = 0; c < Own::columns; c += 2) {
-      const auto pair = load_shared<Vector<Term, 2>>(&shared.terms[Own::column(c)]);
-      PYHIP_UNROLL
-      for (i32 r = 0; r < Own::rows; ++r) {
-        accumulator.at(r, c) = pair[0](accumulator.at(r, c));
-        accumulator.at(r, c + 1) = pair[1](accumulator.at(r, c + 1));
-      }
+      if (column(i) < columns) visit(column(i), own_[i].widened(bias_dtype));
     }
   }
-
-  // Must come between reading one tile's terms and sharing the next one's.
-  static PYHIP_DEVICE void meet() { meet_at(1, threads); }
 
  private:
   static constexpr i32 rounds = cdiv(columns, threads);
 
-  static PYHIP_DEVICE i32 column(i32 round) { return round * threads + thread_id(); }
+  static PYHIP_DEVICE i32 column(i32 round) {
+    return round * threads + static_cast<i32>(static_cast<u32>(thread_id()) % threads);
+  }
 
-  Term own_[rounds] = {};
+  LoadedTerm own_[rounds] = {};
+};
+
+// For a swapped tile, whose consumers are the block's first `threads`.
+template <i32 columns, i32 threads>
+struct ColumnTerms : LoadedTerms<columns, threads> {
+  using Shared = SharedTerms<columns>;
+  using LoadedTerms<columns, threads>::LoadedTerms;
+
+  PYHIP_DEVICE void share(Shared& shared, i32 bias_dtype) const {
+    this->for_each(bias_dtype, [&](i32 at, Term term) { store_shared(&shared.terms[at], term); });
+    meet();
+  }
+
+  // Must come between reading one tile's terms and sharing the next one's.
+  static PYHIP_DEVICE void meet() { meet_at(1, threads); }
+};
+
+// For a tile that is not swapped. Each warpgroup has a copy: if they met, neither could multiply
+// while the other finishes.
+template <i32 columns>
+class WarpgroupTerms : public LoadedTerms<columns, warpgroup_warps * wave_size> {
+  static constexpr i32 threads = warpgroup_warps * wave_size;
+  using Own = typename Accumulator<columns>::Own;
+
+ public:
+  // Scales and biases take turns in it. A lane's four of each 16 columns lie together.
+  using Shared = Vector<Run, columns / 4>;
+  using LoadedTerms<columns, threads>::LoadedTerms;
+
+  PYHIP_DEVICE void apply(Shared* of_warpgroups, const Finish& finish,
+                          Accumulator<columns>& sums) const {
+    if (finish.has_scales())
+      update<&Term::scale>(of_warpgroups, finish, sums, [](f32 sum, f32 by) { return sum * by; });
+    if (finish.c.bias != nullptr) update<&Term::bias>(of_warpgroups, finish, sums, Sum{});
+  }
+
+ private:
+  template <f32 Term::* part, class Join>
+  PYHIP_DEVICE void update(Shared* of_warpgroups, const Finish& finish, Accumulator<columns>& sums,
+                           const Join& join) const {
+    const i32 warpgroup = wave_id() / warpgroup_warps;
+    Shared& shared = of_warpgroups[warpgroup];
+    meet_at(1 + warpgroup, threads);
+    this->for_each(finish.c.bias_dtype, [&](u32 at, Term term) {
+      store_shared(&shared[at / 16 * 4 + at / 2 % 4][at / 8 % 2 * 2 + at % 2], term.*part);
+    });
+    meet_at(1 + warpgroup, threads);
+    PYHIP_UNROLL
+    for (i32 c = 0; c < Own::columns; c += Run::size) {
+      const auto run = load_shared<Run>(&shared[c + Own::rank_in_row()]);
+      PYHIP_UNROLL
+      for (i32 i = 0; i < Own::rows * Run::size; ++i) {
+        f32& sum = sums.at(i / Run::size, c + i % Run::size);
+        sum = join(sum, run[i % Run::size]);
+      }
+    }
+  }
 };
 
 // Registers need constant indices, and every activation of every value would be most of a kernel's

@@ -69,29 +69,6 @@ PYHIP_DEVICE f32 weight_scale(const Stage& stage, bool has_blocks, i32 row) {
   return has_blocks ? load_shared<f32>(&stage.b_scales[row / 8]) : 1.0F;
 }
 
-// Has two warpgroups start their products in turn, so that one adds while the other multiplies.
-// Left alone, they wake together and then both add.
-template <i32 warpgroups>
-class Turns {
- public:
-  PYHIP_DEVICE explicit Turns(i32 warp) : is_second_(warp >= warpgroup_warps) {
-    if (is_second_) pass();
-  }
-
-  PYHIP_DEVICE void take() const {
-    if constexpr (warpgroups == 2) meet_at(is_second_ ? 3 : 2, threads);
-  }
-
-  PYHIP_DEVICE void pass(bool was_last = false) const {
-    if (warpgroups == 2 && !(was_last && is_second_)) arrive_at(is_second_ ? 2 : 3, threads);
-  }
-
- private:
-  static constexpr i32 threads = 2 * warpgroup_warps * wave_size;
-
-  bool is_second_;
-};
-
 // A lane's scales in one step, with `a` on the left.
 template <i32 width>
 class StepScales {
@@ -119,34 +96,25 @@ class StepScales {
   f32 of_b_[width / span] = {};
 };
 
-// For a warpgroup, with `a` on the left: overwrites `total` with the product over `steps`. It waits
-// for each of its batches while the other warpgroup multiplies, so all else goes in their shadow.
-// The widest tile has registers for half of a step's product at a time.
-template <i32 warpgroups, class Ring, i32 width>
+// For a warpgroup, with `a` on the left: overwrites `total` with the product over `steps`. It adds
+// while the other warpgroup multiplies. The widest tile has registers for half of a step's product
+// at a time.
+template <class Ring, i32 width>
 PYHIP_DEVICE void multiply_fp8(Ring& ring, typename Ring::Cursor& at, i32 warp, Steps steps,
                                Fp8Weights weights, Accumulator<width>& total) {
   constexpr i32 part = width > 192 ? width / 2 : width;
   total = {};
-  constexpr bool takes_turns = part != width;  // narrower tiles lose by it
-  const Turns<takes_turns ? warpgroups : 1> turns(warp);
-  StepScales<width> next(ring.wait_until_filled(at), warp, weights.has_blocks);
-  PYHIP_NO_UNROLL
-  for (i32 step = steps.first; step < steps.end; ++step) {
-    const bool is_last = step + 1 == steps.end;
-    const auto now = at;
-    const StepScales<width> scales = next;
-    at.advance();
+  PYHIP_UNROLL_BY(4)
+  for (i32 step = steps.first; step < steps.end; ++step, at.advance()) {
+    const auto& stage = ring.wait_until_filled(at);
+    const StepScales<width> scales(stage, warp, weights.has_blocks);
     Accumulator<part> block;  // NOLINT(*-member-init): wgmma overwrites it
     PYHIP_UNROLL
     for (i32 first = 0; first < width; first += part) {
-      const bool ends_step = first + part == width;
-      if (first == 0) turns.take();
-      start_fp8_block(ring[now], warp, first, false, weights.is_shuffled, block);
-      if (first == 0) turns.pass(is_last);
-      if (ends_step) next = {ring.wait_until_filled(is_last ? now : at), warp, weights.has_blocks};
+      start_fp8_block(stage, warp, first, false, weights.is_shuffled, block);
       wgmma_wait<0>();
       pin(block);
-      if (ends_step) ring.release(now);
+      if (first + part == width) ring.release(at);
       PYHIP_UNROLL
       for (i32 i = 0; i < part / 2; ++i)
         total.sums[first / 2 + i] += block.sums[i] * scales[first / 2 + i];

@@ -43,11 +43,13 @@ struct OperandRows {
 
 // The usual way to multiply one instruction's depth of a stage.
 struct AsStored {
+  bool is_right_shuffled = false;
+
   template <class Stage, class Sums>
   PYHIP_DEVICE void multiply(Sums& accumulator, const Stage& stage, i32 row, i32 slice,
                              bool add) const {
     wgmma<typename Stage::Left::Value>(accumulator, stage.left.operand(row, slice),
-                                       stage.right.operand(0, slice), add);
+                                       stage.right.operand(0, slice, is_right_shuffled), add);
   }
 };
 

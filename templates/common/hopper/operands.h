@@ -4,7 +4,8 @@
 //   rows_of_a(), rows_of_b()                   where TMA finds it
 //   helper_warps, help()                       more warps, which copy the rest
 //   multiply()                                 a warpgroup's main loop
-//   Sum                                        f32, or i32, which Finish::row_scale() makes real
+//   Sum                                        f32 or i32
+//   scales_rows                                whether the sums still lack Finish::row_scale()
 //   sums_twice                                 whether that keeps two sets of sums
 //   finish()                                   c, and what is done to its sums
 //   has_batch
@@ -26,6 +27,7 @@ struct PlainOperands {
   using Stage = OperandStage<Left, Right>;
   using Sum = Either<is_same<T, i8>, i32, f32>;
   static constexpr bool has_batch = false, sums_twice = false, has_column_blocks = false;
+  static constexpr bool scales_rows = is_same<T, i8>;
   static constexpr i32 helper_warps = 0, row_alignment = 1;
 
   static PYHIP_DEVICE OperandRows rows_of_a(const Arguments& p, TileOfC tile, Sharers among) {

@@ -11,8 +11,14 @@ namespace pyhip_aot::device::hopper {
 // What an op's policy extends. It adds its Format, and terms(arguments), the format's Source. With
 // `activation_warps`, those fill a stage's activations in produce(), and TMA does not.
 struct PackedOperands {
-  static constexpr bool is_plain = false;
+  static constexpr bool is_plain = false, is_shuffled = false;
   static constexpr i32 activation_warps = 0, activation_arrivals = 0;
+
+  template <class Format, i32 width, class RowOf, class Terms>
+  static PYHIP_DEVICE PackedLoop<Format, width> loop(const typename Format::Source& source,
+                                                     const RowOf& row_of, Terms& terms, i32 warp) {
+    return {terms.of_weights[warp], source, row_of};
+  }
 
   template <class Arguments>
   static PYHIP_DEVICE Finish finish(const Arguments& p) {
@@ -26,7 +32,7 @@ struct PackedProduct : TilesOfGrid<Config> {
   using Format = typename Operands::Format;
   static constexpr i32 block_m = Config::block_m, block_n = Config::block_n,
                        depth = Config::block_k;
-  using Stage = PackedStage<typename Format::Value, block_m, block_n, depth>;
+  using Stage = PackedStage<typename Format::Value, block_m, block_n, depth, Operands::is_shuffled>;
   using Ring = Pipeline<Stage, Config::stages>;
   static constexpr bool loads_activations = Operands::activation_warps == 0;
   static constexpr bool trades_registers =
@@ -34,10 +40,11 @@ struct PackedProduct : TilesOfGrid<Config> {
   static constexpr i32 helper_warps = trades_registers ? 3 : Operands::activation_warps;
   static constexpr i32 helper_arrivals = Operands::activation_arrivals;
 
-  struct Terms {
+  struct AllTerms {
     SharedBatch<Format> of_weights[block_n / warp_rows];
     SharedTerms<block_n> of_output;
   };
+  using Terms = Either<Operands::is_plain, NoShared, AllTerms>;
 
   static PYHIP_DEVICE void prefetch(const Arguments& p, TileOfC tile, Steps steps) {
     if constexpr (loads_activations) prefetch_descriptor(p.a);
@@ -63,9 +70,8 @@ struct PackedProduct : TilesOfGrid<Config> {
   static PYHIP_DEVICE void consume(const Arguments& p, Ring& ring, Terms& terms, TileOfC tile,
                                    Steps steps, i32 warp, const Store& store) {
     // Rows past n are not stored, so the last row's terms will do.
-    PackedLoop<Format, block_m> loop({terms.of_weights[warp], Operands::terms(p), [&](i32 i) {
-                                        return min(tile.column + warp_rows * warp + i, p.n - 1);
-                                      }});
+    const auto row_of = [&](i32 i) { return min(tile.column + warp_rows * warp + i, p.n - 1); };
+    auto loop = Operands::template loop<Format, block_m>(Operands::terms(p), row_of, terms, warp);
     const i32 first_span = steps.first * (depth / Format::span);
     loop.prefetch(first_span);
     wait_for_previous_kernel();
@@ -76,7 +82,9 @@ struct PackedProduct : TilesOfGrid<Config> {
   }
 
  private:
+  // The map of shuffled weights has a row of 8-byte elements for each band of 16.
   static PYHIP_DEVICE Corner codes_at(TileOfC tile, i32 step) {
+    if constexpr (Operands::is_shuffled) return {tile.column / 16, step * depth};
     return {tile.column, step * (depth / 2)};
   }
 
@@ -97,7 +105,7 @@ struct PackedProduct : TilesOfGrid<Config> {
 
   static PYHIP_DEVICE auto output_at(const Arguments& p, Corner corner, Terms& terms) {
     if constexpr (Operands::is_plain) {
-      return SwappedOutput<bf16>(p.c, p.ldc, p.m, p.n, corner);
+      return SwappedOutput<bf16>(static_cast<bf16*>(p.c), p.ldc, p.m, p.n, corner);
     } else {
       return FinishingOutput<block_n>(Operands::finish(p), corner, terms.of_output);
     }

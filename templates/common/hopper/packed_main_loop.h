@@ -10,20 +10,27 @@
 
 namespace pyhip_aot::device::hopper {
 
-template <class T, i32 block_m, i32 block_n, i32 block_k>
+// Shuffled codes lie as they do in memory, and plain ones under TMA's swizzle.
+template <class T, i32 block_m, i32 block_n, i32 block_k, bool is_shuffled = false>
 struct PackedStage {
-  static constexpr i32 depth = block_k;
+  static constexpr i32 depth = block_k, row_bytes = block_k / 2;
   SwizzledTile<T, block_m, block_k> activations;
-  u8 codes[block_n * block_k / 2];
+  u8 codes[block_n * row_bytes];
 
-  static PYHIP_DEVICE u32 start_of(i32 row) { return swizzled_offset<block_k / 2>(row, 0); }
+  static PYHIP_DEVICE u32 start_of(i32 row) {
+    return is_shuffled ? row_offset<u8>(StoredOrder::shuffled_weights, row, row_bytes)
+                       : swizzled_offset<row_bytes>(row, 0);
+  }
 
   // 32 codes of a lane's upper and lower rows, whose swizzles agree. A row's four lanes all read
   // them.
   PYHIP_DEVICE Vector<Chunk, 2> codes_at(u32 start, i32 chunk) const {
-    const u8* upper = codes + (start ^ chunk * chunk_bytes);
-    return {load_shared<Chunk>(upper),
-            load_shared<Chunk>(upper + OwnOperand::down(1) * block_k / 2)};
+    constexpr i32 cell_bytes = shuffled_weight_tile<chunk_bytes>.values;
+    const u8* upper =
+        codes + (is_shuffled ? start + chunk * cell_bytes : start ^ chunk * chunk_bytes);
+    return {
+        load_shared<Chunk>(upper),
+        load_shared<Chunk>(upper + OwnOperand::down(1) * (is_shuffled ? chunk_bytes : row_bytes))};
   }
 };
 
@@ -108,14 +115,14 @@ class TermBatch {
 
 // Multiplies a warp's 32 decoded columns by the activations. Unless `adds`, it overwrites the sums.
 struct OnWgmma {
-  template <class T, class Tile, i32 width>
+  template <class T, i32 in_flight = 1, class Tile, i32 width>
   static PYHIP_DEVICE void multiply(Accumulator<width>& sums, RegisterOperand (&slices)[2],
                                     const Tile& activations, i32 chunk, bool adds) {
     wgmma_begin();
     wgmma<T>(sums, slices[0], activations.operand(0, 2 * chunk), adds);
     wgmma<T>(sums, slices[1], activations.operand(0, 2 * chunk + 1), true);
     wgmma_commit();
-    wgmma_wait<1>();
+    wgmma_wait<in_flight>();
   }
 
   template <class Registers>
@@ -161,7 +168,10 @@ class PackedLoop {
   static constexpr bool reads_ahead = width != 64;
 
  public:
-  PYHIP_DEVICE explicit PackedLoop(const Batch& batch) : batch_(batch) {}
+  template <class RowOf>
+  PYHIP_DEVICE PackedLoop(SharedBatch<Format>& shared, const typename Format::Source& terms,
+                          const RowOf& row_of)
+      : batch_(shared, terms, row_of) {}
 
   // Each is for the first span of the product. Only prefetch() may come before the previous kernel
   // ends.

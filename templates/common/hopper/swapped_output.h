@@ -130,7 +130,7 @@ class FinishingOutput {
 
   PYHIP_DEVICE FinishingOutput(const Finish& finish, Corner corner, Shared& shared)
       : c_(finish.c), corner_(corner), shared_(shared) {
-    Terms([&](i32 i) { return finish.term(corner.column + i); }).share(shared);
+    Terms([&](i32 i) { return finish.term(corner.column + i); }).share(shared, finish.c.bias_dtype);
   }
 
   template <i32 count>

@@ -35,13 +35,13 @@ class FinishingWriter {
   static constexpr bool defers = !Operands::sums_twice;
   using Epilogue =
       TmaEpilogue<width, defers ? 2 : cdiv(width, box_columns_for(width)), DeepCorner<1>>;
-  using Terms = ColumnTerms<width, warps * wave_size>;
+  using Terms = WarpgroupTerms<width>;
   using Own = typename Accumulator<width>::Own;
 
  public:
   struct Shared {
     typename Epilogue::Buffers staging[warps];
-    typename Terms::Shared terms;
+    typename Terms::Shared terms[warps / warpgroup_warps];
   };
 
   static PYHIP_DEVICE void prefetch(const Arguments& p) { prefetch_descriptor(p.c_map); }
@@ -54,28 +54,36 @@ class FinishingWriter {
   PYHIP_DEVICE void begin(TileOfC tile) {
     const Finish finish = Operands::finish(p_, tile.member);
     if (finish.has_terms()) terms_ = Terms([&](i32 i) { return finish.term(tile.column + i); });
+    if constexpr (Operands::scales_rows) {
+      PYHIP_UNROLL
+      for (i32 r = 0; r < Own::rows; ++r) row_scales_[r] = finish.row_scale(tile.row + Own::row(r));
+    }
   }
 
   PYHIP_DEVICE void advance() { epilogue_.advance(); }
 
-  PYHIP_DEVICE void take(Accumulator<width, i32>& integers, TileOfC tile) {
-    const Finish finish = Operands::finish(p_, tile.member);
-    const f32 row_scales[Own::rows] = {finish.row_scale(tile.row + Own::row(0)),
-                                       finish.row_scale(tile.row + Own::row(1))};
+  template <class Sum>
+  PYHIP_DEVICE void take(Accumulator<width, Sum>& accumulator, TileOfC tile) {
     epilogue_.store_rest();
-    Accumulator<width> scaled{};
-    PYHIP_UNROLL
-    for (i32 i = 0; i < Own::values; ++i)
-      scaled.sums[i] = static_cast<f32>(integers.sums[i]) * row_scales[Own::row_of(i)];
-    take(scaled, tile);
-    integers = {};  // else ptxas keeps them all the while
+    if constexpr (Operands::scales_rows) {
+      Accumulator<width> scaled{};
+      PYHIP_UNROLL
+      for (i32 i = 0; i < Own::values; ++i)
+        scaled.sums[i] = static_cast<f32>(accumulator.sums[i]) * row_scales_[Own::row_of(i)];
+      store(scaled, tile);
+      accumulator = {};  // else ptxas keeps them all the while
+    } else {
+      store(accumulator, tile);
+    }
   }
 
-  PYHIP_DEVICE void take(Accumulator<width>& accumulator, TileOfC tile) {
+  PYHIP_DEVICE void finish() { epilogue_.finish(); }
+
+ private:
+  PYHIP_DEVICE void store(Accumulator<width>& accumulator, TileOfC tile) {
     const Finish finish = Operands::finish(p_, tile.member);
     const DeepCorner<1> corner{tile.row, tile.column, {tile.member}};
-    epilogue_.store_rest();
-    if (finish.has_terms()) terms_.apply(shared_.terms, accumulator);
+    terms_.apply(shared_.terms, finish, accumulator);
     activate_in_turns(finish.c.activation, accumulator.sums);
     with_half_type(finish.c.dtype,
                    [&]<class T>(T) { epilogue_.template take<T>(accumulator, corner); });
@@ -86,13 +94,11 @@ class FinishingWriter {
     if constexpr (!defers) epilogue_.store_rest();
   }
 
-  PYHIP_DEVICE void finish() { epilogue_.finish(); }
-
- private:
   const Arguments& p_;
   Shared& shared_;
   Epilogue epilogue_;
   Terms terms_;
+  f32 row_scales_[Own::rows] = {};
 };
 
 }  // namespace pyhip_aot::device::hopper

@@ -55,7 +55,13 @@ class GemmReference {
     if (operands_.out_dtype == "fp16") norm = is_fp8 ? 1.5e-3 : 6e-4;
     if (operands_.out_dtype == "f32") norm = is_fp8 ? 1e-3 : 1e-4;
     const bool is_exact = operands_.is_exact && (activation_ == "none" || activation_ == "relu");
-    return {.norm = norm, .terms = is_fp8 ? 0x1p-11 : 0x1p-16, .exact = is_exact ? 1 : 0};
+    const double terms = is_fp8 ? 0x1p-11 : 0x1p-16;
+    // Tensor cores that keep 14 bits of a sum lose up to one of them for each 32 of k.
+    if constexpr (requires { operands_.has_fast_sums; }) {
+      const double lost = 0x1p-19 * static_cast<double>(a_row_.size());
+      if (operands_.has_fast_sums) return {.norm = norm + lost, .terms = terms + (lost / 8)};
+    }
+    return {.norm = norm, .terms = terms, .exact = is_exact ? 1 : 0};
   }
 
  private:
