@@ -73,7 +73,9 @@ class Expected:
         return errors
 
 
-def product(a: torch.Tensor, b: torch.Tensor, slack: float = 2.0**-16) -> Expected:
+def product(
+    a: torch.Tensor, b: torch.Tensor, slack: float = 2.0**-16, norm_limit: float | None = None
+) -> Expected:
     """a * b^T"""
     a, b = a.double(), b.double()
-    return Expected(a @ b.T, a.abs() @ b.abs().T, slack)
+    return Expected(a @ b.T, a.abs() @ b.abs().T, slack, norm_limit)

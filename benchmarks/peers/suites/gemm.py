@@ -1,16 +1,16 @@
 """The GEMM family, beside cuBLASLt, Triton and torch._scaled_mm."""
 
 import functools
+import importlib
+import importlib.util
 
 import torch
 
 from .. import reference
-from ..bench import Bench, Suite
+from ..bench import Bench, Suite, Unavailable
 from ..contest import Contest, Entrant
 from ..report import Result
 from ..timing import Tensors
-
-FAST_SUMS = "_scaled_mm, fast sums"
 
 
 def shuffled(weights: torch.Tensor) -> torch.Tensor:
@@ -59,7 +59,17 @@ def _scaled_mm(fast_sums: bool, t: Tensors) -> torch.Tensor:
     return torch._scaled_mm(*operands, out_dtype=torch.bfloat16, use_fast_accum=fast_sums)
 
 
-def fp8(bench: Bench, m: int, n: int, k: int, scaling: str, layout: str = "nk") -> Result:
+def _deep_gemm(t: Tensors) -> torch.Tensor:
+    c = t["a"].new_empty((len(t["a"]), len(t["b"])), dtype=torch.bfloat16)
+    importlib.import_module("deep_gemm").fp8_gemm_nt(
+        (t["a"], t["a_scale"]), (t["b"], t["b_scale"]), c
+    )
+    return c
+
+
+def fp8(
+    bench: Bench, m: int, n: int, k: int, scaling: str, layout: str = "nk", fast_sums: int = 0
+) -> Result:
     """cuBLASLt's block scales need m a multiple of 4, n of 128, and k of 512."""
     block_n, block_k = (128, 128) if scaling == "block" else (1, k)
     a, b = (
@@ -73,19 +83,27 @@ def fp8(bench: Bench, m: int, n: int, k: int, scaling: str, layout: str = "nk") 
     product = reference.product(
         a.double() * a_scale.repeat_interleave(block_k, 1),
         b.double() * b_scale.repeat_interleave(block_n, 0).repeat_interleave(block_k, 1),
-        slack=2.0**-11,
+        slack=2.0**-11 + fast_sums * k * 2.0**-22,
+        norm_limit=reference.NORM_LIMITS[torch.bfloat16] + fast_sums * k * 2.0**-19,
     )
 
-    def scaled_mm(fast_sums: bool) -> Entrant:
-        bench.require_gpu()
-        # It takes block scales in no other order.
-        own = inputs | {"a_scale": a_scale.T.contiguous().T} if scaling == "block" else inputs
-        return Entrant([functools.partial(_scaled_mm, fast_sums)], own, product.require_similar)
+    # Both peers read block scales by columns.
+    theirs = inputs | {"a_scale": a_scale.T.contiguous().T} if scaling == "block" else inputs
 
-    peers = {"_scaled_mm": lambda: scaled_mm(False)}
-    if scaling != "block":
-        peers[FAST_SUMS] = lambda: scaled_mm(True)
-    kernel = bench.package.select("gemm_fp8", f"{m=} {n=} {k=} scaling={scaling} b_layout={layout}")
+    def scaled_mm() -> Entrant:
+        bench.require_gpu()
+        launch = functools.partial(_scaled_mm, bool(fast_sums))
+        return Entrant([launch], theirs, product.require_similar)
+
+    def deep_gemm() -> Entrant:
+        bench.require_gpu()
+        if importlib.util.find_spec("deep_gemm") is None:
+            raise Unavailable("it is not installed")
+        return Entrant([_deep_gemm], theirs, product.require_similar)
+
+    peers = {"_scaled_mm": scaled_mm} | ({"DeepGEMM": deep_gemm} if scaling == "block" else {})
+    options = f"scaling={scaling} b_layout={layout} {fast_sums=}"
+    kernel = bench.package.select("gemm_fp8", f"{m=} {n=} {k=} {options}")
     ours = inputs | {"b": shuffled(b)} if layout == "shuffled" else inputs
     return Contest(bench, kernel, ours, product, m * n * k).against(peers)
 
@@ -133,6 +151,13 @@ SUITES = {
     "odd": Suite("gemm", _AXES, plain, _ODD, [(17, 35, 67)]),
     "untuned": Suite("gemm", _AXES, plain, _UNTUNED, [(8, 40, 200)]),
     "mxfp4": Suite("gemm_mxfp4", _AXES, mxfp4, (*_MXFP4, *_MORE_MXFP4), [(4, 64, 512)]),
+    "fp8_fast": Suite(
+        "gemm_fp8",
+        _AXES,
+        functools.partial(fp8, scaling="row", fast_sums=1),
+        _FP8,
+        [(16, 256, 512)],
+    ),
     **{
         f"fp8_{scaling}": Suite(
             "gemm_fp8", _AXES, functools.partial(fp8, scaling=scaling), _FP8, [(16, 256, 512)]

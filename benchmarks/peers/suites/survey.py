@@ -12,7 +12,7 @@ from . import attention, experts, gemm, linear, paged, quantised, small_ops, tok
 
 QUICK_ROUNDS = 7
 # These do other work than ours, or are slow to compile. A problem with no peer has its roofline.
-LEFT_OUT = frozenset({"copy", "ours, apart", "cuBLASLt", gemm.FAST_SUMS, "_grouped_mm"})
+LEFT_OUT = frozenset({"copy", "ours, apart", "cuBLASLt", "DeepGEMM", "_grouped_mm"})
 
 
 class Model(NamedTuple):

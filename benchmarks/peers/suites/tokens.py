@@ -18,8 +18,9 @@ def embedding(bench: Bench, tokens: int, vocab: int, hidden: int) -> Result:
         return torch.nn.functional.embedding(t["ids"], t["table"])
 
     kernel = bench.package.select("embedding", f"{tokens=} {vocab=} {hidden=}")
-    return Contest(bench, kernel, inputs, expected, bytes_read=2 * tokens * hidden).against(
-        {"PyTorch": lambda: Entrant([look_up], inputs, expected.require_close)}
+    bytes_read = 2 * tokens * hidden  # by both, so that both rotate out of L2
+    return Contest(bench, kernel, inputs, expected, bytes_read=bytes_read).against(
+        {"PyTorch": lambda: Entrant([look_up], inputs, expected.require_close, bytes_read)}
     )
 
 
