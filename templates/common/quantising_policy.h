@@ -37,7 +37,7 @@ class RowSurvey {
       const i32 part = (wave_id() - row * parts) & (waves - 1);
       const bool has_part = row < band.rows && part < parts;
       const u32 own = has_part ? largest_in(band.block(row, 0, 1, band.columns), part, parts) : 0;
-      if (lane_id() == 0) store_shared(&largest_[row][wave_id()], own);
+      if (lane_id() == 0) store_shared(&largest_[wave_id() / 4][row][wave_id() % 4], own);
     }
     barrier();
   }
@@ -71,14 +71,14 @@ class RowSurvey {
   PYHIP_DEVICE u32 of_row(u32 row) const {
     u32 largest = 0;
     PYHIP_UNROLL
-    for (i32 wave = 0; wave < waves; wave += 4) {
-      const auto four = load_shared<Chunk>(&largest_[row][wave]);
+    for (const auto& of_four_waves : largest_) {
+      const auto four = load_shared<Chunk>(&of_four_waves[row][0]);
       largest = max(largest, max(max(four[0], four[1]), max(four[2], four[3])));
     }
     return largest;
   }
 
-  alignas(chunk_bytes) u32 largest_[rows][waves];
+  alignas(chunk_bytes) u32 largest_[waves / 4][rows][4];  // rows side by side share no bank
 };
 
 // For one wave. A lane takes eight values, so two fill a cell, and sixteen a step of a row.
