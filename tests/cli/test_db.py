@@ -137,6 +137,40 @@ class TestCheck:
         assert "scale_apply_l128_sound no longer compiles" in check(project)["stale"][0]
 
 
+class TestChoice:
+    SPILLING = """
+    if constexpr (Config::lanes == LANES) {
+      f32 held[600];
+      PYHIP_UNROLL
+      for (f32& value : held) asm volatile("v_mov_b32 %0, 0" : "=v"(value));
+      PYHIP_UNROLL
+      for (f32& value : held) asm volatile("" : : "v"(value));
+    }
+    const f32 factor"""
+
+    @staticmethod
+    def chosen(project, *words):
+        project.table.write_text("rows,cols\n300,512\n")
+        where = ["--target=gfx942", "--work-dir", project.work]
+        project.tool("db", "fill", *project.sources, *where, *words)
+        row = next(csv.DictReader(io.StringIO(project.table.read_text())))
+        return row["variant"], row["lanes"]
+
+    def test_fill_passes_over_a_kernel_that_spills(self, project):
+        _, lanes = best = self.chosen(project)
+        spilling = self.SPILLING.replace("LANES", lanes)
+        project.replace(project.template, "const f32 factor", spilling)
+        assert self.chosen(project, "--no-compile") == best
+        assert self.chosen(project)[1] != lanes
+
+    def test_a_preference_about_the_problem_outweighs_those_about_parameters(self, project):
+        unmet = {"any": '"rows < 9"', "wide": '"lanes < 8", "lanes < 9"', "staged": '"0"'}
+        for name, preferences in unmet.items():
+            head = f"[variants.{name}]\n"
+            project.replace(project.manifest, head, f"{head}prefers = [{preferences}]\n")
+        assert self.chosen(project, "--no-compile")[0] == "wide"
+
+
 class TestKernelBudget:
     SHAPES = "m,n,k\n" + "".join(
         f"{m},{n},4096\n" for m in (1, 16, 96, 640, 2560) for n in (128, 2560)
