@@ -14,8 +14,16 @@ from pathlib import Path
 Entry = dict[str, str | list[str]]
 
 # Between them, these reach every branch of the prelude.
-DEVICE_TARGETS = ("gfx950", "gfx1100", "sim-gfx942", "sm_90a", "sim-sm_90a")
-# Other ops' templates are read once, on the first target that has them.
+DEVICE_TARGETS = (
+    "gfx950",
+    "gfx1100",
+    "sim-gfx942",
+    "sim-sm_90a",
+    "sm_90a",
+    "sim-sm_100a",
+    "sm_100a",
+)
+# A template is read on the first target that has it. One of each of these ops is read on all.
 OPS_READ_ON_EVERY_TARGET = ("gemm", "gemm_fp8", "attention")
 
 
@@ -53,12 +61,13 @@ def device_entries(plan_file: Path, read: set[str]) -> Iterator[Entry]:
         flags += ["-xcuda", "--cuda-device-only", f"--cuda-gpu-arch={plan['name']}"]
         flags += [f"--cuda-path={toolkit}", "-nocudalib", "-Wno-unknown-cuda-version"]
     includes = [f"-I{folder}" for folder in plan["templates"]]
-    sources = {
-        kernel["cpp_name"]: kernel["source"]
-        for op in plan["ops"]
-        for kernel in op["kernels"]
-        if op["name"] in OPS_READ_ON_EVERY_TARGET or kernel["cpp_name"] not in read
-    }
+    sources = {}
+    for op in plan["ops"]:
+        own = {kernel["cpp_name"]: kernel["source"] for kernel in op["kernels"]}
+        # The newest instructions' headers include the most.
+        sample = max(own, key=lambda name: re.search("Wgmma|Tcgen05", name) is not None)
+        always = {sample} if op["name"] in OPS_READ_ON_EVERY_TARGET else set()
+        sources |= {name: own[name] for name in (own.keys() - read) | always}
     read.update(sources)
     for source in sources.values():
         path = str(plan_file.parent / source)

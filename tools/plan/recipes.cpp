@@ -84,8 +84,9 @@ std::vector<std::string> flags_for(const Target& target, Recipe recipe, bool is_
     return {"--target=amdgcn-amd-amdhsa", "-mcpu=" + target.architecture, "-mcode-object-version=5",
             "-nostdlib"};
   }
+  // The simulator's own code takes most of a run, so -O2 would only slow the build.
   std::string flags =
-      sprint("-std=c++20 -O2 -fPIC -fvisibility=hidden -DPYHIP_AOT_{} -DPYHIP_AOT_SIM -c",
+      sprint("-std=c++20 -O1 -fPIC -fvisibility=hidden -DPYHIP_AOT_{} -DPYHIP_AOT_SIM -c",
              target.family == "nvidia" ? "NVIDIA" : "AMD");
   if (recipe == Recipe::kSimulate) flags = simulated_source_flags(target);
   if (target.toolchain == Toolchain::kNvidia) flags = nvidia_flags(target.architecture, is_rtc);
