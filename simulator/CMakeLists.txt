@@ -6,6 +6,10 @@ find_package(Boost 1.71 REQUIRED COMPONENTS context)
 add_library(pyhip_aot_sim_objects OBJECT
   architecture.cpp
   banks.cpp
+  blackwell/descriptors.cpp
+  blackwell/tensor_core.cpp
+  blackwell/tensor_memory.cpp
+  blackwell/unit.cpp
   driver.cpp
   formats.cpp
   global_memory.cpp

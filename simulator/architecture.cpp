@@ -21,9 +21,12 @@ Generation generation_of(const runtime::StockTarget& target) {
 
 Architecture find_architecture(std::string_view name) {
   if (const runtime::StockTarget* target = runtime::find_stock_target(name)) {
-    return {target->name, generation_of(*target), static_cast<int>(target->fact("wave_size")),
+    return {target->name,
+            generation_of(*target),
+            static_cast<int>(target->fact("wave_size")),
             static_cast<uint32_t>(target->fact("shared_limit")),
-            target->fact("flushes_subnormals") != 0};
+            target->fact("flushes_subnormals") != 0,
+            target->fact("has_tcgen05") != 0};
   }
   std::string known;
   for (const runtime::StockTarget& target : runtime::kStockTargets)

@@ -17,6 +17,7 @@ struct Architecture {
   int wave_size;
   uint32_t lds_bytes;
   bool flushes_subnormals;  // in its matrix instructions
+  bool has_tcgen05;
 };
 
 // Throws Error, listing the known targets, for any other.

@@ -60,23 +60,24 @@ void Lds::check_list(const Record& record, int thread, uint32_t offset, const ch
   }
 }
 
-void Lds::note_read(Record& record, int thread, uint32_t offset) {
+void Lds::note_read(Record& record, int thread, Stamp done, uint32_t offset) {
   if (record.state == State::kUpdated) {
     check_list(record, thread, offset, "read of");
     record = {reads_[record.reads].stamp, 0, State::kWritten};
   }
-  add_to_list(record, thread, offset, "read of");
+  add_to_list(record, thread, done, offset, "read of");
 }
 
-void Lds::add_to_list(Record& record, int thread, uint32_t offset, const char* access) {
+void Lds::add_to_list(Record& record, int thread, Stamp done, uint32_t offset, const char* access) {
   if (record.state == State::kUnwritten) {
     fault("read of unwritten LDS at byte ", offset, "; nothing writes it, or a barrier is missing");
   }
   check_written(record, thread, offset, access);
   // Whoever sees this read will also see one that this thread sees.
   const Read& last = reads_[record.reads];
-  const bool replaces = record.reads != 0 && ordering_.sees(thread, last.stamp);
-  const Read read = {ordering_.now(thread), replaces ? last.earlier : record.reads};
+  const bool replaces =
+      record.reads != 0 && (last.stamp.thread == done.thread || ordering_.sees(thread, last.stamp));
+  const Read read = {done, replaces ? last.earlier : record.reads};
   if (reads_.back() != read) reads_.push_back(read);
   record.reads = static_cast<uint32_t>(reads_.size() - 1);
 }
@@ -116,15 +117,17 @@ void Lds::update(uint32_t offset, uint32_t bytes, const Update& change) {
 }
 
 void Lds::read(int thread, uint32_t offset, uint32_t bytes) {
-  update(offset, bytes, [&](Record& record, uint32_t at) { note_read(record, thread, at); });
+  update(offset, bytes, [&](Record& record, uint32_t at) {
+    note_read(record, thread, ordering_.now(thread), at);
+  });
 }
 
 void Lds::read_async(int thread, const std::vector<uint32_t>& fences, uint32_t offset,
-                     uint32_t bytes) {
+                     uint32_t bytes, std::optional<Stamp> done) {
   update(offset, bytes, [&](Record& record, uint32_t at) {
-    note_read(record, thread, at);
+    note_read(record, thread, done.value_or(ordering_.now(thread)), at);
     if (record.state == State::kWritten && record.written.time >= fences[record.written.thread]) {
-      fault("missing fence: TMA or wgmma reads LDS byte ", at, ", which thread ",
+      fault("missing fence: TMA or a tensor core reads LDS byte ", at, ", which thread ",
             record.written.thread, " wrote and has not published");
     }
   });
@@ -140,7 +143,7 @@ void Lds::update_atomically(int thread, uint32_t offset, uint32_t bytes) {
       check_list(record, thread, at, "atomic update of");
       record = {record.written, 0, State::kUpdated};
     }
-    add_to_list(record, thread, at, "atomic update of");
+    add_to_list(record, thread, ordering_.now(thread), at, "atomic update of");
   });
 }
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "simulator/ordering.h"
@@ -35,8 +36,10 @@ class Lds {
   // A write that `thread` orders, and that is done at `landing`.
   void write_async(int thread, Stamp landing, uint32_t offset, uint32_t bytes);
 
-  // A read by TMA or wgmma. They see a thread's own stores only from before its time in `fences`.
-  void read_async(int thread, const std::vector<uint32_t>& fences, uint32_t offset, uint32_t bytes);
+  // A read by TMA or the tensor cores, which see a thread's own stores only from before its time in
+  // `fences`. It is done now, or at `done`.
+  void read_async(int thread, const std::vector<uint32_t>& fences, uint32_t offset, uint32_t bytes,
+                  std::optional<Stamp> done = std::nullopt);
 
  private:
   enum class State : uint32_t { kUnwritten, kInFlight, kWritten, kWrittenAsync, kUpdated };
@@ -74,8 +77,8 @@ class Lds {
 
   void check_written(const Record& record, int thread, uint32_t offset, const char* access) const;
   void check_list(const Record& record, int thread, uint32_t offset, const char* access) const;
-  void add_to_list(Record& record, int thread, uint32_t offset, const char* access);
-  void note_read(Record& record, int thread, uint32_t offset);
+  void add_to_list(Record& record, int thread, Stamp done, uint32_t offset, const char* access);
+  void note_read(Record& record, int thread, Stamp done, uint32_t offset);
   void note_write(int thread, uint32_t offset, uint32_t bytes, const Record& result);
   ByteRecords& split(Cell& cell);
   template <class Update>

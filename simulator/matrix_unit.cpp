@@ -24,7 +24,7 @@ enum class Encoding : uint8_t {
 };
 
 Encoding encoding_of(Format format, const Architecture& architecture) {
-  if (format == Format::kFp8) {
+  if (format == Format::kFp8 || format == Format::kScaledFp8) {
     return architecture.generation == Generation::kCdna3 ? Encoding::kE4m3Fnuz : Encoding::kE4m3;
   }
   if (format == Format::kInt8) return Encoding::kInt8;
@@ -123,9 +123,9 @@ constexpr auto kMfmaRow =
 
 // Lane l gives the scale of its own row or column, for the block l / size.
 template <int size>
-void scaled_mfma(Lanes lanes) {
+void scaled_mfma(Encoding encoding, Lanes lanes) {
   constexpr int kGroups = 64 / size;
-  const Operands<size, 32, kGroups> operands(Encoding::kE2m1, lanes);
+  const Operands<size, 32, kGroups> operands(encoding, lanes);
   double a_scales[64];
   double b_scales[64];
   for (int lane = 0; lane < 64; ++lane) {
@@ -169,9 +169,10 @@ bool try_mfma(const Architecture& architecture, Format format, int operand_bytes
     } else {
       return false;
     }
-  } else if (format == Format::kScaledFp4) {
-    if (!wide) return false;
-    scaled_mfma<size>(lanes);
+  } else if (format == Format::kScaledFp4 || format == Format::kScaledFp8) {
+    if (generation != Generation::kCdna4) return false;
+    if (operand_bytes != (format == Format::kScaledFp4 ? 16 : 32)) return false;
+    scaled_mfma<size>(encoding, lanes);
   } else if (wide) {
     dense<size, 8, 64 / size>(encoding, lanes, kMfmaRow<size>);
   } else if (operand_bytes == 8) {
@@ -193,7 +194,7 @@ void require_repeated_halves(Lanes lanes, int operand_bytes) {
 
 bool try_wmma(const Architecture& architecture, Format format, int operand_bytes, Lanes lanes) {
   const Generation generation = architecture.generation;
-  if (format == Format::kScaledFp4) return false;
+  if (format == Format::kScaledFp4 || format == Format::kScaledFp8) return false;
   const Encoding encoding = encoding_of(format, architecture);
   const bool is_fp8 = format == Format::kFp8;
   const int value_bytes = is_fp8 || format == Format::kInt8 ? 1 : 2;

@@ -34,10 +34,15 @@ class Ordering {
   Stamp now(int thread) const { return {times_[agent_of(thread)], thread}; }
   Stamp tick(int thread) { return {++times_[agent_of(thread)], thread}; }
 
-  bool sees(int thread, Stamp act) const {
-    const Clock& clock = clocks_[agent_of(thread)];
+  const Clock& seen_by(int thread) const { return clocks_[agent_of(thread)]; }
+
+  bool holds(const Clock& clock, Stamp act) const {
     const size_t agent = agent_of(act.thread);
-    return act.thread == thread || (agent < clock.size() && act.time < clock[agent]);
+    return agent < clock.size() && act.time < clock[agent];
+  }
+
+  bool sees(int thread, Stamp act) const {
+    return act.thread == thread || holds(seen_by(thread), act);
   }
 
   // The lanes of a wave see each other's acts only after this.

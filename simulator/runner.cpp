@@ -29,7 +29,8 @@ const char* name_of(Collective kind) {
                                         "wgmma_begin()",
                                         "wgmma",
                                         "wgmma_commit()",
-                                        "wgmma_wait()"};
+                                        "wgmma_wait()",
+                                        "use of tensor memory"};
   return kNames.at(static_cast<size_t>(kind));
 }
 
@@ -113,6 +114,13 @@ Runner::Runner(const Architecture& architecture, const Kernel& kernel,
       }
     });
   };
+  execute_tensor = [](Machine* machine, const sim_abi::TensorInstruction& instruction) {
+    guarded(machine, [&](Runner& self) {
+      self.blackwell_unit().execute(self.running_, instruction);
+      self.counters_.matrix_instructions +=
+          static_cast<int>(instruction.operation == sim_abi::TensorOperation::kMultiply);
+    });
+  };
 }
 
 void Runner::run(std::array<uint32_t, 3> first_block) {
@@ -121,6 +129,7 @@ void Runner::run(std::array<uint32_t, 3> first_block) {
   counters_.blocks += memory_.blocks;
   memory_.restart();
   if (architecture_.generation == Generation::kHopper) hopper_.emplace(memory_);
+  if (architecture_.has_tcgen05) blackwell_.emplace(memory_, hopper_unit());
   gates_.assign(static_cast<size_t>(memory_.blocks) * kBlockGates + 1, {});
   for (int first = 0; Wave& wave : waves_) {
     const int rest = static_cast<int>(launch_.threads) - first % memory_.block_threads;
@@ -178,6 +187,7 @@ void Runner::run_waves() {
   }
   if (!std::ranges::all_of(waves_, &Wave::ended)) report_stall();
   if (hopper_) hopper_->check_ended_cluster();
+  if (blackwell_) blackwell_->check_ended_cluster();
 }
 
 void Runner::report_stall() {
@@ -281,6 +291,11 @@ void Runner::perform(Wave& wave) {
       hopper_unit().perform(running_, first.kind, first.detail,
                             payloads_of<sim_abi::Wgmma>(wave.lanes));
       break;
+    case Collective::kTensor: {
+      const auto lanes = payloads_of<sim_abi::TensorInstruction>(wave.lanes);
+      blackwell_unit().perform(running_, std::span(lanes).first(wave.lanes.size()));
+      break;
+    }
   }
   for (Lane& lane : wave.lanes) lane.state = Lane::State::kReady;
 }
@@ -310,6 +325,11 @@ void Runner::named_barrier(Wave& wave) {
 hopper::Unit& Runner::hopper_unit() {
   if (!hopper_) fault(architecture_.target, " lacks Hopper's instructions");
   return *hopper_;
+}
+
+blackwell::Unit& Runner::blackwell_unit() {
+  if (!blackwell_) fault(architecture_.target, " lacks tcgen05");
+  return *blackwell_;
 }
 
 void Runner::touch_window(const void* base, uint32_t offset, uint32_t bytes) {

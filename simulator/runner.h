@@ -13,6 +13,7 @@
 
 #include "simulator/architecture.h"
 #include "simulator/banks.h"
+#include "simulator/blackwell/unit.h"
 #include "simulator/cluster_memory.h"
 #include "simulator/fibers.h"
 #include "simulator/hopper/unit.h"
@@ -91,6 +92,7 @@ class Runner : private sim_abi::Machine {
   int arrive(const Wave& wave, Gate& gate, int waves);
   void named_barrier(Wave& wave);
   hopper::Unit& hopper_unit();
+  blackwell::Unit& blackwell_unit();
 
   void touch_window(const void* base, uint32_t offset, uint32_t bytes);
   void touch_shared(const void* address, uint32_t bytes, bool write);
@@ -109,6 +111,7 @@ class Runner : private sim_abi::Machine {
 
   ClusterMemory memory_;
   std::optional<hopper::Unit> hopper_;
+  std::optional<blackwell::Unit> blackwell_;
   AccessLog accesses_;
   std::vector<Lane> lanes_;
   std::vector<Wave> waves_;

@@ -21,6 +21,21 @@ constexpr int kLaunchOverlapsPrevious = 6;
 constexpr int kResourceSms = 1;
 constexpr int kPortableCluster = 8;
 constexpr int kFirstDriverToLoadInCapture = 12030;
+constexpr int kLastDriverToOverreadSmallTensors = 13010;
+
+// From Blackwell on, bit 85 of a tensor map lets TMA form addresses as if its tensor spanned 128
+// KiB. Older drivers set it for smaller ones too, and CUTLASS clears it.
+constexpr size_t kLargeTensorByte = 85 / 8;
+constexpr std::byte kLargeTensorBit{1 << 85 % 8};
+
+bool is_under_128_kib(const TensorMapRequest& request) {
+  double bytes = static_cast<double>(request.shape[0]) * request.element_bytes;
+  for (uint32_t axis = 1; axis < request.rank; ++axis) {
+    bytes += static_cast<double>(request.shape[axis] - 1) *
+             static_cast<double>(request.stride_bytes[axis - 1]);
+  }
+  return bytes < 128 * 1024;
+}
 
 struct LaunchAttribute {  // CUlaunchAttribute
   int id;
@@ -101,6 +116,7 @@ class CudaDriver final : public Driver {
              .driver = concat("CUDA driver ", version_ / 1000, ".", version_ / 10 % 100),
              .cus = attribute(kDeviceCuCount)};
     if (info_.name.find("MIG") != std::string::npos) info_.largest_cluster = kPortableCluster;
+    may_overread_ = attribute(kDeviceMajor) >= 10 && version_ <= kLastDriverToOverreadSmallTensors;
     keep_to_green_context();
   }
   CudaDriver(const CudaDriver&) = delete;
@@ -208,10 +224,13 @@ class CudaDriver final : public Driver {
     call(cuda_.encode_tensor_map, map, type, request.rank, request.base, request.shape.data(),
          request.stride_bytes.data(), request.box.data(), kUnitSteps.data(), /*interleave=*/0,
          swizzle, promotion, /*fill with zeros=*/0);
+    if (may_overread_ && is_under_128_kib(request)) map[kLargeTensorByte] &= ~kLargeTensorBit;
   }
 
   void move_tensor_map(void* base, std::byte* map) override {
+    const std::byte kept = map[kLargeTensorByte] | ~kLargeTensorBit;
     call(cuda_.move_tensor_map, map, base);
+    if (may_overread_) map[kLargeTensorByte] &= kept;
   }
 
  private:
@@ -280,6 +299,7 @@ class CudaDriver final : public Driver {
   int ordinal_;
   int device_ = 0;
   int version_ = 0;
+  bool may_overread_ = false;
   DeviceInfo info_;
   std::atomic<uint64_t> known_context_ = UINT64_MAX;  // the id of one that is on this device
   Once<void*> primary_;

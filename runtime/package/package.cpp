@@ -53,9 +53,15 @@ bool is_sound_flatbuffer(Bytes bytes) {
 bool target_serves(std::string_view target, std::string_view device_id) {
   std::string_view processor = take_until_colon(target);
   const std::string_view device_processor = take_until_colon(device_id);
-  // An a after a compute capability means code for that one and no later.
-  if (processor != device_processor && processor.starts_with("sm_") && processor.ends_with('a')) {
-    processor.remove_suffix(1);
+  if (processor != device_processor && processor.starts_with("sm_")) {
+    // An a after a compute capability means code for that one alone, and an f for the later minor
+    // versions too.
+    if (processor.ends_with('f') && device_processor.size() + 1 == processor.size()) {
+      const size_t minor = device_processor.size() - 1;
+      return processor.starts_with(device_processor.substr(0, minor)) &&
+             device_processor[minor] >= processor[minor];
+    }
+    if (processor.ends_with('a')) processor.remove_suffix(1);
   }
   if (processor != device_processor) return false;
   while (!target.empty()) {

@@ -31,6 +31,9 @@ class MBarrier {
     settle(expected_bytes);
   }
 
+  // The next arrival also shows what this agent has done.
+  void include(int agent) { ordering_.release(agent, gathered_); }
+
   void count_bytes(int64_t bytes) { settle(-bytes); }
 
   // For what reaches the barrier by its own way: its block must not end before it has arrived.

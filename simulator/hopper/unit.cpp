@@ -173,6 +173,20 @@ void Unit::perform(int thread, Collective kind, int detail,
   memory_.ordering.wave_barrier(thread);
 }
 
+const std::byte* Unit::read_until(Stamp done, int thread, int rank, uint32_t offset) {
+  Lds& lds = memory_.lds[rank];
+  lds.check_range(offset, kChunkBytes, kChunkBytes);
+  lds.read_async(thread, fences_, offset, kChunkBytes, done);
+  return lds.base() + offset;
+}
+
+void Unit::arrive_after(int agent, int thread, int rank, uint32_t barrier) {
+  MBarrier& done = barrier_at(thread, {rank, barrier});
+  if (rank != memory_.rank_of(thread)) done.needs_a_wait();
+  done.include(agent);
+  done.arrive(thread, 0);
+}
+
 void Unit::check_ended_wave(int first_thread) const {
   if (!warps_[first_thread / kWarpSize].is_idle()) {
     fault("missing wait: the wave ends with a wgmma in flight");

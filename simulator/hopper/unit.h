@@ -30,6 +30,11 @@ class Unit {
   void perform(int thread, sim_abi::Collective kind, int detail,
                const std::array<const sim_abi::Wgmma*, kMaxWaveSize>& lanes);
 
+  // For tcgen05, whose `agent` acts for `thread` in the block of that rank: a read of 16 bytes that
+  // lasts until `done`, and an arrival once the agent has done its work so far.
+  const std::byte* read_until(Stamp done, int thread, int rank, uint32_t offset);
+  void arrive_after(int agent, int thread, int rank, uint32_t barrier);
+
   void check_ended_wave(int first_thread) const;
   void check_ended_cluster() const;
 

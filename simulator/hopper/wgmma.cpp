@@ -6,7 +6,7 @@
 
 #include "simulator/fault.h"
 #include "simulator/formats.h"
-#include "simulator/hopper/tensor_map.h"
+#include "simulator/hopper/shared_operand.h"
 
 namespace pyhip_aot::simulator::hopper {
 namespace {
@@ -41,37 +41,13 @@ void for_each_sum(int width, const Visit& visit) {
 template <class Visit>
 void WgmmaQueue::read_operand(const sim_abi::Wgmma& form, sim_abi::Operand operand, int first_row,
                               int rows, const Visit& visit) {
-  const auto field = [&](int shift) {
-    return static_cast<uint32_t>(operand.descriptor >> shift & 0x3FFF) << 4;
-  };
-  const uint32_t start = field(0);
-  const uint32_t leading = field(16);
-  const uint32_t stride = field(32);
-  const bool is_swizzled = operand.descriptor >> 62 != 0;
-  const uint32_t line = is_swizzled ? 256 >> (operand.descriptor >> 62) : kChunkBytes;
-  if (!is_swizzled && operand.transposed) fault("the simulator transposes only swizzled operands");
-  if (operand.transposed && bytes_of(form.format) == 1) fault("wgmma cannot transpose FP8 or INT8");
-  const int values = static_cast<int>(kChunkBytes) / bytes_of(form.format);
-  const auto chunk = [&](uint32_t offset) {
-    offset = swizzled(start + offset, is_swizzled ? line : 0);
+  const auto chunk_at = [&](uint32_t offset) {
     lds_.check_range(offset, kChunkBytes, kChunkBytes);
     lds_.read_async(thread_, fences_, offset, kChunkBytes);
     return lds_.base() + offset;
   };
-  for (int row = 0; row < rows; row += operand.transposed ? values : 1) {
-    const uint32_t at = first_row + row;
-    for (int k = 0; k < 2 * values; k += operand.transposed ? 1 : values) {
-      if (operand.transposed) {
-        const std::byte* bytes =
-            chunk(2 * at / line * leading + 2 * at % line + k / 8 * stride + k % 8 * line);
-        for (int i = 0; i < values; ++i) visit(row + i, k, bytes, i);
-      } else {
-        const std::byte* bytes = chunk(at / 8 * stride + at % 8 * line +
-                                       k / values * (is_swizzled ? kChunkBytes : leading));
-        for (int i = 0; i < values; ++i) visit(row, k + i, bytes, i);
-      }
-    }
-  }
+  SharedOperand{operand.descriptor, operand.transposed, bytes_of(form.format)}.for_each_value(
+      first_row, rows, chunk_at, visit);
 }
 
 template <class VisitA, class VisitB>

@@ -6,6 +6,8 @@
 #error "this target has no TMA; limit the variant to targets with has_tma"
 #endif
 
+#include "prelude/wgmma/types.h"
+
 #if defined(PYHIP_AOT_SIM)
 #include "prelude/sim/tma.h"
 #else

@@ -37,6 +37,18 @@ HOPPER_FAULTS = {
     "lone_lane": "divergent",
     "no_cluster": "a send to a peer in a launch without clusters",
 }
+BLACKWELL_FAULTS = {
+    "no_commit": "missing wait: .* no wait for the commit of thread 256's product",
+    "no_fence_after": "missing fence: .* with no fence_after_wait",
+    "no_fence_before": "missing fence: thread 0's load .* not followed by fence_before_signal",
+    "no_wait_for_load": "missing wait: thread 0's load of tensor memory is still in flight",
+    "early_refill": "LDS race: write to byte 16384,",
+    "leaked": "leaked allocation: .* ends with 32 columns",
+    "early_free": "missing wait: .* no wait for the commit",
+    "other_lanes": "warp 1 cannot reach lane 16",
+    "hopper_descriptor": "wrong descriptor: of bits 46 to 61",
+    "wrong_rows": "wrong descriptor: 256 rows are not 128",
+}
 
 
 def errors_with(device, bug):
@@ -88,3 +100,28 @@ def test_a_fault_on_hopper_is_named_and_the_device_survives(hopper_errors_with, 
 
 def test_sums_read_before_their_wait_are_wrong(hopper_errors_with):
     assert hopper_errors_with("early_sums") > 64 * 8 // 2
+
+
+@pytest.fixture
+def blackwell_errors_with(open_device, planted_package):
+    device = open_device("sm_100a", planted_package("planted_blackwell", "sm_100a"))
+    a, b = np.split(np.random.default_rng(0).integers(-3, 4, (144, 64)), [128])
+
+    def count(bug):
+        c = np.full((128, 16), np.nan, np.float32)
+        tensors = [numerics.to_bits(a, "bf16"), numerics.to_bits(b, "bf16"), c]
+        device.launch("planted_blackwell", tensors, k=64, bug=bug)
+        return np.count_nonzero(c != a @ b.T)
+
+    return count
+
+
+@pytest.mark.parametrize("bug", BLACKWELL_FAULTS)
+def test_a_fault_on_blackwell_is_named_and_the_device_survives(blackwell_errors_with, bug):
+    with pytest.raises(LaunchError, match=BLACKWELL_FAULTS[bug]):
+        blackwell_errors_with(bug)
+    assert blackwell_errors_with("none") == 0
+
+
+def test_a_descriptor_of_the_other_type_gives_wrong_numbers(blackwell_errors_with):
+    assert blackwell_errors_with("wrong_type") > 128 * 16 // 2

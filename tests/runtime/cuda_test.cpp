@@ -68,6 +68,27 @@ TEST_CASE_METHOD(CudaFixture, "dependent launch can be switched off") {
   }
 }
 
+TEST_CASE_METHOD(CudaFixture, "an old driver's map of a small tensor is mended on Blackwell") {
+  const auto keeps_bit_85 = [&](const char* gpu, int version, uint64_t rows) {
+    cuda.devices = {gpu};
+    cuda.version = version;
+    const auto driver = runtime::open_driver("cuda:0");
+    std::array<uint64_t, 16> map = {};
+    auto* bytes = reinterpret_cast<std::byte*>(map.data());
+    driver->encode_tensor_map({&data, 2, 2, {512, rows}, {1024}, {64, 8}, 128, 0}, bytes);
+    const uint64_t encoded = map[1];
+    driver->move_tensor_map(this, bytes);
+    CHECK(map[0] == reinterpret_cast<uintptr_t>(this));
+    CHECK(map[1] == encoded);
+    CHECK((encoded | 1 << 21) == UINT64_MAX);
+    return encoded == UINT64_MAX;
+  };
+  CHECK_FALSE(keeps_bit_85("sm_100", 13010, 127));
+  CHECK(keeps_bit_85("sm_100", 13010, 128));
+  CHECK(keeps_bit_85("sm_100", 13020, 127));
+  CHECK(keeps_bit_85("sm_90", 13010, 127));
+}
+
 TEST_CASE_METHOD(CudaFixture, "a cold launch in a capture works on a new driver") {
   cuda.capturing_stream = &data;
   launch(Device(package, "cuda:0").op("scale"), "rows=100 cols=512", &data);

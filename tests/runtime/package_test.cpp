@@ -190,6 +190,8 @@ TEST_CASE("targets match by the target-ID rules, never by a prefix") {
   CHECK_FALSE(target_serves("gfx1100", "gfx11000"));
   CHECK(target_serves("sm_90a", "sm_90"));
   CHECK_FALSE(target_serves("sm_100a", "sm_103"));
+  CHECK((target_serves("sm_100f", "sm_100") && target_serves("sm_100f", "sm_103")));
+  CHECK_FALSE((target_serves("sm_100f", "sm_120") || target_serves("sm_103f", "sm_100")));
 }
 
 TEST_CASE("a missing target or op lists what the package has") {

@@ -1,5 +1,7 @@
 // A libcuda that records its calls. A context is a number: 10 * (device + 1) for the primary one,
 // and the next nine for others on that device.
+#include <cstring>
+
 #include "tests/stand_ins/stand_in.h"
 
 using namespace stand_in;
@@ -109,8 +111,14 @@ int cuLaunchKernelEx(const LaunchConfig* config, void* function, void** paramete
   return launch(function, record, parameters[0], sizeof(ScaleArguments));
 }
 
-int cuTensorMapEncodeTiled() { return 0; }
-int cuTensorMapReplaceAddress() { return 0; }
+// Every bit is set, but for the address.
+int cuTensorMapReplaceAddress(void** map, void* base) {
+  std::memset(static_cast<void*>(map), 0xFF, 128);
+  return give(map, base);
+}
+int cuTensorMapEncodeTiled(void** map, int /*type*/, unsigned /*rank*/, void* base) {
+  return cuTensorMapReplaceAddress(map, base);
+}
 
 }  // extern "C"
 #pragma GCC visibility pop

@@ -18,7 +18,8 @@ enum class Toolchain : uint8_t { kAmd, kNvidia, kSimulator };
 inline constexpr std::array kCapabilities = {
     "wave_size",          "xcds",    "shared_banks", "matrix_lane_values", "fp8_lane_values",
     "int8_lane_values",   "has_fp8", "has_fp4",      "fp8_is_fnuz",        "has_bf16_conversion",
-    "has_fp8_conversion", "has_tma", "has_wgmma",    "has_async_copy",     "largest_cluster"};
+    "has_fp8_conversion", "has_tma", "has_wgmma",    "has_tcgen05",        "has_async_copy",
+    "largest_cluster"};
 
 struct Target {
   std::string name;  // the architecture, or that after "sim-"

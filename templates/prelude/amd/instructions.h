@@ -59,6 +59,14 @@ PYHIP_DEVICE void mfma_scaled_fp4(const Chunk& a, u32 a_scale, const Chunk& b, u
                                                         b_scale);
   }
 }
+
+// 16x16x128 on E4M3. A lane's scale is of the block of its group's number, whichever codes it has.
+template <class Result>
+PYHIP_DEVICE void mfma_scaled_fp8(const Vector<Chunk, 2>& a, u32 a_scale, const Vector<Chunk, 2>& b,
+                                  u32 b_scale, Result& c) {
+  c = __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(
+      bit_cast<Native<i32, 8>>(a), bit_cast<Native<i32, 8>>(b), c, 0, 0, 0, a_scale, 0, b_scale);
+}
 #endif
 
 #else

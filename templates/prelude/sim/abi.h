@@ -30,6 +30,7 @@ enum class Collective : unsigned char {
   kWgmma,  // payload: Wgmma
   kWgmmaCommit,
   kWgmmaWait,  // detail: how many batches may stay in flight
+  kTensor,     // payload: TensorInstruction; detail: its operation
 };
 
 struct Shuffle {
@@ -45,7 +46,7 @@ struct Copy {
   void* destination;
 };
 
-enum class Format : unsigned char { kBf16, kFp16, kScaledFp4, kFp8, kInt8 };
+enum class Format : unsigned char { kBf16, kFp16, kScaledFp4, kFp8, kInt8, kScaledFp8 };
 
 // One lane's registers, in the instruction's own order of operands.
 struct Matrix {
@@ -124,6 +125,46 @@ struct Instruction {
   int corner[5] = {};
 };
 
+// tcgen05, by the names of the PTX ISA. A whole warp does those up to the waits.
+enum class TensorOperation : unsigned char {
+  kAllocate,  // and give up the permit to
+  kDeallocate,
+  kLoad16x256,
+  kStore16x256,
+  kStore16x128,
+  kWaitForLoads,
+  kWaitForStores,
+  kFenceBefore,
+  kFenceAfter,
+  kMultiply,
+  kCopy32x128,
+  kCommit,  // in each block of the group
+};
+
+enum class TensorKind : unsigned char { kF16, kF8f6f4, kMxf8f6f4, kMxf4, kMxf4nvf4 };
+
+struct TensorProduct {
+  TensorKind kind = {};
+  unsigned descriptor = 0;
+  unsigned long long left = 0;
+  unsigned long long right = 0;
+  bool has_stored_left = false;  // `left` is then an address in tensor memory
+  bool add = false;
+  unsigned left_scales = 0;
+  unsigned right_scales = 0;
+};
+
+struct TensorInstruction {
+  TensorOperation operation = {};
+  int group = 0;
+  unsigned address = 0;
+  unsigned shared = 0;  // a barrier, or the place for an allocation's address
+  int columns = 0;
+  void* registers = nullptr;
+  unsigned long long source = 0;  // a copy's descriptor
+  TensorProduct product = {};
+};
+
 // The running lane's view of the simulator. A call that finds a fault does not return.
 struct Machine {
   int thread;
@@ -141,6 +182,7 @@ struct Machine {
   void (*execute)(Machine*, const Instruction&);
   void (*check_shared_update)(Machine*, const void* address, unsigned bytes);
   int blocks_in_cluster;
+  void (*execute_tensor)(Machine*, const TensorInstruction&);
 };
 
 using KernelEntry = void(const void* arguments, Machine* machine);

@@ -60,6 +60,11 @@ void mfma_scaled_fp4(const Chunk& a, u32 a_scale, const Chunk& b, u32 b_scale,
                      Native<f32, size * size / wave_size>& c) {
   matrix_instruction(sim_abi::Format::kScaledFp4, size, a, a_scale, b, b_scale, c);
 }
+
+inline void mfma_scaled_fp8(const Vector<Chunk, 2>& a, u32 a_scale, const Vector<Chunk, 2>& b,
+                            u32 b_scale, Native<f32, 4>& c) {
+  matrix_instruction(sim_abi::Format::kScaledFp8, 16, a, a_scale, b, b_scale, c);
+}
 #endif
 
 }  // namespace pyhip_aot::device

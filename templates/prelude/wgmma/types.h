@@ -1,4 +1,5 @@
-// The operands of wgmma.
+// The operands of wgmma. tcgen05 reads shared memory in the same ways, and its sums are loaded into
+// the same registers.
 #pragma once
 
 #include "prelude/share.h"
@@ -9,8 +10,17 @@ inline constexpr i32 warpgroup_warps = 4;
 inline constexpr i32 warp_rows = 16;  // warp w of a group has the rows from 16w
 inline constexpr i32 wgmma_rows = warpgroup_warps * warp_rows;
 
+// Of one instruction.
 template <class T>
-inline constexpr i32 wgmma_depth = 32 / sizeof(T);
+inline constexpr i32 slice_depth = 32 / sizeof(T);
+
+#if defined(PYHIP_AOT_HAS_TCGEN05)
+inline constexpr u64 descriptor_version = 1ULL << 46;
+inline constexpr u32 unused_stride = chunk_bytes;  // as in the descriptors that CUTLASS makes
+#else
+inline constexpr u64 descriptor_version = 0;
+inline constexpr u32 unused_stride = 0;
+#endif
 
 // Lines of 128 bytes in shared memory, under the 128-byte swizzle. A line runs along k, or in a
 // transposed operand (16-bit types only) across it.
@@ -21,10 +31,10 @@ struct OperandInShared {
 
   // `start` is a multiple of 1024 bytes. A transposed operand that is wider than a line goes on
   // `panel_bytes` later.
-  static PYHIP_DEVICE OperandInShared at(const void* start, u32 panel_bytes = 0) {
+  static PYHIP_DEVICE OperandInShared at(const void* start, u32 panel_bytes = unused_stride) {
     constexpr u64 swizzle_128 = 1ULL << 62;
     constexpr u64 eight_line_stride = u64{1024 >> 4} << 32;
-    return {swizzle_128 | eight_line_stride | (panel_bytes >> 4) << 16 |
+    return {descriptor_version | swizzle_128 | eight_line_stride | (panel_bytes >> 4) << 16 |
             (shared_address(start) & 0x3FFFF) >> 4};
   }
 
@@ -32,7 +42,8 @@ struct OperandInShared {
   // on.
   static PYHIP_DEVICE OperandInShared stacked_at(const void* start, u32 chunk_stride) {
     constexpr u64 eight_row_stride = u64{8 * chunk_bytes >> 4} << 32;
-    return {eight_row_stride | (chunk_stride >> 4) << 16 | (shared_address(start) & 0x3FFFF) >> 4};
+    return {descriptor_version | eight_row_stride | (chunk_stride >> 4) << 16 |
+            (shared_address(start) & 0x3FFFF) >> 4};
   }
 
   PYHIP_DEVICE OperandInShared after(i32 bytes) const {

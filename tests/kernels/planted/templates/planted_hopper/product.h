@@ -2,8 +2,9 @@
 // two stages, and the consumers write b to shared memory themselves. `bug` names what is wrong.
 #pragma once
 
-#include "common/hopper/swizzled_tile.h"
 #include "common/tma/pipeline.h"
+#include "common/tma/swizzled_tile.h"
+#include "prelude/hopper.h"
 
 namespace pyhip_aot::device::planted {
 
