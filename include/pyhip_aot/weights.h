@@ -22,6 +22,12 @@ PYHIP_AOT_API pyhip_aot_status pyhip_aot_quantize_fp8(const void* x, const char*
                                                       const char* scale_rounding, uint8_t* codes,
                                                       float* scales, pyhip_aot_error* error);
 
+/* Writes E4M3 `codes` [rows, columns] and E8M0 `scales` [rows, columns / 32]. */
+PYHIP_AOT_API pyhip_aot_status pyhip_aot_quantize_mxfp8(const void* x, const char* dtype,
+                                                        int64_t rows, int64_t columns,
+                                                        uint8_t* codes, uint8_t* scales,
+                                                        pyhip_aot_error* error);
+
 /* Writes `codes` [rows, columns / 2] and E8M0 `scales` [rows, columns / 32]. */
 PYHIP_AOT_API pyhip_aot_status pyhip_aot_quantize_mxfp4(const void* x, const char* dtype,
                                                         int64_t rows, int64_t columns,
@@ -55,8 +61,8 @@ PYHIP_AOT_API pyhip_aot_status pyhip_aot_shuffle_weights(const void* plain, int6
                                                          int64_t row_bytes, void* shuffled,
                                                          pyhip_aot_error* error);
 
-/* `layout` is a scale_layout: "shuffled" for MXFP4, or "128x4" for NVFP4. Both are padded, and
- * `shuffled` needs as many bytes as the first function gives. */
+/* `layout` is a scale_layout: "shuffled" for MXFP4, or "128x4" for any block-scaled format. Both
+ * are padded, and `shuffled` needs as many bytes as the first function gives. */
 PYHIP_AOT_API pyhip_aot_status pyhip_aot_shuffled_scale_bytes(int64_t rows, int64_t columns,
                                                               const char* layout, size_t* bytes,
                                                               pyhip_aot_error* error);

@@ -27,6 +27,16 @@ float fp8_scale(float largest, bool is_fnuz, bool is_power_of_two) {
              : scale;
 }
 
+// Gives the area's scale.
+float quantize_fp8(const WideMatrix& x, const Area& area, bool is_fnuz, bool is_power_of_two,
+                   uint8_t* codes) {
+  const float scale = fp8_scale(x.largest_magnitude(area), is_fnuz, is_power_of_two);
+  x.for_each(area, [&, inverse = 1 / scale](int64_t at, float value) {
+    codes[at] = encode_fp8(value * inverse, is_fnuz);
+  });
+  return scale;
+}
+
 struct Fp4Scale {
   uint8_t byte;
   float factor;  // of the values; 0 for codes that are all 0
@@ -71,11 +81,8 @@ pyhip_aot_status pyhip_aot_quantize_fp8(const void* x, const char* dtype, int64_
     const bool is_power_of_two = choose("scale_rounding", scale_rounding, {"none", "pow2"}) == 1;
     buffer(codes, rows * columns > 0, "codes");
     const auto quantize = [&](const Area& area) {
-      const float scale = *required(scales++, "scales") =
-          fp8_scale(matrix.largest_magnitude(area), is_fnuz, is_power_of_two);
-      matrix.for_each(area, [&, inverse = 1 / scale](int64_t at, float value) {
-        codes[at] = encode_fp8(value * inverse, is_fnuz);
-      });
+      float& scale = *required(scales++, "scales");
+      scale = quantize_fp8(matrix, area, is_fnuz, is_power_of_two, codes);
     };
     if (group == kTensor) quantize({0, rows, 0, columns});
     for (int64_t row = 0; group == kRow && row < rows; ++row) quantize({row, row + 1, 0, columns});
@@ -84,6 +91,24 @@ pyhip_aot_status pyhip_aot_quantize_fp8(const void* x, const char* dtype, int64_
       for (int64_t column = 0; column < columns; column += kSide) {
         quantize({row, std::min(rows, row + kSide), column, std::min(columns, column + kSide)});
       }
+    }
+  });
+}
+
+pyhip_aot_status pyhip_aot_quantize_mxfp8(const void* x, const char* dtype, int64_t rows,
+                                          int64_t columns, uint8_t* codes, uint8_t* scales,
+                                          pyhip_aot_error* error) {
+  return guarded(error, [&] {
+    const DefaultArithmetic arithmetic;
+    constexpr int64_t kBlock = 32;
+    const WideMatrix matrix(x, dtype, rows, columns, kBlock);
+    buffer(codes, rows * columns > 0, "codes");
+    buffer(scales, rows * columns > 0, "scales");
+    for (int64_t at = 0; at < rows * columns; at += kBlock) {
+      const Area area = {at / columns, (at / columns) + 1, at % columns, (at % columns) + kBlock};
+      const float scale =
+          quantize_fp8(matrix, area, /*is_fnuz=*/false, /*is_power_of_two=*/true, codes);
+      *scales++ = static_cast<uint8_t>(std::bit_cast<uint32_t>(scale) >> 23);
     }
   });
 }

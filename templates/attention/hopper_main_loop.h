@@ -1,78 +1,31 @@
-// The main loop of flash attention on wgmma, with a warpgroup for each 64 queries. Tiles of keys go
-// backwards from the end of their range, so only the last can overhang it, and only at the front,
-// where it must hold zeros.
+// The main loop of flash attention on wgmma, with a warpgroup for each 64 queries.
 #pragma once
 
-#include "attention/hopper_softmax.h"
-#include "common/attention/job.h"
-#include "common/hopper/swizzled_tile.h"
-#include "common/tma/pipeline.h"
+#include "attention/rings.h"
+#include "attention/warp_softmax.h"
 #include "prelude/fp8.h"
+#include "prelude/hopper.h"
 
 namespace pyhip_aot::device::attention {
 
-template <class Config>
+template <class Config, class Tiles = TileRings<Config, hopper::wgmma_rows>>
 class WarpgroupLoop {
-  using T = Element<Config::factor>;
-  static constexpr bool is_fp8 = sizeof(T) == 1;
-  static constexpr i32 block_n = Config::block_n, depth = hopper::wgmma_depth<T>;
-  // Tiles are whole panels wide. Only block_d and block_dv channels of them are multiplied.
-  template <i32 rows, i32 channels>
-  using Panels =
-      hopper::SwizzledTile<T, rows, cdiv<i32>(channels * sizeof(T), 128) * 128 / i32{sizeof(T)}>;
-  using QueryTile = Panels<hopper::wgmma_rows, Config::block_d>;
-  using KeyTile = Panels<block_n, Config::block_d>;
-  using ValueTile =
-      Either<is_fp8, Panels<Config::block_dv, block_n>, Panels<block_n, Config::block_dv>>;
+  using T = typename Tiles::T;
+  static constexpr bool is_fp8 = Tiles::is_fp8;
+  static constexpr i32 block_n = Config::block_n, depth = hopper::slice_depth<T>;
+  using QueryTile = typename Tiles::QueryTile;
+  using KeyTile = typename Tiles::KeyTile;
+  using ValueTile = typename Tiles::ValueTile;
+  using Rings = typename Tiles::Rings;
+  using Cursors = typename Tiles::Cursors;
+  using ValueCursor = typename Tiles::ValueCursor;
   using Scores = hopper::Accumulator<block_n>;
   using Weights = hopper::RegisterOperand[block_n / depth];
 
  public:
-  static constexpr i32 warpgroups = Config::block_m / hopper::wgmma_rows;
+  static constexpr i32 warpgroups = Tiles::warpgroups;
   static constexpr i32 warps = warpgroups * hopper::warpgroup_warps;
   using Sums = hopper::Accumulator<Config::block_dv>;
-
-  // Each stage of `queries` belongs to one warpgroup.
-  struct Rings {
-    hopper::Pipeline<QueryTile, warpgroups * Config::query_stages> queries;
-    hopper::Pipeline<KeyTile, Config::stages> keys;
-    [[no_unique_address]] hopper::Pipeline<ValueTile, Config::stages> values;
-
-    PYHIP_DEVICE void init(i32 loaders) {
-      queries.init(1, hopper::warpgroup_warps);
-      keys.init(loaders, warps);
-      values.init(loaders, warps);
-    }
-  };
-
-  using ValueCursor = typename decltype(Rings::values)::Cursor;
-  struct Cursors {
-    typename decltype(Rings::queries)::Cursor queries;
-    typename decltype(Rings::keys)::Cursor keys;
-    ValueCursor values;
-  };
-
-  // For one thread, as is the next.
-  template <class Ring, class Corner>
-  static PYHIP_DEVICE void fill(Ring& ring, typename Ring::Cursor& at, const TensorMap& map,
-                                Corner corner) {
-    auto& tile = ring.wait_until_free(at);
-    ring.filled(at).arrive_expecting(sizeof(tile));
-    tile.load(map, corner, ring.filled(at));
-    at.advance();
-  }
-
-  // The axes of q are (channel, head, token, batch).
-  static PYHIP_DEVICE void load_queries(Rings& rings, Cursors& at,
-                                        const typename Config::Arguments& p,
-                                        const Job<Config::block_m>& job) {
-    const i32 tokens = hopper::wgmma_rows >> p.pack_bits;
-    hopper::DeepCorner<2> corner{
-        job.first_head, 0, {job.queries.first + job.index * warpgroups * tokens, job.batch_index}};
-    PYHIP_NO_UNROLL
-    for (i32 i = 0; i < warpgroups; ++i, corner.outer[0] += tokens)
-      fill(rings.queries, at.queries, p.q, corner);
-  }
 
   class Consumer {
    public:

@@ -23,7 +23,8 @@ class Nvfp4 {
 
   void make_inputs(Random& random) {
     const auto draw_scale = [&] {
-      return e4m3_.encode(is_exact ? static_cast<double>(random.between(1, 2)) : random.normal());
+      const double scale = is_exact ? static_cast<double>(random.between(1, 2)) : random.normal();
+      return e4m3_.encode(is_packed_ ? std::abs(scale) : scale);  // tcgen05's have no sign
     };
     is_packed_ ? a_.fill(m_, random, draw_scale) : wide_a_.fill(is_exact, random);
     b_.fill(n_, random, draw_scale);

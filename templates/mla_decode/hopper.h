@@ -3,10 +3,11 @@
 // to the second through shared memory, lane to lane. A third copies queries and pages.
 #pragma once
 
-#include "attention/hopper_store.h"
-#include "common/hopper/swizzled_tile.h"
-#include "paged_attention/hopper_pages.h"
+#include "attention/warp_store.h"
+#include "common/tma/swizzled_tile.h"
+#include "paged_attention/page_copier.h"
 #include "paged_attention/streams.h"
+#include "prelude/hopper.h"
 
 namespace pyhip_aot::device::attention {
 
@@ -25,7 +26,7 @@ class WgmmaLatent {
   using KeyTile = hopper::SwizzledTile<T, block_n, d>;
   using Keys = hopper::Pipeline<KeyTile, 128 / block_n>;
   using Sums = hopper::Accumulator<half>;
-  static constexpr i32 key_slices = block_n / hopper::wgmma_depth<T>;
+  static constexpr i32 key_slices = block_n / hopper::slice_depth<T>;
 
   // What a lane hands over for a tile of keys.
   struct Weights {

@@ -4,8 +4,8 @@
 
 #include "common/hopper/swapped_kernel.h"
 #include "moe/hopper_gated_output.h"
-#include "moe/hopper_rows.h"
 #include "moe/hopper_stages.h"
+#include "moe/tma_rows.h"
 
 namespace pyhip_aot::device::moe {
 
@@ -69,7 +69,7 @@ class ExpertProduct {
                                    const RowTile& tile, Steps steps, i32 warp, const Store& store) {
     Cursor at;
     for_each_column(p, [&](i32 column) {
-      const auto output = hopper::with_row_scales<Sum>(
+      const auto output = hopper::with_row_scales<is_int8>(
           output_of(p, tile, column, terms.of_output),
           [&](i32 row) { return load_global<f32>(p.a_scale + Rows::source_row(p, tile, row)); });
       store(multiply(p, ring, at, terms, tile, column, steps, warp), output);

@@ -2,7 +2,7 @@
 // lane so has both, and the sums never reach memory.
 #pragma once
 
-#include "common/hopper/swapped_output.h"
+#include "common/tma/swapped_output.h"
 
 namespace pyhip_aot::device::moe {
 

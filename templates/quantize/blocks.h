@@ -19,15 +19,17 @@ PYHIP_DEVICE Vector<u32, 1> encode_fp4(const Eight& values, f32 factor) {
   return {{codes}};
 }
 
-// `kind` is 'fp8', 'mxfp4' or 'nvfp4'. The grid covers `rows` x `groups` scales, padding included,
-// and its second axis counts bands of rows, so that a band's threads can be numbered in 32 bits.
+// `kind` is 'fp8', 'mxfp8', 'mxfp4' or 'nvfp4'. The grid covers `rows` x `groups` scales, padding
+// included, and its second axis counts bands of rows, so that a band's threads can be numbered in
+// 32 bits.
 template <class Config>
 struct Blocks {
   using Shared = NoShared;
   using Arguments = typename Config::Arguments;
   static constexpr bool is_fp8 = Config::kind == symbol("fp8");
   static constexpr bool is_mxfp4 = Config::kind == symbol("mxfp4");
-  static constexpr u32 group_lanes = is_fp8 ? 16 : is_mxfp4 ? 4 : 2;
+  static constexpr bool is_mxfp8 = Config::kind == symbol("mxfp8");
+  static constexpr u32 group_lanes = is_fp8 ? 16 : is_mxfp4 || is_mxfp8 ? 4 : 2;
 
   static PYHIP_DEVICE void run(const Arguments& p, Shared& /*shared*/) {
     const u32 index = static_cast<u32>(block_x()) * Config::threads + thread_id();
@@ -46,6 +48,11 @@ struct Blocks {
       const auto fp8 = ByteGroup::fitting(p, largest);
       if (has_values) store_codes(p.y + row * p.ldy + column, fp8.encode(values), p.k - column);
       if (stores_scale) store_global(scale_at<f32>(p, group), fp8.scale());
+    } else if constexpr (is_mxfp8) {
+      const auto fp8 = ByteGroup::fitting(Mxfp8Rule{}, largest);  // so padding gets a scale of 1
+      if (has_values) store_codes(p.y + row * p.ldy + column, fp8.encode(values), 8);
+      if (stores_scale)
+        store_global(scale_at<u8>(p, group), static_cast<u8>(bit_cast<u32>(fp8.scale()) >> 23));
     } else {
       const Fp4Group fp4 = is_mxfp4 ? mxfp4_group(p, largest) : nvfp4_group(p, largest);
       const Vector<u32, 1> codes =
@@ -58,6 +65,11 @@ struct Blocks {
   }
 
  private:
+  struct Mxfp8Rule {
+    i32 format = symbol("e4m3fn");
+    i32 scale_rounding = symbol("pow2");
+  };
+
   struct Fp4Group {
     u32 scale;
     f32 factor;

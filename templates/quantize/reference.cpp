@@ -12,13 +12,14 @@ class Quantize {
         k_(problem.integer("k")),
         format_(problem.option("format")),
         is_bytes_(!format_.ends_with("fp4")),
-        scaling_(is_bytes_ ? problem.option("scaling") : "block"),
-        block_(is_bytes_ ? 128 : (format_ == "mxfp4" ? 32 : 16)),
+        has_f32_scales_(is_bytes_ && format_ != "mxfp8"),
+        scaling_(has_f32_scales_ ? problem.option("scaling") : "block"),
+        block_(has_f32_scales_ ? 128 : (format_ == "nvfp4" ? 16 : 32)),
         blocks_((k_ + block_ - 1) / block_),
         turns_scales_(problem.option("scale_layout") == "km"),
         layout_(scale_layout_of(problem)),
-        rounds_scales_(problem.option("scale_rounding") == "pow2"),
-        bytes_(format_),
+        rounds_scales_(problem.option("scale_rounding") == "pow2" || format_ == "mxfp8"),
+        bytes_(format_ == "mxfp8" ? "e4m3fn" : format_),
         x_(problem, "x"),
         global_scale_(problem.tensor<float>("global_scale")),
         static_scale_(problem.tensor<float>("static_scale")),
@@ -53,14 +54,18 @@ class Quantize {
     return bytes_.scale_for(groups_.largest(row, block), rounds_scales_);
   }
 
-  uint8_t fp4_scale(int64_t row, int64_t block) {
+  uint8_t scale_as_byte(int64_t row, int64_t block) {
+    if (format_ == "mxfp8") {
+      const float scale = byte_scale(row, block);
+      return std::isnan(scale) ? 0xFF : std::ilogb(scale) + 127;
+    }
     const double largest = groups_.largest(row, block);
     if (format_ == "mxfp4") return mxfp4_scale(largest, rounds_scales_);
     return e4m3_.encode(global_scale_[0] * (static_cast<float>(largest) * (1.0F / 6)));
   }
 
   int fp4_code(int64_t element) {
-    const uint8_t scale = fp4_scale(element / k_, element % k_ / block_);
+    const uint8_t scale = scale_as_byte(element / k_, element % k_ / block_);
     if (format_ == "mxfp4") return mxfp4_code(x_[element], scale);
     const auto unit = static_cast<float>(e4m3_.decode(scale));
     return unit > 0 ? encode_e2m1(static_cast<float>(x_[element]) *
@@ -71,15 +76,15 @@ class Quantize {
   double expected_scale(int64_t element) {
     if (scaling_ != "block") return byte_scale(element, 0);
     if (turns_scales_) return byte_scale(element % m_, element / m_);
-    if (is_bytes_) return byte_scale(element / blocks_, element % blocks_);
-    if (fp4_scales_.empty()) {
-      fp4_scales_.assign(scale_count_, format_ == "mxfp4" ? 0x7F : 0);
+    if (has_f32_scales_) return byte_scale(element / blocks_, element % blocks_);
+    if (scale_bytes_.empty()) {
+      scale_bytes_.assign(scale_count_, format_ == "nvfp4" ? 0 : 0x7F);
       for (int64_t i = 0; i < m_ * blocks_; ++i) {
-        fp4_scales_[scale_byte(layout_, i / blocks_, i % blocks_, blocks_)] =
-            fp4_scale(i / blocks_, i % blocks_);
+        scale_bytes_[scale_byte(layout_, i / blocks_, i % blocks_, blocks_)] =
+            scale_as_byte(i / blocks_, i % blocks_);
       }
     }
-    return fp4_scales_[element];
+    return scale_bytes_[element];
   }
 
   bool is_exact_;
@@ -87,6 +92,7 @@ class Quantize {
   int64_t k_;
   std::string_view format_;
   bool is_bytes_;
+  bool has_f32_scales_;
   std::string_view scaling_;
   int64_t block_;
   int64_t blocks_;
@@ -100,7 +106,7 @@ class Quantize {
   std::span<float> static_scale_;
   int64_t scale_count_;
   Groups groups_{x_, k_, scaling_, block_};
-  std::vector<uint8_t> fp4_scales_;
+  std::vector<uint8_t> scale_bytes_;
 };
 
 }  // namespace

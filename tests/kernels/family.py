@@ -10,6 +10,7 @@ TENSORS = {
     "gemm": ["a", "b", "c", "bias"],
     "gemm_mxfp4": ["a", "b", "b_scale", "c", "bias", "a_scale"],
     "gemm_fp8": ["a", "b", "a_scale", "b_scale", "c", "bias"],
+    "gemm_mxfp8": ["a", "b", "a_scale", "b_scale", "c", "bias"],
     "gemm_nvfp4": ["a", "b", "a_scale", "b_scale", "alpha", "c", "bias"],
 }
 
@@ -24,6 +25,7 @@ def kinds(op, target):
         "gemm": {"dtype": ["bf16", "fp16"], "a_layout": ["mk", "km"], "b_layout": ["nk", "kn"]},
         "gemm_mxfp4": {"a_format": ["bf16", "mxfp4", "unquantised"]},
         "gemm_fp8": {"dtype": [fp8_of(target)], "scaling": ["tensor", "row", "block"]},
+        "gemm_mxfp8": {"a_format": ["mxfp8"]},
         "gemm_nvfp4": {"a_format": ["nvfp4", "unquantised"]},
     }[op]
     return [
@@ -76,9 +78,14 @@ class Product:
                 name: codes,
                 f"{name}_scale": rng.choice([0.75, 1.25], shape).astype(np.float32),
             }
+        if self.op == "gemm_mxfp8":
+            scales = rng.integers(126, 129, (rows, k // 32), np.uint8)
+            return {name: numerics.to_fp8(self._values(rows, k), "e4m3fn"), f"{name}_scale": scales}
         block, scales = (
-            (32, [126, 127, 128]) if self.op == "gemm_mxfp4" else (16, [0x30, 0x38, 0xBC])
+            (32, [126, 127, 128]) if self.op == "gemm_mxfp4" else (16, [0x30, 0x38, 0x3C])
         )
+        if self.options.get("a_format") == "unquantised" and block == 16:
+            scales[-1] |= 0x80  # decoded weights may have a scale with a sign
         return {
             name: rng.integers(0, 256, (rows, k // 2), np.uint8),
             f"{name}_scale": rng.choice(scales, (rows, k // block)).astype(np.uint8),
@@ -91,6 +98,8 @@ class Product:
                 scales = np.repeat(scales, 128, axis=1)[:, : codes.shape[1]]
                 scales = scales if name == "a" else np.repeat(scales, 128, axis=0)[: len(codes)]
             return numerics.fp8_values(self.dtype)[codes] * scales
+        if self.op == "gemm_mxfp8":
+            return numerics.fp8_values("e4m3fn")[codes] * numerics.scale_values(scales)
         if self.op == "gemm_nvfp4":
             if name == "b":
                 return numerics.decode_nvfp4(codes, scales) * self.plain["alpha"]

@@ -6,8 +6,8 @@ from family import fp8_of
 from layer_ops import assert_attended, attend, blank, normal, real, spread, starts, stored
 from simulated import LaunchError
 
-each_family = pytest.mark.parametrize("target", ["gfx950", "gfx1100", "sm_90a"])
-both_vendors = pytest.mark.parametrize("target", ["gfx950", "sm_90a"])
+each_family = pytest.mark.parametrize("target", ["gfx950", "gfx1100", "sm_90a", "sm_100a"])
+both_vendors = pytest.mark.parametrize("target", ["gfx950", "sm_90a", "sm_100a"])
 
 
 def band(queries, keys, causal=True, window=-1):

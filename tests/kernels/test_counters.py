@@ -27,7 +27,7 @@ def general(every_config):
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("target", AMD_TARGETS)
-@pytest.mark.parametrize("op", ["gemm", "gemm_mxfp4", "gemm_fp8", "gemm_nvfp4"])
+@pytest.mark.parametrize("op", ["gemm", "gemm_mxfp4", "gemm_fp8", "gemm_mxfp8", "gemm_nvfp4"])
 def test_every_configuration_passes_with_no_bank_conflict(check, target, op):
     report = check(target, "--op", op)
     assert report["not_run"] == []

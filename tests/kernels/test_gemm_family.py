@@ -17,6 +17,7 @@ SHUFFLES = {
     "gemm": {"b_layout": "shuffled"},
     "gemm_mxfp4": {"b_layout": "shuffled", "scale_layout": "shuffled"},
     "gemm_fp8": {"b_layout": "shuffled", "a_scale_layout": "km"},
+    "gemm_mxfp8": {"scale_layout": "128x4"},
     "gemm_nvfp4": {"scale_layout": "128x4"},
 }
 
@@ -28,6 +29,8 @@ def uses(open_device, every_config):
     def of(target, op):
         device = open_device(target)
         for config in every_config(target, op):
+            if config.variant == "skinny_quantising":  # test_quantize.py holds it to two calls
+                continue
             sizes = {"m": 8, "n": 16, "k": config.k_near(160)}
             own = {"scale_layout": "shuffled"} if ".shuffled." in config.label else {}
             choices = [kind | own for kind in kinds(op, target)]

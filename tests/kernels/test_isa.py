@@ -18,6 +18,7 @@ DENSE = for_kin(
     }
 )
 SCALED_FP4 = r"v_mfma_scale_f32_(16x16x128|32x32x64)_f8f6f4 .*cbsz:4 blgp:4"
+SCALED_FP8 = r"v_mfma_scale_f32_16x16x128_f8f6f4 (?!.*(cbsz|blgp))"
 FP8 = for_kin(
     {
         "gfx942": r"v_mfma_f32_(16x16x32|32x32x16)_fp8_fp8",
@@ -69,6 +70,8 @@ def test_products_use_the_deepest_matrix_instruction(kernels, target):
         wanted = FP8.get(target, DENSE[target]) if "fp8" in kernel.name else DENSE[target]
         if target == "gfx950" and is_packed_mxfp4(kernel):
             wanted = SCALED_FP4
+        if "mxfp8" in kernel.name:
+            wanted = SCALED_FP8 if target == "gfx950" else DENSE[target]
         assert bool(used) == multiplies(kernel), kernel.name
         assert all(re.match(wanted, text) for text in used), kernel.name
 
@@ -79,7 +82,7 @@ def test_main_loops_keep_wide_loads_in_flight(kernels, target):
         if not multiplies(kernel) or "general" in kernel.name:
             continue
         loop = kernel.main_loop()
-        scales = {"buffer_load_ubyte"} if "fp4" in kernel.name else set()
+        scales = {"buffer_load_ubyte"} if re.search("fp4|mxfp8", kernel.name) else set()
         if re.search("_blocks_|fp4_ping_pong", kernel.name):
             scales = {"buffer_load_dword"}
         copies = "_ac1" in kernel.name

@@ -9,7 +9,7 @@ from family import fp8_of, loaded, stored
 from simulated import LaunchError
 from targets import AMD_TARGETS
 
-each_family = pytest.mark.parametrize("target", ["gfx950", "gfx1201", "sm_90a"])
+each_family = pytest.mark.parametrize("target", ["gfx950", "gfx1201", "sm_90a", "sm_100a"])
 INT32 = np.iinfo(np.int32)
 
 

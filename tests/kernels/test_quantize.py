@@ -154,6 +154,24 @@ def test_mxfp4_scales_rounded_up_saturate_no_value(open_device, host, target):
         np.testing.assert_array_equal(found_codes, wanted)
 
 
+@both_wave_sizes
+@every_dtype
+def test_mxfp8(open_device, host, target, dtype):
+    m, k = 37, 160
+    x = awkward(m, k, dtype)
+    codes, units = fp8_by_numpy(loaded(x, dtype), "e4m3fn", 1, 32, is_pow2=True)
+    scales = np.nan_to_num(np.log2(units) + 127, nan=255).astype(np.uint8)
+    on_host = poisoned(codes, scales)
+    host("quantize_mxfp8", x, dtype, m, k, *on_host)
+    assert_same(on_host, (codes, scales))
+
+    tiled = numerics.shuffled_scales(scales, "128x4", padding=0x7F)
+    found = poisoned(codes, tiled)
+    options = {"dtype": dtype, "format": "mxfp8", "scale_layout": "128x4"}
+    open_device(target).launch("quantize", [x, *found], m=m, k=k, **options)
+    assert_same(found, (codes, tiled))
+
+
 def test_the_documented_mxfp4_block(host):
     x = np.zeros((1, 32), F32)
     x[0, :6] = [6.5, -0.25, 0.75, 2.5, -5, 3.5]
@@ -171,10 +189,11 @@ def test_nvfp4_finds_its_global_scale(host):
 
 @pytest.mark.parametrize("target", ["gfx942", "gfx950"])
 @pytest.mark.parametrize("scaling", ["tensor", "row", "block"])
+@pytest.mark.parametrize("m", [3, 19])  # few rows are quantised as they are loaded
 def test_a_linear_layer_in_one_call_equals_two_on_weights_prepared_here(
-    open_device, host, target, scaling
+    open_device, host, target, scaling, m
 ):
-    m, n, k, fp8 = 19, 144, 416, fp8_of(target)
+    n, k, fp8 = 144, 416, fp8_of(target)
     rng, device = np.random.default_rng(2), open_device(target)
     x, weights = stored(rng.normal(size=(m, k)), "bf16"), rng.normal(size=(n, k)).astype(F32)
     group = {"tensor": (n, k), "row": (1, k), "block": (128, 128)}[scaling]

@@ -6,8 +6,8 @@ import pytest
 from family import fp8_of
 from layer_ops import assert_attended, blank, normal, real, starts, stored
 
-each_family = pytest.mark.parametrize("target", ["gfx950", "gfx1100", "sm_90a"])
-both_vendors = pytest.mark.parametrize("target", ["gfx942", "sm_90a"])
+each_family = pytest.mark.parametrize("target", ["gfx950", "gfx1100", "sm_90a", "sm_100a"])
+both_vendors = pytest.mark.parametrize("target", ["gfx942", "sm_90a", "sm_100a"])
 HEADS = 2
 SLOPES = np.array([0.5, 0.03], np.float32)
 
@@ -97,7 +97,8 @@ class Batch:
 def test_one_call_mixes_decodes_chunks_prompts_and_idle_sequences(open_op, target):
     batch = Batch([(1, 150), (0, 20), (70, 300), (0, 0), (33, 33), (2, 5)], spare_rows=3)
     variants = batch.check(batch.paged(open_op(target, "paged_attention")))
-    assert {"split", "ragged_wgmma" if target == "sm_90a" else "ragged", "general"} <= variants
+    ragged = {"sm_90a": "ragged_wgmma", "sm_100a": "ragged_tcgen05"}.get(target, "ragged")
+    assert {"split", ragged, "general"} <= variants
 
 
 @both_vendors

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from family import TENSORS, Product, fits, kinds
 
-OPS = [*TENSORS, "moe", "gr_read"]
-every_gemm = pytest.mark.parametrize("op", TENSORS)
+GEMMS = [op for op in TENSORS if op != "gemm_mxfp8"]
+OPS = [*GEMMS, "moe", "gr_read"]
+every_gemm = pytest.mark.parametrize("op", GEMMS)
 
 
 @pytest.fixture
@@ -44,6 +45,19 @@ def test_every_configuration_equals_its_reference(tool, sim_pkg, op):
 def test_ragged_tiles_with_a_bias_and_f32_output_are_exact(uses, op, n, k):
     for device, config, options in uses(op, m=40, n=n, k=k, out_dtype="f32"):
         Product(op, **options).assert_exact(device, config)
+
+
+def test_a_problem_launched_again_reads_and_writes_its_new_tensors(open_device):
+    device, sizes = open_device("sm_90a"), {"m": 130, "n": 72, "k": 128}
+    values = np.random.default_rng(0).integers(-1, 2, (2, 202, 128))
+    calls = [
+        [*np.split(numerics.to_bits(each, "bf16"), [130]), np.zeros((130, 72), np.uint16)]
+        for each in values
+    ]
+    for tensors in calls:
+        device.launch("gemm", tensors, **sizes)
+    for each, (*_, c) in zip(values, calls, strict=True):
+        np.testing.assert_array_equal(numerics.from_bits(c, "bf16"), each[:130] @ each[130:].T)
 
 
 @every_gemm
@@ -134,6 +148,8 @@ def test_a_batch_of_small_products_with_a_shared_operand(uses, shared):
         ("gemm_fp8", {"scaling": "tensor", "a_format": "bf16"}, "wgmma_persistent"),
         ("gemm_fp8", {"m": 3, "scaling": "block"}, "wgmma_swapped"),
         ("gemm_mxfp4", {"a_format": "unquantised", "bias": 1}, "wgmma_any"),
+        ("gemm_fp8", {"scaling": "row", "fast_sums": 1}, "wgmma_fast"),
+        ("gemm_mxfp4", {"b_layout": "shuffled"}, "wgmma_shuffled"),
         ("gemm_nvfp4", {"scale_layout": "128x4"}, "wgmma_decoded"),
     ],
 )

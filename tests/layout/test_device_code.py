@@ -77,8 +77,11 @@ def test_the_ring_and_tma_need_no_wgmma(blackwell, tmp_path):
         "mbarrier.try_wait",
     ):
         assert instruction in ptx
-    included = set(re.findall(r"common/tma/\w+\.h", (HERE / "ring.cu").read_text()))
-    assert included == {f"common/tma/{path.name}" for path in TEMPLATES.glob("common/tma/*.h")}
+    every_header = tmp_path / "headers.cu"
+    headers = sorted(TEMPLATES.glob("common/tma/*.h"))
+    every_header.write_text("".join(f'#include "common/tma/{path.name}"\n' for path in headers))
+    result = compile_with(blackwell, every_header)
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_wgmma_is_refused_where_there_is_none(blackwell):
@@ -89,6 +92,8 @@ def test_wgmma_is_refused_where_there_is_none(blackwell):
 def test_hopper_kernels_do_no_lane_arithmetic():
     # A row's cluster has no fragments: its lanes gather the warps' results.
     headers = [*TEMPLATES.glob("*/hopper*.h"), *TEMPLATES.glob("common/hopper/*.h")]
+    headers += [*TEMPLATES.glob("*/blackwell*.h"), *TEMPLATES.glob("common/blackwell/*.h")]
+    headers += [*TEMPLATES.glob("*/tma_*.h"), *TEMPLATES.glob("attention/warp_*.h")]
     headers += [path for path in TEMPLATES.glob("common/tma/*.h") if path.name != "row_cluster.h"]
     assert len(headers) > 30
     arithmetic = re.compile(r"lane_id\(\) *(/|%|>>|&[^&])")

@@ -1,47 +1,18 @@
-// The policy that an op gives to PersistentGemm and SwappedGemm:
-//
-//   Tile<rows, sharers>, Stage<Left, Right>    what a step holds in shared memory
-//   rows_of_a(), rows_of_b()                   where TMA finds it
-//   helper_warps, help()                       more warps, which copy the rest
-//   multiply()                                 a warpgroup's main loop
-//   Sum                                        f32 or i32
-//   scales_rows                                whether the sums still lack Finish::row_scale()
-//   sums_twice                                 whether that keeps two sets of sums
-//   finish()                                   c, and what is done to its sums
-//   has_batch
-//   has_column_blocks                          whether a tile must start on a multiple of its width
-//   row_alignment                              of a tile's first row
+// To the policy of common/tma/operands.h, Hopper's kernels add multiply(): a warpgroup's main loop.
 #pragma once
 
 #include "common/hopper/main_loop.h"
+#include "common/tma/operands.h"
 
 namespace pyhip_aot::device::hopper {
 
-// A product of two row-major matrices, for an op to extend.
 template <class Config, class T, i32 depth = Config::block_k>
-struct PlainOperands {
-  using Arguments = typename Config::Arguments;
-  template <i32 rows, i32 sharers>
-  using Tile = SwizzledTile<T, rows, depth, sharers>;
-  template <class Left, class Right>
-  using Stage = OperandStage<Left, Right>;
-  using Sum = Either<is_same<T, i8>, i32, f32>;
-  static constexpr bool has_batch = false, sums_twice = false, has_column_blocks = false;
-  static constexpr bool scales_rows = is_same<T, i8>;
-  static constexpr i32 helper_warps = 0, row_alignment = 1;
-
-  static PYHIP_DEVICE OperandRows rows_of_a(const Arguments& p, TileOfC tile, Sharers among) {
-    return {p.a, tile.row, among, p.m};
-  }
-
-  static PYHIP_DEVICE OperandRows rows_of_b(const Arguments& p, TileOfC tile, Sharers among) {
-    return {p.b, tile.column, among};
-  }
-
-  template <class Loop, bool is_swapped, i32 width, class Meanwhile>
-  static PYHIP_DEVICE void multiply(const Arguments& /*p*/, typename Loop::Ring& ring,
-                                    typename Loop::Cursor& at, i32 warp, Steps steps,
-                                    Accumulator<width, Sum>& sums, Meanwhile meanwhile) {
+struct PlainOperands : TiledOperands<Config, T, depth> {
+  template <class Loop, bool is_swapped, i32 width, class Sum, class Meanwhile>
+  static PYHIP_DEVICE void multiply(const typename Config::Arguments& /*p*/,
+                                    typename Loop::Ring& ring, typename Loop::Cursor& at, i32 warp,
+                                    Steps steps, Accumulator<width, Sum>& sums,
+                                    Meanwhile meanwhile) {
     Loop::multiply(ring, at, warp / warpgroup_warps, steps, sums, meanwhile);
   }
 };

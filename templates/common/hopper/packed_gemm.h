@@ -4,7 +4,7 @@
 
 #include "common/hopper/packed_main_loop.h"
 #include "common/hopper/swapped_kernel.h"
-#include "common/hopper/swapped_output.h"
+#include "common/tma/swapped_output.h"
 
 namespace pyhip_aot::device::hopper {
 

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "common/hopper/packed_formats.h"
-#include "common/hopper/swizzled_tile.h"
 #include "common/tma/pipeline.h"
 #include "common/tma/scheduler.h"
+#include "common/tma/swizzled_tile.h"
 #include "prelude/atoms.h"
 
 namespace pyhip_aot::device::hopper {

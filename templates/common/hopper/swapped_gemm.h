@@ -3,7 +3,7 @@
 
 #include "common/hopper/operands.h"
 #include "common/hopper/swapped_kernel.h"
-#include "common/hopper/swapped_output.h"
+#include "common/tma/swapped_output.h"
 
 namespace pyhip_aot::device::hopper {
 
@@ -46,20 +46,11 @@ struct SwappedProduct : TilesOfGrid<Config, Operands::row_alignment> {
   template <class Store>
   static PYHIP_DEVICE void consume(const Arguments& p, Ring& ring, Terms& terms, TileOfC tile,
                                    Steps steps, i32 warp, const Store& store) {
-    const auto output = output_at(p, tile, terms);
+    const auto output = swapped_output<Operands>(p, tile, terms);
     typename Loop::Cursor at;
     Accumulator<block_m, typename Operands::Sum> accumulator{};
     Operands::template multiply<Loop, true>(p, ring, at, warp, steps, accumulator, [] {});
     store(accumulator, output);
-  }
-
-  static PYHIP_DEVICE auto output_at(const Arguments& p, TileOfC tile, Terms& terms) {
-    const Corner corner{tile.row, tile.column};
-    wait_for_previous_kernel();
-    const Finish finish = Operands::finish(p, tile.member);
-    return with_row_scales<typename Operands::Sum>(
-        FinishingOutput<block_n>(finish, corner, terms),
-        [=](i32 row) { return finish.row_scale(corner.row + row); });
   }
 };
 

@@ -3,8 +3,9 @@
 // memory.
 #pragma once
 
-#include "common/hopper/swapped_epilogue.h"
-#include "common/tma/scheduler.h"
+#include "common/tma/swapped_epilogue.h"
+#include "common/tma/tiles_of_c.h"
+#include "prelude/hopper.h"
 
 namespace pyhip_aot::device::hopper {
 
@@ -59,17 +60,6 @@ class SwappedKernel {
     Product::produce(arguments, shared.ring, tile, steps, warp - consumer_warps);
     Epilogue::skip();
   }
-};
-
-// The tiles of a matrix product, one to a cluster.
-template <class Config, i32 row_alignment = 1>
-struct TilesOfGrid {
-  static PYHIP_DEVICE TileOfC tile(const typename Config::Arguments& p) {
-    return {moved_inside(block_y() * Config::block_m, Config::block_m, p.m, row_alignment),
-            cluster_x() * Config::block_n, block_z()};
-  }
-
-  static PYHIP_DEVICE bool is_empty(TileOfC /*tile*/) { return false; }
 };
 
 }  // namespace pyhip_aot::device::hopper

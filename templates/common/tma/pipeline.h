@@ -7,26 +7,26 @@
 
 namespace pyhip_aot::device::hopper {
 
+// A thread's place in a ring.
+template <i32 stages>
+struct RingCursor {
+  i32 slot = 0;
+  u32 lap = 0;  // its parity
+
+  // By at most `stages`.
+  PYHIP_DEVICE void advance(i32 steps = 1) {
+    slot += steps;
+    if (slot >= stages) {
+      slot -= stages;
+      lap ^= 1;
+    }
+  }
+};
+
 template <class Stage, i32 stages, i32 cluster_blocks = 1>
 class Pipeline {
-  // Consumers release a stage only after they have the next one.
-  static_assert(stages >= 2);
-
  public:
-  // A thread's place in the ring.
-  struct Cursor {
-    i32 slot = 0;
-    u32 lap = 0;  // its parity
-
-    // By at most `stages`.
-    PYHIP_DEVICE void advance(i32 steps = 1) {
-      slot += steps;
-      if (slot >= stages) {
-        slot -= stages;
-        lap ^= 1;
-      }
-    }
-  };
+  using Cursor = RingCursor<stages>;
 
   // For one thread. Each of the `producers` arrives once on filled() for a stage.
   PYHIP_DEVICE void init(i32 producers, i32 consumer_warps) {
@@ -43,6 +43,7 @@ class Pipeline {
   }
 
   PYHIP_DEVICE MBarrier& filled(Cursor at) { return filled_[at.slot]; }
+  PYHIP_DEVICE MBarrier& released(Cursor at) { return released_[at.slot]; }
 
   // One that this thread has seen filled.
   PYHIP_DEVICE const Stage& operator[](Cursor at) const { return stages_[at.slot]; }
@@ -64,11 +65,9 @@ class Pipeline {
     }
   }
 
-  // The producer's last act: a block must outlive the releases that its peers send it.
+  // The producer's last act: a block must outlive the releases that others send it.
   PYHIP_DEVICE void drain(Cursor at) {
-    if constexpr (cluster_blocks > 1) {
-      for (i32 slot = 0; slot < stages; ++slot, at.advance()) wait_until_free(at);
-    }
+    for (i32 slot = 0; slot < stages; ++slot, at.advance()) wait_until_free(at);
   }
 
  private:

@@ -1,8 +1,9 @@
-// What moe's wgmma kernels know of a tile of sorted rows: where its activations and scales lie.
+// What moe's wgmma and tcgen05 kernels know of a tile of sorted rows: where its activations and
+// scales lie.
 #pragma once
 
-#include "common/hopper/finish.h"
-#include "common/hopper/fp8_main_loop.h"
+#include "common/tma/finish.h"
+#include "common/tma/fp8_scales.h"
 #include "moe/rows.h"
 
 namespace pyhip_aot::device::moe {

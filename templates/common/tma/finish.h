@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/output.h"
-#include "prelude/hopper.h"
 #include "prelude/lanes.h"
+#include "prelude/tma.h"
 
 namespace pyhip_aot::device::hopper {
 

@@ -3,8 +3,8 @@
 // `tile` here starts at the warp's own rows.
 #pragma once
 
-#include "common/hopper/finish.h"
 #include "common/tma/epilogue.h"
+#include "common/tma/finish.h"
 #include "common/tma/scheduler.h"
 
 namespace pyhip_aot::device::hopper {
@@ -28,11 +28,10 @@ PYHIP_DEVICE void store_f32(const Accumulator<width>& accumulator, const Output&
 
 // Operands::finish(arguments, member) gives the options. A loop that sums twice has no registers
 // to keep the last tile in, so that goes to shared memory at once.
-template <class Config, class Operands>
+template <class Config, class Operands, bool defers = !Operands::sums_twice>
 class FinishingWriter {
   using Arguments = typename Config::Arguments;
   static constexpr i32 width = Config::block_n, warps = Config::block_m / warp_rows;
-  static constexpr bool defers = !Operands::sums_twice;
   using Epilogue =
       TmaEpilogue<width, defers ? 2 : cdiv(width, box_columns_for(width)), DeepCorner<1>>;
   using Terms = WarpgroupTerms<width>;

@@ -1,9 +1,7 @@
-// 16-bit operands whose type and layout are known only at run time. Only the
-// short main loop is compiled for each choice, so the options multiply no kernels.
+// A 16-bit operand whose type and layout are known only at run time.
 #pragma once
 
-#include "common/hopper/batch_rows.h"
-#include "common/units.h"
+#include "common/tma/batch_rows.h"
 
 namespace pyhip_aot::device::hopper {
 
@@ -27,6 +25,11 @@ union EitherTile {
     } else {
       return straight.operand(first_row, slice, is_shuffled);
     }
+  }
+
+  PYHIP_DEVICE u64 descriptor(i32 slice, StoredAs stored) const {
+    if (may_turn && stored.is_turned) return operand<may_turn>(0, slice, false).descriptor;
+    return straight.descriptor(slice, stored);
   }
 };
 
@@ -52,39 +55,5 @@ struct EitherRows : BatchRows {
 
   PYHIP_DEVICE DeepCorner<1> turned(i32 column) const { return {column, first, {member}}; }
 };
-
-// How one of a stage's tiles lies.
-struct StoredAs {
-  bool is_turned;
-  bool is_shuffled;
-};
-
-template <class T, bool turns_left, bool turns_right>
-struct ReadAs {
-  StoredAs left;
-  StoredAs right;
-
-  template <class Stage, i32 width>
-  PYHIP_DEVICE void multiply(Accumulator<width>& accumulator, const Stage& stage, i32 row,
-                             i32 slice, bool add) const {
-    wgmma<T>(accumulator, stage.left.template operand<turns_left>(row, slice, left.is_shuffled),
-             stage.right.template operand<turns_right>(0, slice, right.is_shuffled), add);
-  }
-};
-
-// Calls body(ReadAs<...>{}) for these choices.
-template <class Stage, class Body>
-PYHIP_DEVICE void with_reading(i32 dtype, StoredAs left, StoredAs right, const Body& body) {
-  with_half_type(dtype, [&]<class T>(T) {
-    if constexpr (Stage::Right::may_turn) {
-      if (right.is_turned && left.is_turned) return body(ReadAs<T, true, true>{left, right});
-      if (right.is_turned) return body(ReadAs<T, false, true>{left, right});
-    }
-    if constexpr (Stage::Left::may_turn) {
-      if (left.is_turned) return body(ReadAs<T, true, false>{left, right});
-    }
-    body(ReadAs<T, false, false>{left, right});
-  });
-}
 
 }  // namespace pyhip_aot::device::hopper

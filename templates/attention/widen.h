@@ -1,4 +1,4 @@
-// Copies an FP8 tensor of aligned rows to a dense one of bf16, for the wgmma kernel. Hopper's FP8
+// Copies an FP8 tensor of aligned rows to a dense one of bf16, for the 16-bit kernels. Hopper's FP8
 // products keep too few bits of a sum for the logits.
 #pragma once
 

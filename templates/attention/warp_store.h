@@ -1,7 +1,7 @@
-// A warp's rows of results, from a wgmma accumulator to memory.
+// A warp's rows of results, from an Accumulator to memory.
 #pragma once
 
-#include "attention/hopper_softmax.h"
+#include "attention/warp_softmax.h"
 
 namespace pyhip_aot::device::attention {
 

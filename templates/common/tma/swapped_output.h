@@ -1,8 +1,8 @@
 // Stores pieces of c: as they are, or with every option of a GEMM.
 #pragma once
 
-#include "common/hopper/finish.h"
-#include "common/hopper/swapped_epilogue.h"
+#include "common/tma/finish.h"
+#include "common/tma/swapped_epilogue.h"
 
 namespace pyhip_aot::device::hopper {
 
@@ -184,14 +184,24 @@ struct RowScaledOutput {
   }
 };
 
-// The sums of signed bytes still lack the scales of a's rows.
-template <class Sum, class Output, class ScaleOf>
+template <bool scales_rows, class Output, class ScaleOf>
 PYHIP_DEVICE auto with_row_scales(const Output& output, const ScaleOf& scale_of) {
-  if constexpr (is_same<Sum, i32>) {
+  if constexpr (scales_rows) {
     return RowScaledOutput<Output, ScaleOf>{output, scale_of};
   } else {
     return output;
   }
+}
+
+// Of a GEMM's tile, by the policy of operands.h.
+template <class Operands, class Arguments, i32 block_n>
+PYHIP_DEVICE auto swapped_output(const Arguments& p, TileOfC tile, SharedTerms<block_n>& terms) {
+  const Corner corner{tile.row, tile.column};
+  wait_for_previous_kernel();
+  const Finish finish = Operands::finish(p, tile.member);
+  return with_row_scales<Operands::scales_rows>(
+      FinishingOutput<block_n>(finish, corner, terms),
+      [=](i32 row) { return finish.row_scale(corner.row + row); });
 }
 
 }  // namespace pyhip_aot::device::hopper

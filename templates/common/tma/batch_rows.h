@@ -1,7 +1,7 @@
 // An operand in one member of a batch, which is plain or, for weights, shuffled.
 #pragma once
 
-#include "common/hopper/main_loop.h"
+#include "common/tma/loading.h"
 
 namespace pyhip_aot::device::hopper {
 

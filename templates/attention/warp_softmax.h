@@ -1,8 +1,8 @@
-// The online softmax of the two rows that a lane has in a wgmma accumulator.
+// The online softmax of the two rows that a lane has in an Accumulator.
 #pragma once
 
 #include "common/attention/queries.h"
-#include "prelude/hopper.h"
+#include "prelude/tma.h"
 
 namespace pyhip_aot::device::attention {
 
@@ -27,6 +27,9 @@ class WarpgroupSoftmax {
 
   static constexpr i32 rows = lane_rows;
   using Rows = RowFactors;
+  struct Nothing {
+    PYHIP_DEVICE void operator()() const {}
+  };
 
  public:
   PYHIP_DEVICE WarpgroupSoftmax(const Queries<Weight>& queries, const Mask& mask, u32 first_row,
@@ -45,9 +48,10 @@ class WarpgroupSoftmax {
 
   // Turns a tile's products into weights, most often with one multiply-add for each. They are
   // scaled first for a bias, for a scale that is not positive, or if they are too large for the
-  // product to cancel itself.
-  template <i32 keys>
-  PYHIP_DEVICE void weigh(hopper::Accumulator<keys>& scores, i32 first_key) {
+  // product to cancel itself. on_factors() is called as soon as factors() are known.
+  template <i32 keys, class OnFactors = Nothing>
+  PYHIP_DEVICE void weigh(hopper::Accumulator<keys>& scores, i32 first_key,
+                          const OnFactors& on_factors = {}) {
     const i32 lane_key = first_key + Piece::column();
     Rows unapplied = scales_;
     const auto apply_scales = [&] {
@@ -67,6 +71,7 @@ class WarpgroupSoftmax {
       const f32 before = totals_[row].largest;
       factors_[row] = totals_[row].raise_to(risen - before > slack ? risen : before);
     }
+    on_factors();
     PYHIP_UNROLL
     for (i32 i = 0; i < keys / 2; ++i) {
       const i32 row = Own<keys>::row_of(i);

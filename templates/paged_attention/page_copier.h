@@ -1,5 +1,6 @@
-// A warpgroup copies rows of a paged cache into the tiles that wgmma reads. TMA is cheaper, but
-// needs whole boxes from one page, and would bring whatever lies in a page's unused slots.
+// A warpgroup copies rows of a paged cache into the tiles that the tensor cores read. TMA is
+// cheaper, but needs whole boxes from one page, and would bring whatever lies in a page's unused
+// slots.
 #pragma once
 
 #include "common/attention/key_range.h"

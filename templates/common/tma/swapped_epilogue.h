@@ -1,10 +1,10 @@
 // Hands an output the sums of accumulators that hold c transposed, as they do when the weights are
-// wgmma's 64-row operand. The unit is a piece: a warp's 16 columns of c by 8 rows.
+// the left operand. The unit is a piece: a warp's 16 columns of c by 8 rows.
 #pragma once
 
 #include "common/tma/scheduler.h"
-#include "prelude/hopper.h"
 #include "prelude/math.h"
+#include "prelude/tma.h"
 
 namespace pyhip_aot::device::hopper {
 
