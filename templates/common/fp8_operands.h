@@ -59,15 +59,17 @@ PYHIP_DEVICE void add_step(Sums& sums, const ScaledTile<CodesA, ScalesA, 1>& a,
 
 // A scale for each row of a and of b, or with a stride of 0, one for all.
 struct OuterScales {
-  const f32* of_a;  // null if they enter elsewhere
+  const f32* of_a;
   const f32* of_b;
   u32 stride;
   u32 m;
   u32 n;
 
+  PYHIP_DEVICE f32 of_column(u32 column) const {
+    return load_global<f32>(of_b + min(column, n - 1) * stride);
+  }
   PYHIP_DEVICE f32 at(u32 row, u32 column) const {
-    return (of_a != nullptr ? load_global<f32>(of_a + min(row, m - 1) * stride) : 1.0F) *
-           load_global<f32>(of_b + min(column, n - 1) * stride);
+    return load_global<f32>(of_a + min(row, m - 1) * stride) * of_column(column);
   }
 
   template <class Sums>

@@ -109,8 +109,12 @@ class QuantisingLoader {
     for (i32 round = 0; round < rounds; ++round) {
       ByteGroup group = groups_[round];
       Vector<u32, 2> codes{};
+      // Or the compiler unpacks it right after its load, and so waits for every load in flight.
+      Chunk fetched = fetched_[round];
+      PYHIP_UNROLL
+      for (i32 word = 0; word < Chunk::size; ++word) pin(fetched[word]);
       if (round * round_rows < band_.values.rows) {
-        const auto values = from_chunk<T>(fetched_[round]);
+        const auto values = from_chunk<T>(fetched);
         if constexpr (has_blocks) {
           group = ByteGroup::fitting(
               band_, across_lanes<1, row_lanes>(largest_magnitude(values), Largest{}));

@@ -88,12 +88,16 @@ class WaveGemms {
 
   static PYHIP_DEVICE void scale(const Shared& shared, const Problem& problem, Place corner,
                                  Sums& sums) {
-    problem.scales.apply(sums, corner);
     if constexpr (surveys) {
-      sums.update_runs(sums, [&](Place at, const Run& run, const Run& /*same*/) {
+      sums.update_runs(sums, [&](Place at, Run run, const Run& /*same*/) {
         const f32 of_a = shared.survey.group_of(problem.a, at.row).scale();
-        return each([&](f32 sum) { return sum * of_a; }, run);
+        PYHIP_UNROLL
+        for (i32 i = 0; i < Run::size; ++i)
+          run[i] *= of_a * problem.scales.of_column(corner.column + at.column + i);
+        return run;
       });
+    } else {
+      problem.scales.apply(sums, corner);
     }
   }
 

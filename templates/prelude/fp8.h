@@ -109,4 +109,25 @@ PYHIP_DEVICE Run decode_four(u32 codes) {
 #endif
 }
 
+// The same as a 16-bit type, which holds them exactly.
+template <class T>
+PYHIP_DEVICE Vector<u32, 2> widened_four(u32 codes) {
+#if defined(PYHIP_AOT_CDNA) && defined(PYHIP_AOT_HAS_FP4) && !defined(PYHIP_AOT_SIM)
+  if constexpr (is_same<T, bf16>) {
+    return {{bit_cast<u32>(__builtin_amdgcn_cvt_scalef32_pk_bf16_fp8(codes, 1.0F, false)),
+             bit_cast<u32>(__builtin_amdgcn_cvt_scalef32_pk_bf16_fp8(codes, 1.0F, true))}};
+  } else {
+    return {{bit_cast<u32>(__builtin_amdgcn_cvt_scalef32_pk_f16_fp8(codes, 1.0F, false)),
+             bit_cast<u32>(__builtin_amdgcn_cvt_scalef32_pk_f16_fp8(codes, 1.0F, true))}};
+  }
+#endif
+  const Run values = decode_four(codes);
+  Vector<u32, 2> wide{};
+  PYHIP_UNROLL
+  for (i32 pair = 0; pair < 2; ++pair) {
+    wide[pair] = pack_exact_pair<T>(values[2 * pair], values[2 * pair + 1]);
+  }
+  return wide;
+}
+
 }  // namespace pyhip_aot::device

@@ -275,7 +275,7 @@ def test_the_search_has_short_tiles_for_an_m_just_past_a_tile(candidates):
     [
         ("gemm", "m=567 n=640 k=11328", "wgmma_swapped.bm128.bn128.bk64.s4.sk4"),
         ("gemm", "m=52 n=2560 k=1216", "wgmma_persistent.bm64.bn48.bk128.s7.cm1.cn1"),
-        ("gemm_mxfp4", "m=16 n=2112 k=7168", "wgmma_prepared.bm16.bn64.bk256.s4.sk6"),
+        ("gemm_mxfp4", "m=16 n=2112 k=7168", "wgmma_prepared.bm16.bn64.bk128.s8.sk7"),
         ("gemm_mxfp4", "m=16 n=3072 k=1536", "wgmma_fused.bm16.bn64.s4.sk4.q4"),
     ],
 )

@@ -14,26 +14,6 @@ PYHIP_DEVICE u32 interleaved(u32 low, u32 high, i32 i) {
   return permute_bytes(low, high, i == 0 ? 0x05040100 : 0x07060302);
 }
 
-template <class T>
-PYHIP_DEVICE Quad widened_four(u32 codes) {
-#if defined(PYHIP_AOT_CDNA) && defined(PYHIP_AOT_HAS_FP4) && !defined(PYHIP_AOT_SIM)
-  if constexpr (is_same<T, bf16>) {
-    return {{bit_cast<u32>(__builtin_amdgcn_cvt_scalef32_pk_bf16_fp8(codes, 1.0F, false)),
-             bit_cast<u32>(__builtin_amdgcn_cvt_scalef32_pk_bf16_fp8(codes, 1.0F, true))}};
-  } else {
-    return {{bit_cast<u32>(__builtin_amdgcn_cvt_scalef32_pk_f16_fp8(codes, 1.0F, false)),
-             bit_cast<u32>(__builtin_amdgcn_cvt_scalef32_pk_f16_fp8(codes, 1.0F, true))}};
-  }
-#endif
-  const Run values = decode_four(codes);
-  Quad wide{};
-  PYHIP_UNROLL
-  for (i32 pair = 0; pair < 2; ++pair) {
-    wide[pair] = pack_exact_pair<T>(values[2 * pair], values[2 * pair + 1]);
-  }
-  return wide;
-}
-
 // Values 8 * cell to 8 * cell + 7 of a chunk.
 template <class T, class Stored>
 PYHIP_DEVICE Chunk widened(const Chunk& raw, [[maybe_unused]] u32 cell) {
