@@ -1,6 +1,6 @@
 // A schedule for eight waves, two on each SIMD. The second four run one barrier behind the first,
 // so that one wave of a SIMD multiplies while the other loads. A turn of loading and multiplying
-// covers a quarter of the wave's sums, for a whole step of k.
+// covers half of the wave's sums, or a quarter, for a whole step of k.
 #pragma once
 
 #include "common/accumulator.h"
@@ -12,7 +12,8 @@ namespace pyhip_aot::device {
 template <class LoaderA, class LoaderB, i32 stages, bool async_copy>
 class RefillingPipeline {
  public:
-  static_assert(stages <= 2);
+  static_assert(async_copy ? stages == 2 : stages <= 2);
+  static constexpr bool copies = async_copy;
   using Stage = OperandStage<LoaderA, LoaderB>;
   using Shared = Stage[stages];
 
@@ -28,7 +29,7 @@ class RefillingPipeline {
     for (i32 stage = 0; stage < stages; ++stage) {
       if (stage > 0) advance();
       refill_b();
-      refill_a();
+      if (!async_copy || stage == 0) refill_a();  // the first turn copies the other
     }
     barrier_for_next();
   }
@@ -36,7 +37,7 @@ class RefillingPipeline {
   PYHIP_DEVICE const Stage& stage() const { return shared_[current_]; }
   PYHIP_DEVICE const Stage& next_stage() const { return shared_[next()]; }
 
-  // Comes between two steps' refills. It has a turn to itself that is otherwise short.
+  // Comes between two steps' refills.
   PYHIP_DEVICE void advance() {
     if constexpr (async_copy) {
       a_.advance();
@@ -53,10 +54,10 @@ class RefillingPipeline {
   }
 
   // A barrier that leaves the copies in flight.
-  static PYHIP_DEVICE void barrier_for_turn() { meet<stages>(); }
-  // One before which the wave's part of the older tile in flight has landed.
-  static PYHIP_DEVICE void barrier_for_next() { meet<stages - 1>(); }
-  static PYHIP_DEVICE void finish() { meet<0>(); }
+  static PYHIP_DEVICE void barrier_for_turn() { meet<1, 2>(); }
+  // One after refill_b(), before which the wave's part of the other stage has landed.
+  static PYHIP_DEVICE void barrier_for_next() { meet<0, 1>(); }
+  static PYHIP_DEVICE void finish() { meet<0, 0>(); }
 
  private:
   PYHIP_DEVICE u32 next() const { return stages == 1 ? 0 : current_ ^ 1; }
@@ -73,12 +74,12 @@ class RefillingPipeline {
     keep_order();
   }
 
-  template <i32 stages_in_flight>
+  template <i32 tiles_of_a, i32 tiles_of_b>  // that may stay in flight
   static PYHIP_DEVICE void meet() {
     keep_order();
 #if defined(PYHIP_AOT_HAS_ASYNC_COPY)
     if constexpr (async_copy) {
-      barrier_after_copies<stages_in_flight*(LoaderA::copies + LoaderB::copies)>();
+      barrier_after_copies<tiles_of_a * LoaderA::copies + tiles_of_b * LoaderB::copies>();
     }
 #endif
     if constexpr (!async_copy) barrier();
@@ -99,31 +100,15 @@ struct PingPong {
   static PYHIP_DEVICE void run(Sums& sums, Stages& pipeline, i32 k) {
     Quarters<Sums, Stages> step(sums);
     const bool is_behind = wave_id() >= 4;
-    step.load_b(pipeline.stage(), 0);
+    if constexpr (!Stages::copies) step.load_b(pipeline.stage(), 0);
     if (is_behind) Stages::barrier_for_turn();
     PYHIP_NO_UNROLL
     for (i32 left = k; left > 0; left -= block_k) {
-      step.load_a(pipeline.stage(), 0);
-      step.load_scales(pipeline.stage(), 0);
-      Stages::barrier_for_turn();
-      step.multiply(0, 0);
-
-      step.load_b(pipeline.stage(), 1);
-      step.load_scales(pipeline.stage(), 1);
-      pipeline.advance();
-      Stages::barrier_for_turn();
-      step.multiply(0, 1);
-
-      // The waves behind have now read all of b, and after the next turn all of a.
-      step.load_a(pipeline.stage(), 1);
-      pipeline.refill_b();
-      Stages::barrier_for_next();
-      step.multiply(1, 0);
-
-      step.load_b(pipeline.next_stage(), 0);
-      pipeline.refill_a();
-      Stages::barrier_for_next();
-      step.multiply(1, 1);
+      if constexpr (Stages::copies) {
+        step_in_halves(step, pipeline);
+      } else {
+        step_in_quarters(step, pipeline);
+      }
     }
     if (!is_behind) Stages::barrier_for_turn();
     pipeline.finish();
@@ -131,6 +116,53 @@ struct PingPong {
   }
 
  private:
+  // Each turn replaces the tile that the turn before has read to its end.
+  template <class Step, class Stages>
+  static PYHIP_DEVICE void step_in_halves(Step& step, Stages& pipeline) {
+    const auto& stage = pipeline.next_stage();
+    step.load_b(stage, 0);
+    step.load_b(stage, 1);
+    step.load_a(stage, 0);
+    step.load_scales(stage, 0);
+    pipeline.refill_a();
+    Stages::barrier_for_turn();
+    step.multiply(0, 0, /*ends_turn=*/false);
+    step.multiply(0, 1);
+
+    step.load_a(stage, 1);
+    step.load_scales(stage, 1);
+    pipeline.advance();
+    pipeline.refill_b();
+    Stages::barrier_for_next();
+    step.multiply(1, 0, /*ends_turn=*/false);
+    step.multiply(1, 1);
+  }
+
+  // Twice the barriers, which let one stage do.
+  template <class Step, class Stages>
+  static PYHIP_DEVICE void step_in_quarters(Step& step, Stages& pipeline) {
+    step.load_a(pipeline.stage(), 0);
+    step.load_scales(pipeline.stage(), 0);
+    Stages::barrier_for_turn();
+    step.multiply(0, 0);
+
+    step.load_b(pipeline.stage(), 1);
+    step.load_scales(pipeline.stage(), 1);
+    Stages::barrier_for_turn();
+    step.multiply(0, 1);
+
+    // The waves behind have now read all of b, and after the next turn all of a.
+    step.load_a(pipeline.stage(), 1);
+    pipeline.refill_b();
+    Stages::barrier_for_turn();
+    step.multiply(1, 0);
+
+    step.load_b(pipeline.next_stage(), 0);
+    pipeline.refill_a();
+    Stages::barrier_for_turn();
+    step.multiply(1, 1);
+  }
+
   // The operands of one step that are in registers: either half of a, and both halves of b.
   template <class Sums, class Stages>
   class Quarters {
@@ -177,7 +209,7 @@ struct PingPong {
 
     // The barrier that hands the matrix pipe to the SIMD's other wave comes before the last
     // product, since that wave takes a while to wake.
-    PYHIP_DEVICE void multiply(i32 half_a, i32 half_b) {
+    PYHIP_DEVICE void multiply(i32 half_a, i32 half_b, bool ends_turn = true) {
       constexpr i32 atoms = rows * columns;
       set_priority<1>();
       PYHIP_UNROLL
@@ -185,7 +217,7 @@ struct PingPong {
         const i32 atom = scales_products ? turn / slices : turn % atoms;
         const i32 slice = scales_products ? turn % slices : turn / atoms;
         const i32 i = half_a * rows + atom % rows, j = half_b * columns + atom / rows;
-        if (turn + 1 == atoms * slices) {
+        if (ends_turn && turn + 1 == atoms * slices) {
           set_priority<2>();
           Stages::barrier_for_turn();
         }
@@ -202,7 +234,7 @@ struct PingPong {
           sums_.pin_sums(i, j);
         }
       }
-      set_priority<0>();
+      if (ends_turn) set_priority<0>();
       keep_order();
     }
 

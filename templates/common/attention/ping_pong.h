@@ -201,10 +201,10 @@ class PingPongFlash {
     for (i32 round = 0; round < rounds; ++round) {
       const Cells cells = next;
       if (round + 1 < rounds) next = read(queries, stage, round + 1);
-      meanwhile(round - 3);
+      meanwhile(round - 1);
       PYHIP_UNROLL
       for (i32 i = 0; i < Cells::size; ++i) {
-        if (round + 1 == rounds && i == 3) {
+        if (round + 1 == rounds && i == 2) {
           set_priority<2>();
           meet();
         }
