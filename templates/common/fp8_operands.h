@@ -78,6 +78,18 @@ struct OuterScales {
       return sum * at(corner.row + place.row, corner.column + place.column);
     });
   }
+
+  // With a's scales from of_row(row of the tile).
+  template <class Sums>
+  PYHIP_DEVICE void apply(Sums& sums, Place corner, const auto& of_row) const {
+    sums.update_runs(sums, [&](Place place, Run run, const Run& /*same*/) {
+      const f32 scale = of_row(place.row);
+      PYHIP_UNROLL
+      for (i32 i = 0; i < Run::size; ++i)
+        run[i] *= scale * of_column(corner.column + place.column + i);
+      return run;
+    });
+  }
 };
 
 }  // namespace pyhip_aot::device::fp8

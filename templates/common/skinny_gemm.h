@@ -89,13 +89,8 @@ class WaveGemms {
   static PYHIP_DEVICE void scale(const Shared& shared, const Problem& problem, Place corner,
                                  Sums& sums) {
     if constexpr (surveys) {
-      sums.update_runs(sums, [&](Place at, Run run, const Run& /*same*/) {
-        const f32 of_a = shared.survey.group_of(problem.a, at.row).scale();
-        PYHIP_UNROLL
-        for (i32 i = 0; i < Run::size; ++i)
-          run[i] *= of_a * problem.scales.of_column(corner.column + at.column + i);
-        return run;
-      });
+      problem.scales.apply(sums, corner,
+                           [&](u32 row) { return shared.survey.group_of(problem.a, row).scale(); });
     } else {
       problem.scales.apply(sums, corner);
     }

@@ -15,12 +15,12 @@ struct IntegerScales {
   bool is_partial;
 
   template <class Sums>
-  PYHIP_DEVICE void apply(Sums& sums, Place corner) const {
+  PYHIP_DEVICE void apply(Sums& sums, Place corner, const auto&... of_row) const {
     if (is_partial) return;
     sums.update(sums, [](Place /*place*/, f32 bits, f32 /*same*/) {
       return static_cast<f32>(bit_cast<i32>(bits));
     });
-    outer.apply(sums, corner);
+    outer.apply(sums, corner, of_row...);
   }
 };
 

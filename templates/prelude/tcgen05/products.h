@@ -27,11 +27,13 @@ namespace pyhip_aot::device::blackwell {
 // `left` and `right` are descriptors of shared memory.
 template <Kind kind, i32 group>
 PYHIP_DEVICE void multiply(TensorAddress sums, u64 left, u64 right, const Product& product,
-                           bool add, ScaleAddresses scales = {}){
-    PYHIP_MULTIPLY(halves, "f16", "") PYHIP_MULTIPLY(fp8, "f8f6f4", "")
-        PYHIP_MULTIPLY(mxfp8, "mxf8f6f4" PYHIP_SCALES(1, 32), "[%6], [%7], ")
-            PYHIP_MULTIPLY(mxfp4, "mxf4" PYHIP_SCALES(2, 32), "[%6], [%7], ")
-                PYHIP_MULTIPLY(nvfp4, "mxf4nvf4" PYHIP_SCALES(4, 16), "[%6], [%7], ")}
+                           bool add, ScaleAddresses scales = {}) {
+  PYHIP_MULTIPLY(halves, "f16", "");
+  PYHIP_MULTIPLY(fp8, "f8f6f4", "");
+  PYHIP_MULTIPLY(mxfp8, "mxf8f6f4" PYHIP_SCALES(1, 32), "[%6], [%7], ");
+  PYHIP_MULTIPLY(mxfp4, "mxf4" PYHIP_SCALES(2, 32), "[%6], [%7], ");
+  PYHIP_MULTIPLY(nvfp4, "mxf4nvf4" PYHIP_SCALES(4, 16), "[%6], [%7], ");
+}
 #undef PYHIP_MULTIPLY
 #undef PYHIP_SCALES
 
