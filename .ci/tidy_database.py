@@ -61,7 +61,7 @@ def device_entries(plan_file: Path, read: set[str]) -> Iterator[Entry]:
         flags += ["-xcuda", "--cuda-device-only", f"--cuda-gpu-arch={plan['name']}"]
         flags += [f"--cuda-path={toolkit}", "-nocudalib", "-Wno-unknown-cuda-version"]
     includes = [f"-I{folder}" for folder in plan["templates"]]
-    sources = {}
+    sources: dict[str, str] = {}
     for op in plan["ops"]:
         own = {kernel["cpp_name"]: kernel["source"] for kernel in op["kernels"]}
         # The newest instructions' headers include the most.

@@ -60,13 +60,19 @@ def test_it_adds_in_the_order_of_the_other_variants(open_device, every_config):
     np.testing.assert_array_equal(results["ping_pong"], results["general"])
 
 
-def test_the_simulator_sees_a_refill_one_turn_early(built, tmp_path):
+@pytest.mark.parametrize(
+    ("target", "last_read"),
+    [
+        ("gfx942", "step.load_b(pipeline.stage(), 1);"),
+        ("gfx950", "step.load_scales(stage, 0);\n    pipeline.refill_a();"),
+    ],
+)
+def test_the_simulator_sees_a_refill_one_turn_early(built, tmp_path, target, last_read):
     source = (ROOT / "templates/common/ping_pong.h").read_text()
     header = tmp_path / "templates/common/ping_pong.h"
     header.parent.mkdir(parents=True)
-    last_read = "step.load_b(pipeline.stage(), 1);"
     assert last_read in source
     header.write_text(source.replace(last_read, f"{last_read} pipeline.refill_b();"))
-    device, (config,) = built("gfx950", "gemm", [{}], "--templates", tmp_path / "templates")
+    device, (config,) = built(target, "gemm", [{}], "--templates", tmp_path / "templates")
     with pytest.raises(LaunchError, match="LDS race"):
         Product("gemm", 256, 256, 256).run(device, config.label)
