@@ -76,7 +76,7 @@ class Tcgen05Block {
   }
 
   static PYHIP_DEVICE void init(const Arguments& p, Shared& shared) {
-    Feed::prepare(p);
+    Feed::Tiles::prefetch_descriptors(p);
     shared.queue.rings.init(Feed::arrivals, 1, 1);
     shared.queue.jobs.init(1, (1 + tiles) * group_warps + 1 + Feed::job_readers);
     PYHIP_UNROLL

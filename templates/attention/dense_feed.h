@@ -18,12 +18,6 @@ class DenseFeed {
   static constexpr i32 registers = Tiles::warpgroups == 2 ? 40 : 32;
   static constexpr bool splits = false;
 
-  static PYHIP_DEVICE void prepare(const Arguments& p) {
-    hopper::prefetch_descriptor(p.q);
-    hopper::prefetch_descriptor(p.k);
-    hopper::prefetch_descriptor(p.v);
-  }
-
   template <class Shared>
   static PYHIP_DEVICE void run(const Arguments& p, Shared& shared, i32 warp) {
     if (warp != 0 || !hopper::elect_one()) return;

@@ -24,7 +24,7 @@ class WgmmaBlock {
   static PYHIP_DEVICE void run(const Arguments& p, Shared& shared) {
     const i32 warp = hopper::uniform_wave_id();
     if (warp == Loop::warps && hopper::elect_one()) {
-      Feed::prepare(p);
+      Feed::Tiles::prefetch_descriptors(p);
       shared.rings.init(Feed::arrivals, hopper::warpgroup_warps, Loop::warps);
       shared.jobs.init(1, Loop::warps + Feed::job_readers);
       hopper::publish_barriers();

@@ -44,6 +44,12 @@ struct TileRings {
     ValueCursor values;
   };
 
+  static PYHIP_DEVICE void prefetch_descriptors(const typename Config::Arguments& p) {
+    hopper::prefetch_descriptor(p.q);
+    hopper::prefetch_descriptor(p.k);
+    hopper::prefetch_descriptor(p.v);
+  }
+
   // For one thread, as is the next.
   template <class Ring, class Corner>
   static PYHIP_DEVICE void fill(Ring& ring, typename Ring::Cursor& at, const TensorMap& map,

@@ -33,10 +33,10 @@ class Fp8 {
         b_scale_(problem.tensor<float>("b_scale")) {}
 
   void make_inputs(Random& random) {
-    fill_codes(b_, random);
+    fill_codes(b_, format_, is_exact, random);
     fill_scales(b_scale_, random);
     fill_scales(a_scale_, random);
-    if (!quantises) return fill_codes(a_, random);
+    if (!quantises) return fill_codes(a_, format_, is_exact, random);
     wide_a_.fill(false, random);
     vary(wide_a_, kBlock, random);
   }
@@ -62,15 +62,6 @@ class Fp8 {
   }
 
  private:
-  void fill_codes(std::span<uint8_t> codes, Random& random) const {
-    std::array<uint8_t, 256> pool = {};
-    for (uint8_t& code : pool) {
-      code =
-          format_.encode(is_exact ? static_cast<double>(random.between(-2, 2)) : random.normal());
-    }
-    for (uint8_t& code : codes) code = pool[random.bits() % pool.size()];
-  }
-
   void fill_scales(std::span<float> scales, Random& random) const {
     for (float& scale : scales) {
       scale = is_exact ? static_cast<float>(1 << random.between(0, 2)) / 2

@@ -55,10 +55,7 @@ class Mxfp8 {
 
   // The padding gets NaN, which must reach no result.
   void fill(const Operand& x, Random& random) const {
-    std::array<uint8_t, 256> pool = {};
-    for (uint8_t& code : pool)
-      code = e4m3_.encode(is_exact ? static_cast<double>(random.between(-2, 2)) : random.normal());
-    for (uint8_t& code : x.codes) code = pool[random.bits() % pool.size()];
+    fill_codes(x.codes, e4m3_, is_exact, random);
     std::ranges::fill(x.scales, 0xFF);
     for (int64_t at = 0; at < x.rows * k_; at += kBlock)
       scale(x, at / k_, at % k_ / kBlock) = random.between(is_exact ? 126 : 124, 128);

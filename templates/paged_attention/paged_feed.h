@@ -28,12 +28,6 @@ class PagedFeed {
                                                             : 88;
   static constexpr bool splits = true;
 
-  static PYHIP_DEVICE void prepare(const Arguments& p) {
-    hopper::prefetch_descriptor(p.q);
-    hopper::prefetch_descriptor(p.k);
-    hopper::prefetch_descriptor(p.v);
-  }
-
   // The first warp finds the jobs too. The others' accesses follow its word.
   template <class Shared>
   static PYHIP_DEVICE void run(const Arguments& p, Shared& shared, i32 warp) {

@@ -109,7 +109,7 @@ void check_parameters(const KernelFacts& facts, const PlannedKernel& plan,
 }  // namespace
 
 bool is_code_for(std::string_view code_target, std::string_view target) {
-  // A cubin's header leaves out the a of a target's name.
+  // A cubin's header leaves out the a or f of a target's name.
   if (code_target.starts_with("sm_") && (target.ends_with('a') || target.ends_with('f')))
     target.remove_suffix(1);
   return processor_of(code_target) == target;

@@ -11,6 +11,14 @@
 
 namespace pyhip_aot::reference {
 
+inline void fill_codes(std::span<uint8_t> codes, const E4m3& format, bool is_exact,
+                       Random& random) {
+  std::array<uint8_t, 256> pool = {};
+  for (uint8_t& code : pool)
+    code = format.encode(is_exact ? static_cast<double>(random.between(-2, 2)) : random.normal());
+  for (uint8_t& code : codes) code = pool[random.bits() % pool.size()];
+}
+
 inline double activate(std::string_view activation, double x) {
   if (activation == "relu") return x < 0 ? 0 : x;
   if (activation == "relu2") return x < 0 ? 0 : x * x;
